@@ -1,0 +1,24 @@
+package cloudprovider
+
+import "errors"
+
+// ErrNotImplemented says that a provider lacks an optional ability.
+var ErrNotImplemented = errors.New("not implemented by this cloud provider")
+
+// LaunchError is the cloud's refusal to make a machine. IncreaseSize may wrap
+// one, and an Instance may carry one.
+type LaunchError struct {
+	Code string `json:"code"`
+	// Message is the cloud's own text.
+	Message string `json:"message,omitempty"`
+	// OutOfResources marks a stock-out or an exhausted quota.
+	OutOfResources bool `json:"outOfResources,omitempty"`
+}
+
+// Error gives the code and the cloud's message.
+func (e *LaunchError) Error() string {
+	if e.Message == "" {
+		return e.Code
+	}
+	return e.Code + ": " + e.Message
+}

@@ -1,0 +1,34 @@
+package cloudprovider
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/csi"
+)
+
+// Template is a provider's declaration of a group's next node. Tandem corrects
+// it with what the group's real nodes show. Callers do not modify it.
+type Template struct {
+	// Node carries the labels, taints, capacity and allocatable resources. A
+	// resource that the provider does not know is left out, not set to zero.
+	Node *corev1.Node `json:"node"`
+	// StaticPods run on every node without a DaemonSet.
+	StaticPods   []*corev1.Pod `json:"staticPods,omitempty"`
+	AttachLimits csi.Limits    `json:"attachLimits,omitempty"`
+	// Zones lists where a machine may land when the cloud chooses among several.
+	// A group in one zone puts that zone's labels on Node instead.
+	Zones []Zone `json:"zones,omitempty"`
+	// Revision changes when the group's definition does, which discards what was
+	// learned from older nodes. If empty, the declaration's own content serves.
+	Revision string `json:"revision,omitempty"`
+	// Origins says where values came from, in words for a report. Keys are
+	// "labels/KEY", "taints/KEY", "allocatable/RESOURCE" and "attachLimits/DRIVER".
+	Origins map[string]string `json:"origins,omitempty"`
+}
+
+// Zone is one of the places where a group launches machines.
+type Zone struct {
+	Name string `json:"name"`
+	// Labels are added to the template's for a node in this zone.
+	Labels map[string]string `json:"labels"`
+}

@@ -1,0 +1,76 @@
+// Package cluster holds State, everything that planning reads, as plain data.
+package cluster
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+
+	"github.com/tandem/tandem/nodegroups"
+)
+
+// State is the cluster and the cloud at one moment.
+//
+// Every list is sorted by namespace and name. Every object has its API
+// defaults, a namespace if its kind takes one, and a UID that its dependants'
+// owner references match, even if it was written by hand. Objects are shared
+// with caches, so nobody modifies them.
+type State struct {
+	Now time.Time
+
+	NodeGroups []nodegroups.Observation
+	// GPULabel is the provider's label for a node's GPU type, if it has one.
+	GPULabel string
+	// ExpanderPriorities is the `priorities` text of the priority expander's
+	// ConfigMap, and empty if there is none.
+	ExpanderPriorities string
+
+	Nodes      []*corev1.Node
+	Pods       []*corev1.Pod
+	Namespaces []*corev1.Namespace
+	Services   []*corev1.Service
+
+	Deployments            []*appsv1.Deployment
+	ReplicaSets            []*appsv1.ReplicaSet
+	StatefulSets           []*appsv1.StatefulSet
+	DaemonSets             []*appsv1.DaemonSet
+	Jobs                   []*batchv1.Job
+	ReplicationControllers []*corev1.ReplicationController
+	PodDisruptionBudgets   []*policyv1.PodDisruptionBudget
+
+	LimitRanges     []*corev1.LimitRange
+	PriorityClasses []*schedulingv1.PriorityClass
+	RuntimeClasses  []*nodev1.RuntimeClass
+
+	PersistentVolumeClaims []*corev1.PersistentVolumeClaim
+	PersistentVolumes      []*corev1.PersistentVolume
+	StorageClasses         []*storagev1.StorageClass
+	CSINodes               []*storagev1.CSINode
+	CSIDrivers             []*storagev1.CSIDriver
+	CSIStorageCapacities   []*storagev1.CSIStorageCapacity
+	VolumeAttachments      []*storagev1.VolumeAttachment
+
+	ResourceClaims         []*resourcev1.ResourceClaim
+	ResourceClaimTemplates []*resourcev1.ResourceClaimTemplate
+	ResourceSlices         []*resourcev1.ResourceSlice
+	DeviceClasses          []*resourcev1.DeviceClass
+
+	VerticalPodAutoscalers []*vpav1.VerticalPodAutoscaler
+
+	// Warnings name what the source had to leave out.
+	Warnings []Warning
+}
+
+// Warning is an object that could not be read.
+type Warning struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+}

@@ -1,0 +1,60 @@
+package plan
+
+import "time"
+
+// KindCapacityReport is the kind of a CapacityReport.
+const KindCapacityReport Kind = "CapacityReport"
+
+// CapacityReport is what the cluster needs at peak, and after a loss.
+type CapacityReport struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       Kind      `json:"kind"`
+	Time       time.Time `json:"time"`
+	// Survive is the loss planned for: "node", "zone" or a number of nodes.
+	Survive string `json:"survive"`
+	// WorstLoss describes the loss that needs the most spare capacity.
+	WorstLoss  string          `json:"worstLoss"`
+	Workloads  []Workload      `json:"workloads"`
+	NodeGroups []GroupCapacity `json:"nodeGroups"`
+	// Nodes shows the fill at peak.
+	Nodes    []Node       `json:"nodes"`
+	Cost     CapacityCost `json:"cost"`
+	Unplaced []Unplaced   `json:"unplaced"`
+	Findings []Finding    `json:"findings"`
+}
+
+// GroupCapacity is one group's share of a CapacityReport.
+type GroupCapacity struct {
+	Name           string `json:"name"`
+	MaxSize        int    `json:"maxSize"`
+	NodesNow       int    `json:"nodesNow"`
+	NodesAtPeak    int    `json:"nodesAtPeak"`
+	NodesToSurvive int    `json:"nodesToSurvive"`
+	// HourlyCost is one node's.
+	HourlyCost float64 `json:"hourlyCost"`
+	// BindsFirst is the resource or attach limit that is fullest at peak.
+	BindsFirst string             `json:"bindsFirst"`
+	Resources  []ResourceCapacity `json:"resources"`
+}
+
+// ResourceCapacity accounts for one resource of a group at peak, in Fill's units.
+type ResourceCapacity struct {
+	Resource string `json:"resource"`
+	// UsablePerNode is what a node has left after its DaemonSets.
+	UsablePerNode int64 `json:"usablePerNode"`
+	// Usable and Requested are totals over the nodes at peak.
+	Usable    int64 `json:"usable"`
+	Requested int64 `json:"requested"`
+	// Stranded is free on nodes that have no room for any of the group's pods.
+	Stranded int64 `json:"stranded"`
+	// LargestPod is the room on the emptiest node: the largest pod that still fits.
+	LargestPod int64 `json:"largestPod"`
+}
+
+// CapacityCost prices the three sizes of a CapacityReport.
+type CapacityCost struct {
+	NowHourly       float64 `json:"nowHourly"`
+	AtPeakHourly    float64 `json:"atPeakHourly"`
+	ToSurviveHourly float64 `json:"toSurviveHourly"`
+	Priced          bool    `json:"priced"`
+}

@@ -1,0 +1,53 @@
+package plan
+
+// Finding is something that an operator should know or fix.
+type Finding struct {
+	Code     FindingCode `json:"code"`
+	Severity Severity    `json:"severity"`
+	// Object is NAMESPACE/NAME, or a node's or group's name.
+	Object  string `json:"object"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+// Severity ranks a Finding.
+type Severity string
+
+// The severities. --fail-on=warning trips on SeverityWarning.
+const (
+	SeverityInfo    Severity = "info"
+	SeverityWarning Severity = "warning"
+)
+
+// FindingCode is the stable name of a kind of Finding.
+type FindingCode string
+
+// Findings about autoscalers and workloads.
+const (
+	HPAVPAConflict                 FindingCode = "HPAVPAConflict"
+	VPAExceedsNodes                FindingCode = "VPAExceedsNodes"
+	MissingRequests                FindingCode = "MissingRequests"
+	MetricUnavailable              FindingCode = "MetricUnavailable"
+	ScaleToZeroNeedsExternalMetric FindingCode = "ScaleToZeroNeedsExternalMetric"
+	PausedAtZero                   FindingCode = "PausedAtZero"
+	ValueTargetCompounds           FindingCode = "ValueTargetCompounds"
+	ForeignPodsSelected            FindingCode = "ForeignPodsSelected"
+	ReplicasHaveAnotherWriter      FindingCode = "ReplicasHaveAnotherWriter"
+)
+
+// Findings about growth.
+const (
+	MaxSizeTooSmall    FindingCode = "MaxSizeTooSmall"
+	UnknownAttachLimit FindingCode = "UnknownAttachLimit"
+	ZoneNotGuaranteed  FindingCode = "ZoneNotGuaranteed"
+)
+
+// Findings about node groups and scale-down.
+const (
+	PDBAllowsNoEviction FindingCode = "PDBAllowsNoEviction"
+)
+
+// Findings about the input.
+const (
+	MalformedObject FindingCode = "MalformedObject"
+)

@@ -1,0 +1,62 @@
+// Package plan holds the reports that Tandem produces, as plain data. Their
+// JSON is a contract: fields are added, never renamed or removed. Lists at the
+// top of a report are always present, and sorted.
+package plan
+
+import "time"
+
+// APIVersion is the version of every report.
+const APIVersion = "tandem.autoscaling/v1alpha1"
+
+// Kind names a report.
+type Kind string
+
+// KindPlan is the kind of a Plan.
+const KindPlan Kind = "Plan"
+
+// Plan is what Tandem would do now, and why.
+type Plan struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       Kind      `json:"kind"`
+	Time       time.Time `json:"time"`
+
+	Workloads  []Workload  `json:"workloads"`
+	ScaleUps   []ScaleUp   `json:"scaleUps"`
+	Placements []Placement `json:"placements"`
+	Unplaced   []Unplaced  `json:"unplaced"`
+	ScaleDowns []ScaleDown `json:"scaleDowns"`
+	KeptNodes  []KeptNode  `json:"keptNodes"`
+	// DeletionCosts steer a coming scale-in towards emptying whole nodes.
+	DeletionCosts []DeletionCost `json:"deletionCosts"`
+	Repairs       []Repair       `json:"repairs"`
+	Cost          Cost           `json:"cost"`
+	Findings      []Finding      `json:"findings"`
+
+	Health     Health      `json:"health"`
+	NodeGroups []NodeGroup `json:"nodeGroups"`
+	Nodes      []Node      `json:"nodes"`
+}
+
+// Cost prices the plan. Without prices for every group, a node's size stands in
+// for its cost and Priced is false.
+type Cost struct {
+	AddedHourly float64 `json:"addedHourly"`
+	// LowerBoundHourly is a cost that no set of new nodes holding the placed pods can undercut.
+	LowerBoundHourly float64 `json:"lowerBoundHourly"`
+	RemovedHourly    float64 `json:"removedHourly"`
+	// CurrentHourly covers the groups' present and arriving nodes.
+	CurrentHourly float64 `json:"currentHourly"`
+	Priced        bool    `json:"priced"`
+}
+
+// Reason is one cause of a "no", with the amounts.
+type Reason struct {
+	NodeGroup string `json:"nodeGroup,omitempty"`
+	Check     Check  `json:"check"`
+	Message   string `json:"message"`
+	// Remedy is the smallest change that would lift this reason.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Check is a scheduler plugin's name, or one of Tandem's own rules.
+type Check string

@@ -1,0 +1,46 @@
+package plan
+
+// ScaleDown is a node that can go. All of a plan's can go together.
+type ScaleDown struct {
+	Node      string `json:"node"`
+	NodeGroup string `json:"nodeGroup"`
+	// After is what is left of the node's timer and of any cooldown.
+	After       Duration       `json:"after"`
+	Cause       ScaleDownCause `json:"cause"`
+	Utilization float64        `json:"utilization"`
+	HourlyCost  float64        `json:"hourlyCost"`
+	// Moves lists the pods to evict, and where each would go.
+	Moves []Move `json:"moves"`
+}
+
+// ScaleDownCause is why a node is not needed.
+type ScaleDownCause string
+
+// The causes of a ScaleDown, spelled as in Cluster Autoscaler's metrics.
+const (
+	CauseEmpty         ScaleDownCause = "empty"
+	CauseUnderutilized ScaleDownCause = "underutilized"
+	CauseUnready       ScaleDownCause = "unready"
+)
+
+// Move is an evicted pod's simulated destination.
+type Move struct {
+	Pod  string `json:"pod"`
+	Node string `json:"node"`
+}
+
+// KeptNode is an underused node that must stay, with every blocker.
+type KeptNode struct {
+	Node        string   `json:"node"`
+	NodeGroup   string   `json:"nodeGroup"`
+	Utilization float64  `json:"utilization"`
+	HourlyCost  float64  `json:"hourlyCost"`
+	Reasons     []Reason `json:"reasons"`
+}
+
+// DeletionCost is a value for a pod's controller.kubernetes.io/pod-deletion-cost annotation.
+type DeletionCost struct {
+	Pod  string `json:"pod"`
+	Node string `json:"node"`
+	Cost int32  `json:"cost"`
+}

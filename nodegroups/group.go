@@ -1,0 +1,93 @@
+package nodegroups
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/tandem/tandem/cloudprovider"
+)
+
+// Group is a node group as the planner sees it.
+type Group struct {
+	ID      string
+	MinSize int
+	MaxSize int
+	// TargetSize counts orders that the provider does not show yet.
+	TargetSize  int
+	HourlyPrice *float64
+	// BootTime runs from an order to a usable node: measured, else declared, else the default.
+	BootTime time.Duration
+	Options  cloudprovider.Options
+	// Templates has one entry for each zone the group may launch in, and none if
+	// nothing is known about its nodes.
+	Templates []Template
+	// Members are the registered nodes that are not still arriving, sorted by name.
+	Members  []*corev1.Node
+	Arriving []Arrival
+	// Closed lists why the group cannot be grown now.
+	Closed []Closure
+	// Failures counts the launch failures still remembered. Growth prefers
+	// groups with fewer, so that failing groups do not take turns for ever.
+	Failures int
+}
+
+// Machine is everything that a node brings into a simulation.
+type Machine struct {
+	Node    *corev1.Node
+	CSINode *storagev1.CSINode
+	// Pods are the static and DaemonSet pods that do not exist yet.
+	Pods           []*corev1.Pod
+	ResourceSlices []*resourcev1.ResourceSlice
+	ResourceClaims []*resourcev1.ResourceClaim
+}
+
+// Template is the corrected picture of a group's next node in one zone.
+type Template struct {
+	Machine
+	Zone string
+	// Origins says where each value came from, keyed like cloudprovider.Template's.
+	Origins map[string]string
+}
+
+// Arrival is a node on its way, as it will be once usable. If it has registered,
+// Machine.Node has its real name and replaces the real object in a simulation.
+type Arrival struct {
+	Machine
+	Stage    Stage
+	Since    time.Time
+	Deadline time.Time
+	// WaitingFor names what a registered node still lacks.
+	WaitingFor string
+}
+
+// Stage is how far an Arrival has come.
+type Stage string
+
+// The stages of an Arrival.
+const (
+	StageOrdered  Stage = "Ordered"
+	StageNotReady Stage = "NotReady"
+	// StageStarting is ready, but without its GPUs, drivers or startup-taint removal.
+	StageStarting Stage = "Starting"
+)
+
+// Closure is one reason that a group takes no orders.
+type Closure struct {
+	Cause   ClosureCause
+	Message string
+}
+
+// ClosureCause is the kind of a Closure. It is the `check` in a plan's reasons.
+type ClosureCause string
+
+// The causes of a Closure.
+const (
+	ClosedBackoff    ClosureCause = "Backoff"
+	ClosedUnhealthy  ClosureCause = "Unhealthy"
+	ClosedUnreadable ClosureCause = "Unreadable"
+	ClosedSuspended  ClosureCause = "Suspended"
+	ClosedNoTemplate ClosureCause = "NoTemplate"
+)
