@@ -15,7 +15,7 @@ type Group struct {
 	ID      string
 	MinSize int
 	MaxSize int
-	// TargetSize counts orders that the provider does not show yet.
+	// TargetSize counts orders and removals that the provider does not show yet.
 	TargetSize  int
 	HourlyPrice *float64
 	// BootTime runs from an order to a usable node: measured, else declared, else the default.
@@ -25,6 +25,7 @@ type Group struct {
 	// nothing is known about its nodes.
 	Templates []Template
 	// Members are the registered nodes that are not still arriving, sorted by name.
+	// Some may be unready or being deleted: see Assessment.StateOf.
 	Members  []*corev1.Node
 	Arriving []Arrival
 	// Closed lists why the group cannot be grown now.
@@ -32,6 +33,13 @@ type Group struct {
 	// Failures counts the launch failures still remembered. Growth prefers
 	// groups with fewer, so that failing groups do not take turns for ever.
 	Failures int
+	// Backoff is nil unless a recent failure has closed the group.
+	Backoff *Backoff
+	Health  Health
+	// Undeletable says why no node can be removed from the group now, if that is so.
+	Undeletable string
+	// Protected names the members that their owner shields from scale-in, sorted.
+	Protected []string
 }
 
 // Machine is everything that a node brings into a simulation.

@@ -1,0 +1,64 @@
+package shrink
+
+import (
+	"maps"
+	"time"
+)
+
+// Memory holds the scale-down timers. Its zero value is valid, and Plan drops
+// the entries of nodes and groups that are gone. Methods return a changed copy.
+type Memory struct {
+	// UnneededSince is when each node became removable, without a break since.
+	UnneededSince map[string]time.Time `json:"unneededSince,omitempty"`
+	// FailedAt is when each node's removal last failed.
+	FailedAt map[string]time.Time `json:"failedAt,omitempty"`
+	// Groups holds what starts each group's cooldowns.
+	Groups map[string]Activity `json:"groups,omitempty"`
+}
+
+// Activity is when a group was last acted on.
+type Activity struct {
+	Added   time.Time `json:"added,omitzero"`
+	Removed time.Time `json:"removed,omitzero"`
+	Failed  time.Time `json:"failed,omitzero"`
+}
+
+// ScaledUp records an order.
+func (m Memory) ScaledUp(group string, at time.Time) Memory {
+	activity := m.Groups[group]
+	activity.Added = at
+	m.Groups = with(m.Groups, group, activity)
+	return m
+}
+
+// NodeRemoved records that the cloud agreed to delete a node.
+func (m Memory) NodeRemoved(node, group string, at time.Time) Memory {
+	activity := m.Groups[group]
+	activity.Removed = at
+	m.Groups = with(m.Groups, group, activity)
+	m.UnneededSince = without(m.UnneededSince, node)
+	return m
+}
+
+// RemovalFailed records that a node was given back. Its timer starts again.
+func (m Memory) RemovalFailed(node, group string, at time.Time) Memory {
+	activity := m.Groups[group]
+	activity.Failed = at
+	m.Groups = with(m.Groups, group, activity)
+	m.UnneededSince = without(m.UnneededSince, node)
+	m.FailedAt = with(m.FailedAt, node, at)
+	return m
+}
+
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	changed := make(map[string]V, len(m)+1)
+	maps.Copy(changed, m)
+	changed[key] = value
+	return changed
+}
+
+func without[V any](m map[string]V, key string) map[string]V {
+	changed := maps.Clone(m)
+	delete(changed, key)
+	return changed
+}
