@@ -99,3 +99,9 @@ const (
 	ClosedSuspended  ClosureCause = "Suspended"
 	ClosedNoTemplate ClosureCause = "NoTemplate"
 )
+
+// The taints that Cluster Autoscaler and Tandem put on nodes. Their value is a time in Unix seconds.
+const (
+	TaintToBeDeleted       = "ToBeDeletedByClusterAutoscaler"
+	TaintDeletionCandidate = "DeletionCandidateOfClusterAutoscaler"
+)

@@ -44,3 +44,27 @@ type DeletionCost struct {
 	Node string `json:"node"`
 	Cost int32  `json:"cost"`
 }
+
+// The checks that keep a node.
+const (
+	CheckScaleDownDisabled   Check = "ScaleDownDisabled"
+	CheckScaleInProtection   Check = "ScaleInProtection"
+	CheckNodeGroup           Check = "NodeGroup"
+	CheckUtilization         Check = "Utilization"
+	CheckUnready             Check = "Unready"
+	CheckRecentFailure       Check = "RecentFailure"
+	CheckMinSize             Check = "MinSize"
+	CheckClusterMinimum      Check = "ClusterMinimum"
+	CheckZoneBalance         Check = "ZoneBalance"
+	CheckZeroOrMax           Check = "ZeroOrMax"
+	CheckAwaitedPods         Check = "AwaitedPods"
+	CheckRollout             Check = "Rollout"
+	CheckControllerNotFound  Check = "ControllerNotFound"
+	CheckMinReplicas         Check = "MinReplicas"
+	CheckNotReplicated       Check = "NotReplicated"
+	CheckSystemPod           Check = "SystemPod"
+	CheckNotSafeToEvict      Check = "NotSafeToEvict"
+	CheckLocalStorage        Check = "LocalStorage"
+	CheckPodDisruptionBudget Check = "PodDisruptionBudget"
+	CheckNoPlaceToMove       Check = "NoPlaceToMove"
+)
