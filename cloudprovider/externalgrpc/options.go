@@ -1,0 +1,94 @@
+package externalgrpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/cloudprovider/externalgrpc/protos"
+)
+
+// Options sends the defaults, and returns what the provider changed in them.
+func (g *group) Options(ctx context.Context, defaults cloudprovider.Options) (cloudprovider.Options, error) {
+	sent := wireOptions(defaults)
+	reply, err := g.provider.client.NodeGroupGetOptions(ctx, &protos.NodeGroupAutoscalingOptionsRequest{Id: g.id, Defaults: sent})
+	if errors.Is(err, cloudprovider.ErrNotImplemented) {
+		return cloudprovider.Options{}, nil
+	}
+	got := reply.GetNodeGroupAutoscalingOptions()
+	if got == nil {
+		return cloudprovider.Options{}, err
+	}
+	options := cloudprovider.Options{
+		ScaleDownUtilizationThreshold:    changed(sent.GetScaleDownUtilizationThreshold(), got.GetScaleDownUtilizationThreshold()),
+		ScaleDownGPUUtilizationThreshold: changed(sent.GetScaleDownGpuUtilizationThreshold(), got.GetScaleDownGpuUtilizationThreshold()),
+		ZeroOrMaxNodeScaling:             changed(sent.GetZeroOrMaxNodeScaling(), got.GetZeroOrMaxNodeScaling()),
+		IgnoreDaemonSetsUtilization:      changed(sent.GetIgnoreDaemonSetsUtilization(), got.GetIgnoreDaemonSetsUtilization()),
+		ScaleDownUnneededTime:            changedDuration(defaults.ScaleDownUnneededTime, got.GetScaleDownUnneededDuration(), got.GetScaleDownUnneededTime()),
+		ScaleDownUnreadyTime:             changedDuration(defaults.ScaleDownUnreadyTime, got.GetScaleDownUnreadyDuration(), got.GetScaleDownUnreadyTime()),
+		MaxNodeProvisionTime:             changedDuration(defaults.MaxNodeProvisionTime, got.GetMaxNodeProvisionDuration(), got.GetMaxNodeProvisionTime()),
+	}
+	if err := checkOptions(options); err != nil {
+		return cloudprovider.Options{}, fmt.Errorf("externalgrpc NodeGroupGetOptions: group %s: %w", g.id, err)
+	}
+	return options, nil
+}
+
+func checkOptions(o cloudprovider.Options) error {
+	for _, threshold := range []*float64{o.ScaleDownUtilizationThreshold, o.ScaleDownGPUUtilizationThreshold} {
+		if inRange := threshold == nil || *threshold >= 0 && *threshold <= 1; !inRange {
+			return fmt.Errorf("the utilization threshold %v is not from 0 to 1", *threshold)
+		}
+	}
+	for _, d := range []*metav1.Duration{o.ScaleDownUnneededTime, o.ScaleDownUnreadyTime, o.MaxNodeProvisionTime} {
+		if d != nil && d.Duration < 0 {
+			return fmt.Errorf("the duration %s is negative", d.Duration)
+		}
+	}
+	return nil
+}
+
+func wireOptions(o cloudprovider.Options) *protos.NodeGroupAutoscalingOptions {
+	wire := &protos.NodeGroupAutoscalingOptions{
+		ScaleDownUtilizationThreshold:    ptr.Deref(o.ScaleDownUtilizationThreshold, 0),
+		ScaleDownGpuUtilizationThreshold: ptr.Deref(o.ScaleDownGPUUtilizationThreshold, 0),
+		ZeroOrMaxNodeScaling:             ptr.Deref(o.ZeroOrMaxNodeScaling, false),
+		IgnoreDaemonSetsUtilization:      ptr.Deref(o.IgnoreDaemonSetsUtilization, false),
+	}
+	wire.ScaleDownUnneededDuration, wire.ScaleDownUnneededTime = wireDuration(o.ScaleDownUnneededTime)
+	wire.ScaleDownUnreadyDuration, wire.ScaleDownUnreadyTime = wireDuration(o.ScaleDownUnreadyTime)
+	wire.MaxNodeProvisionDuration, wire.MaxNodeProvisionTime = wireDuration(o.MaxNodeProvisionTime)
+	return wire
+}
+
+// wireDuration never leaves a field out, because older providers dereference it unchecked.
+func wireDuration(d *metav1.Duration) (*durationpb.Duration, *protos.OldDuration) {
+	value := ptr.Deref(d, metav1.Duration{}).Duration
+	return durationpb.New(value), &protos.OldDuration{Nanoseconds: new(int64(value))}
+}
+
+func changed[V comparable](sent, got V) *V {
+	if got == sent {
+		return nil
+	}
+	return &got
+}
+
+// changedDuration takes whichever field differs from the default, since a
+// provider may echo the one that it does not know. An absent field is no change.
+func changedDuration(sent *metav1.Duration, current *durationpb.Duration, old *protos.OldDuration) *metav1.Duration {
+	was := ptr.Deref(sent, metav1.Duration{}).Duration
+	if current != nil && current.AsDuration() != was {
+		return &metav1.Duration{Duration: current.AsDuration()}
+	}
+	if value := time.Duration(old.GetNanoseconds()); old != nil && value != was {
+		return &metav1.Duration{Duration: value}
+	}
+	return nil
+}
