@@ -51,3 +51,14 @@ const (
 const (
 	MalformedObject FindingCode = "MalformedObject"
 )
+
+// Warnings counts the findings of SeverityWarning.
+func Warnings(findings []Finding) int {
+	warnings := 0
+	for _, finding := range findings {
+		if finding.Severity == SeverityWarning {
+			warnings++
+		}
+	}
+	return warnings
+}

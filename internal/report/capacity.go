@@ -1,0 +1,120 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+func describeCapacity(r *plan.CapacityReport, exact bool) document {
+	answer, tone := capacityAnswer(r)
+	now := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesNow })
+	context := append([]string{count(now, "node") + " now", count(len(r.NodeGroups), "node group")}, asOf(r.Time)...)
+	return document{
+		Title: "Tandem capacity report", Answer: answer, Tone: tone, Context: strings.Join(context, ", "),
+		Sections: []section{
+			groupSizesSection(r),
+			resourcesSection(r.NodeGroups),
+			peakWorkloadsSection(r.Workloads),
+			unplacedSection(r.Unplaced, exact),
+			findingsSection(r.Findings, exact),
+		},
+		Figures: func() figures { return figures{Costs: capacityCosts(r), Fill: fillFigure("Nodes at peak", r.Nodes)} },
+	}
+}
+
+func capacityAnswer(r *plan.CapacityReport) (string, tone) {
+	size := func(nodes string, cost float64) string {
+		if r.Cost.Priced {
+			return nodes + " (" + hourly(cost) + ")"
+		}
+		return nodes
+	}
+	peak := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesAtPeak })
+	survive := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesToSurvive })
+	clauses := []string{fmt.Sprintf("the peak needs %s, and %s to survive losing %s",
+		size(count(peak, "node"), r.Cost.AtPeakHourly), size(whole(survive), r.Cost.ToSurviveHourly), lossName(r.Survive))}
+	tone := toneGood
+	if short := len(slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g plan.GroupCapacity) bool { return shortfall(g) <= 0 })); short > 0 {
+		clauses, tone = append(clauses, "maxSize is too small in "+count(short, "group")), toneBad
+	}
+	wrong, tone := troubles(r.Unplaced, r.Findings, tone)
+	return sentence(append(clauses, wrong...)...), tone
+}
+
+func lossName(survive string) string {
+	switch survive {
+	case "", "node", "1":
+		return "a node"
+	case "zone":
+		return "a zone"
+	}
+	return survive + " nodes"
+}
+
+func shortfall(g plan.GroupCapacity) int { return max(g.NodesAtPeak, g.NodesToSurvive) - g.MaxSize }
+
+func groupSizesSection(r *plan.CapacityReport) section {
+	s := section{Title: "Nodes needed", Columns: []column{
+		words("Group"), number("Now"), number("At peak"), number("To survive"), number("Max"), number("Cost"), words("Binds first"),
+	}}
+	groups := slices.Clone(r.NodeGroups)
+	slices.SortStableFunc(groups, func(a, b plan.GroupCapacity) int {
+		return cmp.Or(cmp.Compare(max(shortfall(b), 0), max(shortfall(a), 0)), cmp.Compare(b.NodesToSurvive, a.NodesToSurvive))
+	})
+	for _, g := range groups {
+		line := row{Cells: []string{
+			g.Name, whole(g.NodesNow), whole(g.NodesAtPeak), whole(g.NodesToSurvive), whole(g.MaxSize),
+			hourly(g.HourlyCost * float64(g.NodesToSurvive)), resourceName(g.BindsFirst),
+		}}
+		if short := shortfall(g); short > 0 {
+			line.Aside = "maxSize is " + count(short, "node") + " too small"
+		}
+		s.Rows = append(s.Rows, line)
+	}
+	if r.WorstLoss != "" {
+		s.notef("Worst loss: %s.", r.WorstLoss)
+	}
+	if c := r.Cost; c.Priced && len(groups) > 0 {
+		s.notef("Costs %s now, %s at peak and %s with the spare nodes (about %s).",
+			hourly(c.NowHourly), hourly(c.AtPeakHourly), hourly(c.ToSurviveHourly), monthly(c.ToSurviveHourly))
+	}
+	return s.withoutCostUnless(r.Cost.Priced)
+}
+
+func resourcesSection(groups []plan.GroupCapacity) section {
+	s := section{Title: "Room at peak", Columns: []column{
+		words("Group"), words("Resource"), number("Per node"), number("Usable"), number("Requested"), number("Stranded"), number("Largest pod"),
+	}}
+	for _, g := range groups {
+		for _, r := range g.Resources {
+			if g.NodesAtPeak == 0 || r.Usable <= 0 {
+				continue
+			}
+			of := func(value int64) string { return amount(r.Resource, value) }
+			s.addRow(g.Name, resourceName(r.Resource), of(r.UsablePerNode), of(r.Usable),
+				fmt.Sprintf("%s (%s)", of(r.Requested), percent(float64(r.Requested)/float64(r.Usable))), of(r.Stranded), of(r.LargestPod))
+		}
+	}
+	if len(s.Rows) > 0 {
+		s.notef("Usable is what DaemonSets leave. Stranded is free where none of the group's pods fits. Largest pod is what still fits.")
+	}
+	return s
+}
+
+func peakWorkloadsSection(workloads []plan.Workload) section {
+	s := section{Title: "Autoscaled workloads", Columns: []column{words("Workload"), number("Now"), number("At peak"), words("Each pod")}}
+	workloads = slices.Clone(workloads)
+	slices.SortStableFunc(workloads, func(a, b plan.Workload) int { return cmp.Compare(b.PlannedReplicas, a.PlannedReplicas) })
+	for _, w := range workloads {
+		size := w.PodRequests
+		if w.SizedBy != "" {
+			size += ", sized by VPA " + w.SizedBy
+		}
+		s.addRow(ownerName(w.Namespace, w.Kind, w.Name), whole(w.CurrentReplicas), whole(w.PlannedReplicas), size)
+	}
+	return s
+}

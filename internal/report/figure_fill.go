@@ -1,0 +1,163 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+const (
+	// A group with more nodes than this, or a cluster with more than manyNodes,
+	// is drawn as skylines, with its cards folded away.
+	manyInGroup = 24
+	manyNodes   = 120
+)
+
+// nodesFigure shows how full each node is.
+type nodesFigure struct {
+	Title  string
+	Groups []groupFigure
+}
+
+type groupFigure struct {
+	Name, Summary string
+	Cards         []nodeCard
+	Skylines      []skyline
+	// States divides the skylines' width among present, arriving and new nodes.
+	States []stateRun
+}
+
+type nodeCard struct {
+	Name, State, Zone string
+	Bars              []fillBar
+}
+
+// fillBar holds cumulative percentages of allocatable.
+type fillBar struct {
+	Resource, Amounts          string
+	Running, Pending, Forecast float64
+}
+
+// skyline is one resource of a group, a column for each node, as SVG paths.
+type skyline struct {
+	Resource, Amounts          string
+	Width                      int
+	Running, Pending, Forecast string
+}
+
+type stateRun struct {
+	State string
+	Nodes int
+}
+
+func fillFigure(title string, nodes []plan.Node) *nodesFigure {
+	if len(nodes) == 0 {
+		return nil
+	}
+	states := []plan.NodeState{plan.NodePresent, plan.NodeArriving, plan.NodeNew}
+	nodes = slices.Clone(nodes)
+	slices.SortStableFunc(nodes, func(a, b plan.Node) int {
+		return cmp.Or(cmp.Compare(a.NodeGroup, b.NodeGroup), slices.Index(states, a.State)-slices.Index(states, b.State),
+			cmp.Compare(len(a.Name), len(b.Name)))
+	})
+	f := &nodesFigure{Title: title}
+	for _, members := range groupBy(nodes, func(n plan.Node) string { return n.NodeGroup }) {
+		f.Groups = append(f.Groups, drawGroup(members, len(members) > manyInGroup || len(nodes) > manyNodes))
+	}
+	return f
+}
+
+func drawGroup(nodes []plan.Node, crowded bool) groupFigure {
+	resources := resourcesInUse(nodes)
+	g := groupFigure{Name: cmp.Or(nodes[0].NodeGroup, "In no group")}
+	for _, node := range nodes {
+		g.Cards = append(g.Cards, drawCard(node, resources))
+	}
+	byState := groupBy(nodes, func(n plan.Node) plan.NodeState { return n.State })
+	for _, same := range byState {
+		g.States = append(g.States, stateRun{strings.ToLower(string(same[0].State)), len(same)})
+	}
+	g.Summary = strings.Join(each(g.States, func(run stateRun) string { return whole(run.Nodes) + " " + run.State }), ", ")
+	if crowded {
+		g.Skylines = each(resources, func(resource string) skyline { return drawSkyline(byState, resource) })
+	}
+	return g
+}
+
+// resourcesInUse leaves out what no pod asks for, but for attach slots, which people look for.
+func resourcesInUse(nodes []plan.Node) []string {
+	var resources []string
+	for _, node := range nodes {
+		for _, f := range node.Fill {
+			always := f.Resource == "cpu" || f.Resource == "memory" || strings.HasPrefix(f.Resource, plan.AttachPrefix)
+			if (always || used(f) > 0) && !slices.Contains(resources, f.Resource) {
+				resources = append(resources, f.Resource)
+			}
+		}
+	}
+	return resources
+}
+
+func used(f plan.Fill) int64 { return f.Running + f.Pending + f.Forecast }
+
+func drawCard(node plan.Node, resources []string) nodeCard {
+	card := nodeCard{Name: node.Name, State: strings.ToLower(string(node.State)), Zone: node.Zone}
+	for _, f := range node.Fill {
+		if slices.Contains(resources, f.Resource) {
+			card.Bars = append(card.Bars, drawBar(f))
+		}
+	}
+	return card
+}
+
+func drawBar(f plan.Fill) fillBar {
+	of := func(part int64) float64 { return share(float64(part), float64(f.Allocatable)) }
+	return fillBar{
+		Resource: resourceName(f.Resource), Amounts: amount(f.Resource, used(f)) + " / " + amount(f.Resource, f.Allocatable),
+		Running: of(f.Running), Pending: of(f.Running + f.Pending), Forecast: of(used(f)),
+	}
+}
+
+func drawSkyline(byState [][]plan.Node, resource string) skyline {
+	var bars []fillBar
+	total := plan.Fill{Resource: resource}
+	for _, nodes := range byState {
+		first := len(bars)
+		for _, node := range nodes {
+			var f plan.Fill
+			if at := slices.IndexFunc(node.Fill, func(f plan.Fill) bool { return f.Resource == resource }); at >= 0 {
+				f = node.Fill[at]
+			}
+			total.Allocatable += f.Allocatable
+			total.Running += used(f)
+			bars = append(bars, drawBar(f))
+		}
+		slices.SortStableFunc(bars[first:], func(a, b fillBar) int {
+			return cmp.Or(cmp.Compare(b.Forecast, a.Forecast), cmp.Compare(b.Pending, a.Pending), cmp.Compare(b.Running, a.Running))
+		})
+	}
+	return skyline{
+		Resource: resourceName(resource), Amounts: drawBar(total).Amounts, Width: len(bars),
+		Running:  outline(each(bars, func(b fillBar) float64 { return b.Running })),
+		Pending:  outline(each(bars, func(b fillBar) float64 { return b.Pending })),
+		Forecast: outline(each(bars, func(b fillBar) float64 { return b.Forecast })),
+	}
+}
+
+// outline is the path around columns of these heights, in a box 100 high.
+func outline(heights []float64) string {
+	var path strings.Builder
+	path.WriteString("M0 100")
+	level := 100
+	for x, height := range heights {
+		if y := 100 - int(height+0.5); y != level {
+			fmt.Fprintf(&path, "H%dV%d", x, y)
+			level = y
+		}
+	}
+	fmt.Fprintf(&path, "H%dV100Z", len(heights))
+	return path.String()
+}

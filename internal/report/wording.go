@@ -1,0 +1,168 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+const (
+	hoursInMonth = 730
+	// namesShown is how many names stand for a longer list.
+	namesShown = 3
+)
+
+type integer interface{ ~int | ~int32 | ~int64 }
+
+// whole writes 12345 as "12,345".
+func whole[N integer](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	first := len(digits) - len(strings.TrimPrefix(digits, "-"))
+	for at := len(digits) - 3; at > first; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// count writes "1 node" or "3 nodes".
+func count[N integer](n N, noun string) string {
+	return whole(n) + " " + pick(n, noun, noun+"s")
+}
+
+func pick[N integer](n N, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+// list writes "a, b and c".
+func list[S ~string](items []S) string {
+	var out strings.Builder
+	for i, item := range items {
+		switch {
+		case i == 0:
+		case i == len(items)-1:
+			out.WriteString(" and ")
+		default:
+			out.WriteString(", ")
+		}
+		out.WriteString(string(item))
+	}
+	return out.String()
+}
+
+// some writes "a, b, c and 7 more".
+func some(names []string) string {
+	if len(names) <= namesShown+1 {
+		return list(names)
+	}
+	return fmt.Sprintf("%s and %s more", strings.Join(names[:namesShown], ", "), whole(len(names)-namesShown))
+}
+
+// sentence joins clauses with semicolons, and gives them a capital and a full stop.
+func sentence(clauses ...string) string {
+	text := strings.Join(clauses, "; ")
+	if text != "" && 'a' <= text[0] && text[0] <= 'z' {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return text + "."
+}
+
+// decimal writes a number with at most the given places, and no trailing zeros.
+func decimal(value float64, places int) string {
+	text := strconv.FormatFloat(value, 'f', places, 64)
+	if places > 0 {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	return text
+}
+
+func percent(share float64) string { return decimal(share*100, 0) + "%" }
+
+// money keeps the tenths of a cent in which small machines are priced.
+func money(amount float64) string {
+	switch {
+	case amount >= 100:
+		return "$" + whole(int64(math.Round(amount)))
+	case amount >= 10:
+		return fmt.Sprintf("$%.2f", amount)
+	case amount > 0 && amount < 0.01:
+		return "$" + decimal(amount, 5)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("$%.3f", amount), "0")
+}
+
+func hourly(amount float64) string { return money(amount) + "/h" }
+
+func monthly(perHour float64) string { return money(perHour*hoursInMonth) + " a month" }
+
+// span writes a duration to the second, without the units that are zero.
+func span[D time.Duration | plan.Duration](d D) string {
+	text := time.Duration(d).Round(time.Second).String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// fromNow places a moment relative to a report's own time.
+func fromNow(moment, now time.Time) string {
+	if moment.Before(now) {
+		return span(now.Sub(moment)) + " ago"
+	}
+	return "in " + span(moment.Sub(now))
+}
+
+// asOf dates a report. Manifests written by hand have no time to give.
+func asOf(t time.Time) []string {
+	if t.Unix() <= 0 {
+		return nil
+	}
+	return []string{"as of " + t.UTC().Format("2006-01-02 15:04:05 UTC")}
+}
+
+// amount writes a quantity in plan.Fill's units as people write that resource.
+func amount(resource string, value int64) string {
+	switch {
+	case resource == "cpu" && value%1000 == 0:
+		return whole(value / 1000)
+	case resource == "cpu" && value < 10_000:
+		return fmt.Sprintf("%dm", value)
+	case resource == "cpu":
+		return decimal(float64(value)/1000, 1)
+	case resource == "memory", resource == "ephemeral-storage", strings.HasPrefix(resource, "hugepages-"):
+		return byteSize(value)
+	}
+	return whole(value)
+}
+
+func byteSize(value int64) string {
+	size, unit := float64(value), ""
+	for _, larger := range []string{"Ki", "Mi", "Gi", "Ti", "Pi"} {
+		if math.Abs(size) < 1024 {
+			break
+		}
+		size, unit = size/1024, larger
+	}
+	return decimal(size, 1) + unit
+}
+
+func resourceName(resource string) string {
+	if driver, ok := strings.CutPrefix(resource, plan.AttachPrefix); ok {
+		return "volumes (" + driver + ")"
+	}
+	return resource
+}
+
+// ownerName writes a namespace and a KIND/NAME as "shop/web (Deployment)".
+func ownerName(namespace, kind, name string) string {
+	return namespace + "/" + name + " (" + kind + ")"
+}
