@@ -1,0 +1,26 @@
+package demand
+
+import "time"
+
+// Config says which pods count as demand.
+type Config struct {
+	// ExpendableCutoff is --expendable-pods-priority-cutoff: pods of a lower
+	// priority neither trigger growth nor hold room.
+	ExpendableCutoff int
+	// NewPodScaleUpDelay is --new-pod-scale-up-delay: younger pods do not count.
+	NewPodScaleUpDelay time.Duration
+	// BypassedSchedulers is --bypassed-scheduler-names: their pods count before
+	// they have a verdict, as the default scheduler's always do.
+	BypassedSchedulers []string
+	// AllowedSchedulers is --allowed-scheduler-names: if there are any, only
+	// their pods trigger growth. Other schedulers' running pods still hold room.
+	AllowedSchedulers []string
+	// MaxFuturePods is --max-future-pods: how many pods that do not exist yet one
+	// plan considers. Beyond it, namespaces and their workloads get equal shares.
+	MaxFuturePods int
+}
+
+// DefaultConfig has Cluster Autoscaler's defaults.
+func DefaultConfig() Config {
+	return Config{ExpendableCutoff: -10, MaxFuturePods: 50_000}
+}
