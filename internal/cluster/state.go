@@ -14,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -63,6 +64,13 @@ type State struct {
 	ResourceSlices         []*resourcev1.ResourceSlice
 	DeviceClasses          []*resourcev1.DeviceClass
 
+	// Autoscalers holds both kinds, valid, and sorted by namespace, name and kind.
+	Autoscalers []*hpa.Autoscaler
+	// Readings holds their metrics, by Autoscaler.Key. One without an entry is judged by its status.
+	Readings map[string]hpa.Readings
+	// Scales holds, by Autoscaler.Key, the targets that are of none of the kinds above.
+	Scales map[string]Scale
+
 	VerticalPodAutoscalers []*vpav1.VerticalPodAutoscaler
 
 	// Warnings name what the source had to leave out.
@@ -73,4 +81,13 @@ type State struct {
 type Warning struct {
 	Object  string `json:"object"`
 	Message string `json:"message"`
+}
+
+// Scale is what a workload's scale subresource says.
+type Scale struct {
+	// Error says why it could not be read.
+	Error          string `json:"error,omitempty"`
+	Replicas       int32  `json:"replicas"`
+	StatusReplicas int32  `json:"statusReplicas"`
+	Selector       string `json:"selector,omitempty"`
 }
