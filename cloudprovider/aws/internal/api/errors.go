@@ -1,0 +1,36 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
+)
+
+// ErrMissing says that AWS answered, and has no such thing.
+var ErrMissing = errors.New("AWS does not list it")
+
+// Throttled reports whether AWS turned a request away for its rate.
+func Throttled(err error) bool {
+	return retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
+}
+
+// Refused reports whether AWS answered that it did not carry out the request.
+// After any other error it may have.
+func Refused(err error) bool {
+	response, ok := errors.AsType[*awshttp.ResponseError](err)
+	return Throttled(err) || ok && response.HTTPStatusCode() >= http.StatusBadRequest && response.HTTPStatusCode() < http.StatusInternalServerError
+}
+
+// Lasting reports whether asking again will not help: the right is lacking, or
+// the thing does not exist.
+func Lasting(err error) bool {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		code := refusal.ErrorCode()
+		return strings.HasPrefix(code, "AccessDenied") || code == "UnauthorizedOperation" || strings.Contains(code, "NotFound")
+	}
+	return errors.Is(err, ErrMissing)
+}

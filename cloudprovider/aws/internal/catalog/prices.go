@@ -1,0 +1,156 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
+	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
+)
+
+// priceTimeout bounds a loop's wait for prices, which a private subnet may have no route to.
+const priceTimeout = 10 * time.Second
+
+// priceFile holds hourly prices that beat AWS's.
+type priceFile struct {
+	Groups   map[string]float64 `json:"groups"`
+	OnDemand map[string]float64 `json:"onDemand"`
+	Spot     map[string]float64 `json:"spot"`
+}
+
+func readPriceFile(path string) (priceFile, error) {
+	var file priceFile
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return file, err
+	}
+	if err := yaml.UnmarshalStrict(data, &file); err != nil {
+		return file, err
+	}
+	for _, prices := range []map[string]float64{file.Groups, file.OnDemand, file.Spot} {
+		for name, price := range prices {
+			if price <= 0 || price > math.MaxFloat32 {
+				return file, fmt.Errorf("the price of %q is %v; want a positive number", name, price)
+			}
+		}
+	}
+	return file, nil
+}
+
+func (f priceFile) quote(product launch.Product) (price float64, known bool) {
+	prices := f.OnDemand
+	if product.Spot {
+		prices = f.Spot
+	}
+	price, known = prices[product.InstanceType]
+	return price, known
+}
+
+// Prices knows what groups' machines cost. It is not safe for concurrent use.
+type Prices struct {
+	file     priceFile
+	onDemand *cache[launch.Product, float64]
+	spot     *cache[launch.Product, api.ZonePrices]
+	warned   bool
+}
+
+// NewPrices reads the price file, if path names one.
+func NewPrices(client *api.Client, path string, now func() time.Time) (*Prices, error) {
+	p := &Prices{
+		onDemand: newCache(24*time.Hour, 40, client.OnDemandPrices),
+		spot: newCache(15*time.Minute, 100, func(ctx context.Context, products []launch.Product) (map[launch.Product]api.ZonePrices, error) {
+			return client.SpotPrices(ctx, products, now())
+		}),
+	}
+	if path == "" {
+		return p, nil
+	}
+	var err error
+	if p.file, err = readPriceFile(path); err != nil {
+		return nil, fmt.Errorf("--aws-price-file=%s: %w", path, err)
+	}
+	return p, nil
+}
+
+// Load fetches the prices that the file leaves open. It logs the first failure only.
+func (p *Prices) Load(ctx context.Context, definitions []launch.Definition, now time.Time) {
+	var onDemand, spot []launch.Product
+	for _, d := range definitions {
+		if _, fixed := p.file.Groups[d.Group.Name]; fixed {
+			continue
+		}
+		for _, product := range d.Products() {
+			if _, fixed := p.file.quote(product); !fixed && product.Spot {
+				spot = append(spot, product)
+			} else if !fixed {
+				onDemand = append(onDemand, product)
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, priceTimeout)
+	defer cancel()
+	p.spot.load(ctx, spot, now)
+	p.onDemand.load(ctx, onDemand, now)
+
+	for _, d := range definitions {
+		if err := p.failure(d); err != nil && !p.warned {
+			p.warned = true
+			klog.FromContext(ctx).Info("No AWS prices, so a node's size stands in for its cost; "+
+				"allow pricing:GetProducts and ec2:DescribeSpotPriceHistory, or set --aws-price-file", "group", d.Group.Name, "err", err)
+		}
+	}
+}
+
+// failure says why a group with known instance types has no price.
+func (p *Prices) failure(d launch.Definition) error {
+	if _, known := p.Hourly(d); known {
+		return nil
+	}
+	for _, product := range d.Products() {
+		if _, err := p.quote(product, d.Group.Zones); err != nil {
+			return fmt.Errorf("price of %s: %w", product.InstanceType, err)
+		}
+	}
+	return nil
+}
+
+// Hourly is the price of one more machine of a loaded group.
+func (p *Prices) Hourly(d launch.Definition) (price float64, known bool) {
+	if price, fixed := p.file.Groups[d.Group.Name]; fixed {
+		return price, true
+	}
+	return d.HourlyPrice(func(product launch.Product, zones []string) (float64, bool) {
+		price, err := p.quote(product, zones)
+		return price, err == nil
+	})
+}
+
+// quote averages spot prices over the zones.
+func (p *Prices) quote(product launch.Product, zones []string) (float64, error) {
+	if price, fixed := p.file.quote(product); fixed {
+		return price, nil
+	}
+	if !product.Spot {
+		return p.onDemand.get(product)
+	}
+	byZone, err := p.spot.get(product)
+	if err != nil {
+		return 0, err
+	}
+	var sum, count float64
+	for _, zone := range zones {
+		if price, offered := byZone[zone]; offered {
+			sum, count = sum+price, count+1
+		}
+	}
+	if count == 0 {
+		return 0, api.ErrMissing
+	}
+	return sum / count, nil
+}
