@@ -8,7 +8,8 @@ type Config struct {
 	Enabled bool
 	// Name is the Lease's (--leader-elect-resource-name).
 	Name string
-	// Identity names this process as the holder. Empty means the hostname and a random suffix.
+	// Identity names this process as the holder. Empty means the hostname, with a
+	// random suffix outside a pod.
 	Identity string
 	// LeaseDuration is how long others wait for a silent holder (--leader-elect-lease-duration).
 	LeaseDuration time.Duration

@@ -1,0 +1,98 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/tandem/tandem/internal/controller/events"
+	"github.com/tandem/tandem/internal/controller/pace"
+)
+
+const (
+	evictionRetry     = 10 * time.Second
+	parallelEvictions = 16
+)
+
+type refusal struct {
+	pod *corev1.Pod
+	err error
+}
+
+// evictAll evicts the chosen pods, looking at the node before each attempt, and
+// returns what it saw last.
+func (t *target) evictAll(ctx context.Context, graceSeconds int, choose func(sight) []*corev1.Pod) (sight, error) {
+	deadline := time.Now().Add(t.Config.MaxEvictionTime)
+	for {
+		seen, err := t.look(ctx)
+		if err != nil {
+			return seen, err
+		}
+		pods := slices.DeleteFunc(choose(seen), func(pod *corev1.Pod) bool { return t.awaited.Has(pod.UID) })
+		refusals := t.evict(ctx, pods, graceSeconds)
+		if len(refusals) == 0 {
+			return seen, nil
+		}
+		if !time.Now().Before(deadline) {
+			return seen, t.giveUp(refusals)
+		}
+		if !pace.Sleep(ctx, min(evictionRetry, time.Until(deadline))) {
+			return seen, ctx.Err()
+		}
+	}
+}
+
+func (t *target) giveUp(refusals []refusal) error {
+	t.refused += len(refusals)
+	for _, r := range refusals {
+		t.Events.Pod(r.pod, events.ScaleDownFailed, func() string { return "could not evict the pod for a scale-down: " + r.err.Error() })
+	}
+	return fmt.Errorf("could not evict pod %s within %s: %w", klog.KObj(refusals[0].pod), t.Config.MaxEvictionTime, refusals[0].err)
+}
+
+// evict asks once for each pod. Those that are accepted become awaited.
+func (t *target) evict(ctx context.Context, pods []*corev1.Pod, graceSeconds int) []refusal {
+	errs := make([]error, len(pods))
+	var calls errgroup.Group
+	calls.SetLimit(parallelEvictions)
+	for i, pod := range pods {
+		calls.Go(func() error {
+			errs[i] = t.evictOne(ctx, pod, graceSeconds)
+			return nil
+		})
+	}
+	_ = calls.Wait()
+
+	var refusals []refusal
+	for i, pod := range pods {
+		switch {
+		case errs[i] == nil:
+			t.evicted++
+			t.awaited.Insert(pod.UID)
+			t.Events.Pod(pod, events.ScaleDown, func() string { return "evicted the pod to remove node " + t.node.Name })
+		case !apierrors.IsNotFound(errs[i]):
+			refusals = append(refusals, refusal{pod, errs[i]})
+		}
+	}
+	return refusals
+}
+
+func (t *target) evictOne(ctx context.Context, pod *corev1.Pod, graceSeconds int) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64(graceSeconds))
+	return t.Client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		// The UID spares a StatefulSet's next pod, which has the same name on another node.
+		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	})
+}

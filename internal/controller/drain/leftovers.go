@@ -1,0 +1,72 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/events"
+	"github.com/tandem/tandem/internal/controller/taints"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+// survivalTime is how long a machine must outlive a request to delete it before
+// its node takes pods again.
+const survivalTime = 5 * time.Minute
+
+// Sweep gives back the managed nodes that are tainted for a removal that nobody is
+// carrying out: those of a leader that crashed, and those that could not be given
+// back when their removal failed.
+func (d *Drainer) Sweep(ctx context.Context, state *cluster.State) {
+	leftSince := map[types.UID]time.Time{}
+	for _, node := range state.Nodes {
+		if !taints.Has(node, taints.ToBeDeleted) {
+			continue
+		}
+		kind, busy := d.busy[node.Name]
+		if busy && kind != reopening {
+			continue
+		}
+		since, seen := d.leftSince[node.UID]
+		if !seen {
+			since = time.Now()
+		}
+		leftSince[node.UID] = since
+		if !busy && hasLiveMachine(state.NodeGroups, node) {
+			d.busy[node.Name] = reopening
+			d.workers.Go(func() { d.sweep(ctx, node, time.Since(since) >= survivalTime) })
+		}
+	}
+	d.leftSince = leftSince
+}
+
+func (d *Drainer) sweep(ctx context.Context, node *corev1.Node, survived bool) {
+	switch changed, err := d.reopen(ctx, node, survived); {
+	case err != nil:
+		klog.FromContext(ctx).Error(err, "Could not give back a node that an unfinished removal left tainted", "node", node.Name)
+	case changed:
+		klog.FromContext(ctx).Info("Gave back a node that an unfinished removal left tainted", "node", node.Name)
+		d.Events.Node(node, events.Cleanup, "removed the taint of an unfinished scale-down")
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.freed = append(d.freed, node.Name)
+}
+
+func hasLiveMachine(groups []nodegroups.Observation, node *corev1.Node) bool {
+	for _, group := range groups {
+		if _, member := slices.BinarySearch(group.Members, node.Name); !member || group.ReadError != "" {
+			continue
+		}
+		return !group.InstancesListed || slices.ContainsFunc(group.Instances, func(instance cloudprovider.Instance) bool {
+			return instance.ID == node.Spec.ProviderID && instance.State != cloudprovider.InstanceDeleting
+		})
+	}
+	return false
+}

@@ -1,0 +1,124 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/internal/controller/taints"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/shrink"
+)
+
+// sight is a node and its pods, as the API server has them now.
+type sight struct {
+	shrink.Drain
+	node *corev1.Node
+	pods []*corev1.Pod
+}
+
+// look reads the node and its pods past every cache, and fails if the node must stay.
+func (t *target) look(ctx context.Context) (sight, error) {
+	var seen sight
+	err := persist(ctx, func(ctx context.Context) (err error) {
+		if seen.node, err = t.Client.CoreV1().Nodes().Get(ctx, t.node.Name, metav1.GetOptions{}); err != nil {
+			return err
+		}
+		onNode := fields.OneTermEqualSelector("spec.nodeName", t.node.Name).String()
+		list, err := t.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
+		if err != nil {
+			return err
+		}
+		for i := range list.Items {
+			seen.pods = append(seen.pods, &list.Items[i])
+		}
+		return nil
+	})
+	if err != nil {
+		return seen, fmt.Errorf("reading the node and its pods: %w", err)
+	}
+	seen.Drain, err = t.judge(seen.node, seen.pods)
+	return seen, err
+}
+
+// judge finds what has changed since the plan. Budgets are not its business: once
+// evictions have begun, a spent budget only means that the next one must wait.
+func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, error) {
+	t.state.Now = t.Now()
+	verdict := shrink.Inspect(&t.state, node, pods, t.Rules)
+	switch {
+	case node.UID != t.node.UID:
+		return verdict, errReplaced
+	case !taints.Has(node, taints.ToBeDeleted):
+		return verdict, calledOff("someone took the node's taint off")
+	case t.down.Cause == plan.CauseUnready && isReady(node) && !isReady(t.node):
+		return verdict, calledOff("the node is ready again")
+	}
+	for _, pod := range verdict.Evict {
+		if !t.wasPlanned(pod) {
+			return verdict, calledOff(fmt.Sprintf("pod %s landed on the node after the plan was made", klog.KObj(pod)))
+		}
+	}
+	for _, blocker := range verdict.Blockers {
+		if blocker.Check != plan.CheckPodDisruptionBudget {
+			return verdict, calledOff(blocker.Message)
+		}
+	}
+	return verdict, nil
+}
+
+func (t *target) wasPlanned(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(t.planned, func(planned *corev1.Pod) bool { return planned.UID == pod.UID })
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// confirm is the second look, before any eviction. Here the budgets count too, so
+// that a drain that could not finish does not start.
+func (t *target) confirm(ctx context.Context) error {
+	if err := t.readBudgets(ctx); err != nil {
+		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
+	}
+	seen, err := t.look(ctx)
+	if err != nil {
+		return err
+	}
+	if len(seen.Blockers) > 0 {
+		return calledOff(seen.Blockers[0].Message)
+	}
+	return nil
+}
+
+func (t *target) readBudgets(ctx context.Context) error {
+	namespaces := sets.New[string]()
+	for _, pod := range shrink.Inspect(&t.state, t.node, t.planned, t.Rules).Evict {
+		namespaces.Insert(pod.Namespace)
+	}
+	t.state.PodDisruptionBudgets = nil
+	for _, namespace := range sets.List(namespaces) {
+		err := persist(ctx, func(ctx context.Context) error {
+			list, err := t.Client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return err
+			}
+			for i := range list.Items {
+				t.state.PodDisruptionBudgets = append(t.state.PodDisruptionBudgets, &list.Items[i])
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/cloud"
+	"github.com/tandem/tandem/internal/controller/events"
+	"github.com/tandem/tandem/internal/controller/pace"
+	"github.com/tandem/tandem/internal/plan"
+)
+
+// removal takes one batch of nodes out of their group.
+type removal struct {
+	*Drainer
+	group   string
+	targets []*target
+	objects []*corev1.Node
+}
+
+// target is one node of a removal.
+type target struct {
+	*Drainer
+	down plan.ScaleDown
+	// node and planned, the pods on it, are what the plan saw.
+	node    *corev1.Node
+	planned []*corev1.Pod
+	// state is the plan's, with budgets read afresh.
+	state cluster.State
+
+	// awaited are the pods that must be gone before the machine is deleted.
+	awaited          sets.Set[types.UID]
+	evicted, refused int
+	// marked is set once this removal may have written deletingAnnotation.
+	marked bool
+}
+
+func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *removal, complete bool) {
+	r = &removal{Drainer: d, group: batch[0].NodeGroup}
+	for _, down := range batch {
+		i, found := slices.BinarySearchFunc(state.Nodes, down.Node, func(n *corev1.Node, name string) int { return strings.Compare(n.Name, name) })
+		if !found {
+			return nil, false
+		}
+		t := &target{Drainer: d, down: down, node: state.Nodes[i], state: *state, awaited: sets.New[types.UID]()}
+		for _, pod := range state.Pods {
+			if pod.Spec.NodeName == down.Node {
+				t.planned = append(t.planned, pod)
+			}
+		}
+		r.targets, r.objects = append(r.targets, t), append(r.objects, t.node)
+	}
+	return r, true
+}
+
+func (r *removal) run(ctx context.Context) []Result {
+	began := r.Now()
+	err := guarded(func() error { return r.steps(ctx) })
+	if err != nil && !errors.Is(err, cloud.ErrInDoubt) {
+		if failure := r.each(r.Term, (*target).giveBack); failure != nil {
+			klog.FromContext(ctx).Error(failure, "Could not give a node back; the next loop tries again")
+		}
+	}
+	results := make([]Result, len(r.targets))
+	for i, t := range r.targets {
+		t.announceEnd(ctx, err)
+		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Began: began, Ended: r.Now()}
+	}
+	return results
+}
+
+func (r *removal) steps(ctx context.Context) error {
+	if err := r.each(ctx, (*target).begin); err != nil {
+		return err
+	}
+	if !pace.Sleep(ctx, r.Config.DelayAfterTaint) {
+		return ctx.Err()
+	}
+	if err := r.Cloud.CanDelete(ctx, r.group, r.objects); err != nil {
+		return err
+	}
+	if err := r.each(ctx, (*target).confirm); err != nil {
+		return err
+	}
+	if err := r.each(ctx, (*target).empty); err != nil {
+		return err
+	}
+	// Cutting the cloud's call short would leave its fate unknown, so it runs for the term.
+	return r.Cloud.Delete(r.Term, r.group, r.objects, func() error { return r.each(ctx, (*target).lastLook) })
+}
+
+// each runs a step for all nodes at once. The first failure cancels the rest.
+func (r *removal) each(ctx context.Context, step func(*target, context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, t := range r.targets {
+		group.Go(func() error { return guarded(func() error { return step(t, ctx) }) })
+	}
+	return group.Wait()
+}
+
+// guarded turns a panic into a failure, so that the node is still given back.
+func guarded(step func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return step()
+}
+
+func (t *target) begin(ctx context.Context) error {
+	klog.FromContext(ctx).Info("Removing a node", "node", t.node.Name, "nodeGroup", t.down.NodeGroup, "cause", t.down.Cause, "podsToEvict", len(t.down.Moves))
+	if err := t.close(ctx, t.node); err != nil {
+		return fmt.Errorf("tainting the node: %w", err)
+	}
+	t.Events.Node(t.node, events.ScaleDown, "tainted the node for removal")
+	return nil
+}
+
+// lastLook is the final check. Its write succeeds only on the version of the node that it judged.
+func (t *target) lastLook(ctx context.Context) error {
+	seen, err := t.look(ctx)
+	if err != nil {
+		return err
+	}
+	if len(seen.Evict) > 0 {
+		return calledOff(fmt.Sprintf("pod %s is still on the node", klog.KObj(seen.Evict[0])))
+	}
+	t.marked = true
+	return t.edit(ctx, t.node, func(fresh *corev1.Node) (bool, error) {
+		if _, err := t.judge(fresh, seen.pods); err != nil {
+			return false, err
+		}
+		metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, deletingAnnotation, t.Now().UTC().Format(time.RFC3339))
+		return true, nil
+	})
+}
+
+func (t *target) giveBack(ctx context.Context) error {
+	if _, err := t.reopen(ctx, t.node, t.marked); err != nil {
+		return fmt.Errorf("node %s: %w", t.node.Name, err)
+	}
+	return nil
+}
+
+func (t *target) announceEnd(ctx context.Context, err error) {
+	log := klog.FromContext(ctx).WithValues("node", t.node.Name, "nodeGroup", t.down.NodeGroup)
+	if err != nil {
+		log.Info("Called off a node's removal", "reason", err.Error())
+		t.Events.Node(t.node, events.ScaleDownFailed, "could not remove the node: "+err.Error())
+		return
+	}
+	log.Info("Removed a node", "podsEvicted", t.evicted)
+	if len(t.down.Moves) == 0 {
+		t.Events.Status(events.ScaleDownEmpty, fmt.Sprintf("Scale-down: removed empty node %s from group %s", t.node.Name, t.down.NodeGroup))
+		return
+	}
+	t.Events.Status(events.ScaleDown, fmt.Sprintf("Scale-down: drained and removed node %s from group %s, at %.0f%% utilization", t.node.Name, t.down.NodeGroup, 100*t.down.Utilization))
+}

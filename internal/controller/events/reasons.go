@@ -1,0 +1,43 @@
+package events
+
+// Reason is an event's reason, spelled as Cluster Autoscaler spells it.
+type Reason string
+
+// Reasons on pods and nodes.
+const (
+	TriggeredScaleUp  Reason = "TriggeredScaleUp"
+	NotTriggerScaleUp Reason = "NotTriggerScaleUp"
+	ScaleDown         Reason = "ScaleDown"
+	ScaleDownFailed   Reason = "ScaleDownFailed"
+	Cleanup           Reason = "ClusterAutoscalerCleanup"
+)
+
+// Reasons on the status ConfigMap, which also takes ScaleDown.
+const (
+	ScaledUpGroup            Reason = "ScaledUpGroup"
+	ScaleDownEmpty           Reason = "ScaleDownEmpty"
+	DeleteUnregistered       Reason = "DeleteUnregistered"
+	FailedToScaleUpGroup     Reason = "FailedToScaleUpGroup"
+	ScaleUpFailed            Reason = "ScaleUpFailed"
+	ScaleUpTimedOut          Reason = "ScaleUpTimedOut"
+	FailedToRevertScaleUp    Reason = "FailedToRevertScaleUp"
+	DeleteUnregisteredFailed Reason = "DeleteUnregisteredFailed"
+	ClusterUnhealthy         Reason = "ClusterUnhealthy"
+	MaxNodesTotalReached     Reason = "MaxNodesTotalReached"
+)
+
+// Reasons on the priority expander's ConfigMap.
+const (
+	PriorityConfigMapInvalid         Reason = "PriorityConfigMapInvalid"
+	PriorityConfigMapNotMatchedGroup Reason = "PriorityConfigMapNotMatchedGroup"
+	PriorityConfigMapNoGroupMatched  Reason = "PriorityConfigMapNoGroupMatched"
+)
+
+func (r Reason) isWarning() bool {
+	switch r {
+	case TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, DeleteUnregistered:
+		return false
+	default:
+		return true
+	}
+}

@@ -1,0 +1,113 @@
+// Package pace decides when the next loop starts.
+package pace
+
+import (
+	"context"
+	"time"
+)
+
+// Urgency is how soon a loop asks to be followed by another.
+type Urgency int
+
+// The urgencies, least first.
+const (
+	// Idle waits for the scan interval.
+	Idle Urgency = iota
+	// Soon follows an order, whose launch errors show within moments.
+	Soon
+	// Prompt follows a failure, so that the next group is tried.
+	Prompt
+)
+
+const (
+	soonDelay   = 2 * time.Second
+	promptDelay = 100 * time.Millisecond
+)
+
+// Pacer waits between loops.
+type Pacer struct {
+	Interval time.Duration
+	// After a signal on Wake, the loop starts once there has been none for Pause,
+	// and after MaxPause at the latest.
+	Wake            <-chan struct{}
+	Pause, MaxPause time.Duration
+	// Nudge starts a loop without batching.
+	Nudge <-chan struct{}
+
+	// hurried is the last Prompt delay. It doubles, so that a lasting failure does not spin.
+	hurried time.Duration
+}
+
+// Wait returns true when the next loop is due, and false if ctx ends first.
+func (p *Pacer) Wait(ctx context.Context, urgency Urgency) bool {
+	timer := time.NewTimer(p.delay(urgency))
+	defer timer.Stop()
+	if p.batchIfWoken(ctx) {
+		return ctx.Err() == nil
+	}
+	select {
+	case <-ctx.Done():
+	case <-p.Wake:
+		p.batch(ctx)
+	case <-p.Nudge:
+		// Removals that began together end together.
+		Sleep(ctx, promptDelay)
+		p.batchIfWoken(ctx)
+	case <-timer.C:
+		p.batchIfWoken(ctx)
+	}
+	return ctx.Err() == nil
+}
+
+func (p *Pacer) delay(urgency Urgency) time.Duration {
+	switch urgency {
+	case Prompt:
+		p.hurried = min(max(2*p.hurried, promptDelay), p.Interval)
+		return p.hurried
+	case Soon:
+		return min(soonDelay, p.Interval)
+	default:
+		p.hurried = 0
+		return p.Interval
+	}
+}
+
+// batchIfWoken keeps a loop that is due anyway from cutting a burst in two.
+func (p *Pacer) batchIfWoken(ctx context.Context) bool {
+	select {
+	case <-p.Wake:
+		p.batch(ctx)
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *Pacer) batch(ctx context.Context) {
+	quiet, limit := time.NewTimer(p.Pause), time.NewTimer(max(p.MaxPause, p.Pause))
+	defer quiet.Stop()
+	defer limit.Stop()
+	for {
+		select {
+		case <-p.Wake:
+			quiet.Reset(p.Pause)
+		case <-quiet.C:
+			return
+		case <-limit.C:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sleep waits for d, and reports whether ctx is still alive.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return ctx.Err() == nil
+}

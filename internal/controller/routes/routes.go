@@ -1,0 +1,122 @@
+// Package routes serves the health check, the metrics, the profiler and the latest plan.
+package routes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+// Routes is safe for concurrent use.
+type Routes struct {
+	config  Config
+	metrics prometheus.Gatherer
+	health  health
+	plan    atomic.Pointer[plan.Plan]
+}
+
+// New returns routes that listen nowhere until Listen.
+func New(config Config, metrics prometheus.Gatherer) *Routes {
+	return &Routes{config: config, metrics: metrics, health: health{config: config}}
+}
+
+// Publish makes p the plan that /plan returns. Nobody modifies it afterwards.
+func (r *Routes) Publish(p *plan.Plan) {
+	if r.config.PlanAddress != "" {
+		r.plan.Store(p)
+	}
+}
+
+// Listen serves the configured addresses until stop is called.
+func (r *Routes) Listen(ctx context.Context) (stop func(), err error) {
+	stopMonitoring, err := serve(ctx, "address", r.config.Address, r.monitoring())
+	if err != nil {
+		return nil, err
+	}
+	stopPlan, err := serve(ctx, "plan-address", loopbackByDefault(r.config.PlanAddress), r.planRoute())
+	if err != nil {
+		stopMonitoring()
+		return nil, err
+	}
+	return func() { stopMonitoring(); stopPlan() }, nil
+}
+
+func (r *Routes) monitoring() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /health-check", &r.health)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(r.metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	if r.config.Profiling {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+func (r *Routes) planRoute() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /plan", func(w http.ResponseWriter, request *http.Request) {
+		latest := r.plan.Load()
+		if latest == nil {
+			http.Error(w, "no plan yet: this replica is starting, or is a standby", http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if err := json.NewEncoder(w).Encode(latest); err != nil {
+			klog.FromContext(request.Context()).V(2).Info("Could not send the plan", "err", err)
+		}
+	})
+	return mux
+}
+
+// loopbackByDefault completes "PORT" and ":PORT". The plan names workloads, so it
+// reaches the network only if a host such as 0.0.0.0 is spelled out.
+func loopbackByDefault(address string) string {
+	if host, port, err := net.SplitHostPort(address); err == nil && host == "" {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	if address != "" && !strings.Contains(address, ":") {
+		return net.JoinHostPort("127.0.0.1", address)
+	}
+	return address
+}
+
+func serve(ctx context.Context, flag, address string, handler http.Handler) (stop func(), err error) {
+	if address == "" {
+		return func() {}, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	log := klog.FromContext(ctx)
+	log.Info("Listening", flag, listener.Addr().String())
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error(err, "Stopped listening", flag, address)
+		}
+	}()
+	return func() {
+		_ = server.Close()
+		<-stopped
+	}, nil
+}
