@@ -33,6 +33,11 @@ const (
 	ValueTargetCompounds           FindingCode = "ValueTargetCompounds"
 	ForeignPodsSelected            FindingCode = "ForeignPodsSelected"
 	ReplicasHaveAnotherWriter      FindingCode = "ReplicasHaveAnotherWriter"
+	TargetUnavailable              FindingCode = "TargetUnavailable"
+	UnknownPodTemplate             FindingCode = "UnknownPodTemplate"
+	CannotCreatePods               FindingCode = "CannotCreatePods"
+	TooManyFuturePods              FindingCode = "TooManyFuturePods"
+	ResizeBlocked                  FindingCode = "ResizeBlocked"
 )
 
 // Findings about growth.

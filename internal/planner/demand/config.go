@@ -1,9 +1,15 @@
 package demand
 
-import "time"
+import (
+	"time"
+
+	"github.com/tandem/tandem/hpa"
+)
 
 // Config says which pods count as demand.
 type Config struct {
+	// HPA has --hpa-mode and the other settings of the autoscalers.
+	HPA hpa.Config
 	// ExpendableCutoff is --expendable-pods-priority-cutoff: pods of a lower
 	// priority neither trigger growth nor hold room.
 	ExpendableCutoff int
@@ -22,5 +28,5 @@ type Config struct {
 
 // DefaultConfig has Cluster Autoscaler's defaults.
 func DefaultConfig() Config {
-	return Config{ExpendableCutoff: -10, MaxFuturePods: 50_000}
+	return Config{HPA: hpa.DefaultConfig(), ExpendableCutoff: -10, MaxFuturePods: 50_000}
 }

@@ -21,7 +21,8 @@ type Pod struct {
 	// SizedBy names the VerticalPodAutoscaler that sets the pod's requests.
 	SizedBy string
 	// Replaces is the running pod that this one supersedes, for the origins
-	// Evicted and Resized. It is among the Tenants, and gives up its room.
+	// Evicted and Resized, or the terminating one that a Missing pod waits for.
+	// It gives up its room.
 	Replaces *corev1.Pod
 }
 

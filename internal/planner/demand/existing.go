@@ -1,0 +1,146 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+// Cluster Autoscaler's marks on pods and nodes.
+const (
+	scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	daemonPodAnnotation    = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	toBeDeletedTaint       = "ToBeDeletedByClusterAutoscaler"
+)
+
+// sortExistingPods divides the State's pods into tenants and demand.
+func (c *collector) sortExistingPods() {
+	draining := make(map[string]bool, len(c.state.Nodes))
+	for _, node := range c.state.Nodes {
+		draining[node.Name] = node.DeletionTimestamp != nil ||
+			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == toBeDeletedTaint })
+	}
+	c.demand.Tenants = make([]*corev1.Pod, 0, len(c.state.Pods))
+	for _, pod := range c.state.Pods {
+		if finished(pod) || c.expendable(&pod.Spec) {
+			continue
+		}
+		leaving, present := draining[cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)]
+		switch {
+		case pod.Spec.NodeName != "":
+			if present {
+				c.addTenant(pod, leaving)
+			}
+		case pod.DeletionTimestamp != nil:
+		case present && !leaving:
+			nominated := *pod
+			nominated.Spec.NodeName = pod.Status.NominatedNodeName
+			c.demand.Tenants = append(c.demand.Tenants, &nominated)
+		case c.triggersGrowth(pod):
+			c.addPending(pod)
+		}
+	}
+}
+
+func (c *collector) addTenant(pod *corev1.Pod, leaving bool) {
+	c.demand.Tenants = append(c.demand.Tenants, pod)
+	if handWritten(&pod.ObjectMeta) {
+		// Without its claims and their class, the pod's volumes would not count against attach limits.
+		c.addClaims(Claims{Volumes: c.volumeClaimsOf(pod, c.controllerOf(pod))})
+	}
+	if leaving && c.comesBack(pod) {
+		c.add(c.Recreate(pod))
+	}
+}
+
+func (c *collector) addPending(pod *corev1.Pod) {
+	wl := c.controllerOf(pod)
+	pending := Pod{Pod: pod, Origin: plan.OriginPending, Owner: c.Owner(pod)}
+	if handWritten(&pod.ObjectMeta) {
+		pending.Pod = pod.DeepCopy()
+		c.admission.admit(pending.Pod)
+	} else if len(pod.Spec.ResourceClaims) > 0 {
+		pending.Pod = new(*pod)
+	}
+	if c.tiedToNode(pod) {
+		c.demand.Pinned = append(c.demand.Pinned, pending)
+		c.addClaims(c.claimsOf(pending.Pod, wl))
+		return
+	}
+	if c.updaterReplaces(pod, wl) {
+		// The updater evicts a pending pod at once, so a node for its present size would be wasted.
+		pending.Pod = new(*pending.Pod)
+		successor, _ := c.Recreate(pod)
+		pending.Spec.Containers, pending.SizedBy = successor.Spec.Containers, successor.SizedBy
+	}
+	c.add(pending, c.claimsOf(pending.Pod, wl))
+}
+
+func (w *Workloads) expendable(spec *corev1.PodSpec) bool {
+	return int(w.admission.priorityOf(spec)) < w.config.ExpendableCutoff
+}
+
+// tiedToNode pods belong to a DaemonSet or a kubelet, and run on no other node.
+func (w *Workloads) tiedToNode(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	wl := w.controllerOf(pod)
+	return mirror || pod.Annotations[daemonPodAnnotation] == "true" || wl != nil && (wl.kind == kindDaemonSet || wl.kind == kindNode)
+}
+
+// comesBack reports whether a controller would replace the running pod elsewhere.
+func (w *Workloads) comesBack(pod *corev1.Pod) bool {
+	wl := w.controllerOf(pod)
+	return wl != nil && pod.DeletionTimestamp == nil && !w.tiedToNode(pod) && !wl.top().deleting() && w.schedulerAllowed(&pod.Spec)
+}
+
+// triggersGrowth applies Cluster Autoscaler's rules to an unbound pod, except
+// that the default scheduler's verdict is simulated instead of awaited.
+func (w *Workloads) triggersGrowth(pod *corev1.Pod) bool {
+	if len(pod.Spec.SchedulingGates) > 0 || !w.schedulerAllowed(&pod.Spec) {
+		return false
+	}
+	if handWritten(&pod.ObjectMeta) {
+		return true
+	}
+	if delay := w.scaleUpDelay(&pod.ObjectMeta); delay > 0 && w.state.Now.Sub(pod.CreationTimestamp.Time) < delay {
+		return false
+	}
+	verdict := condition(pod, corev1.PodScheduled)
+	return verdict != nil && verdict.Reason == corev1.PodReasonUnschedulable || w.needsNoVerdict(&pod.Spec)
+}
+
+func (w *Workloads) schedulerAllowed(spec *corev1.PodSpec) bool {
+	return len(w.config.AllowedSchedulers) == 0 || slices.Contains(w.config.AllowedSchedulers, schedulerOf(spec))
+}
+
+func (w *Workloads) needsNoVerdict(spec *corev1.PodSpec) bool {
+	return schedulerOf(spec) == corev1.DefaultSchedulerName || slices.Contains(w.config.BypassedSchedulers, spec.SchedulerName)
+}
+
+func schedulerOf(spec *corev1.PodSpec) string {
+	return cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
+}
+
+// scaleUpDelay is the flag's value, which a pod's annotation can only raise.
+func (w *Workloads) scaleUpDelay(meta *metav1.ObjectMeta) time.Duration {
+	if text, annotated := meta.Annotations[scaleUpDelayAnnotation]; annotated {
+		if delay, err := time.ParseDuration(text); err == nil {
+			return max(delay, w.config.NewPodScaleUpDelay)
+		}
+	}
+	return w.config.NewPodScaleUpDelay
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == kind {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}

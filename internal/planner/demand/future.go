@@ -1,0 +1,181 @@
+package demand
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tandem/tandem/csi"
+	"github.com/tandem/tandem/internal/plan"
+)
+
+// want is a number of pods that a workload does not have yet. They are only
+// built once all are counted, so that an absurd number costs nothing.
+type want struct {
+	workload *workload
+	origin   plan.Origin
+	count    int
+	// vacating pods give up their room to the first of the new ones.
+	vacating []*corev1.Pod
+	// anew builds a StatefulSet's pods whether or not they exist.
+	anew bool
+}
+
+// addFuturePods builds at most limit of the wanted pods.
+func (c *collector) addFuturePods(limit int) {
+	granted := shareOut(c.wants, limit)
+	series := map[*workload]*podSeries{}
+	for i, want := range c.wants {
+		wl := want.workload
+		if granted[i] < want.count {
+			c.report(plan.SeverityWarning, plan.TooManyFuturePods, wl.top().object(),
+				"lower its replicas or maxReplicas, or raise --max-future-pods",
+				"%s wants %d more pods, and only its share of %d is planned for", wl.top().owner(), want.count, granted[i])
+		}
+		if series[wl] == nil {
+			series[wl] = c.newSeries(wl, want.anew)
+		}
+		for n := range granted[i] {
+			pod := series[wl].next()
+			pod.Origin = want.origin
+			if n < len(want.vacating) {
+				pod.Replaces = want.vacating[n]
+			}
+			c.add(pod, c.claimsOf(pod.Pod, wl))
+		}
+	}
+}
+
+// shareOut divides the limit fairly among namespaces, and each namespace's share among its wants.
+func shareOut(wants []*want, limit int) []int {
+	members := map[string][]int{}
+	for i, want := range wants {
+		members[want.workload.namespace] = append(members[want.workload.namespace], i)
+	}
+	namespaces := slices.Sorted(maps.Keys(members))
+	asks, totals := make([][]int, len(namespaces)), make([]int, len(namespaces))
+	for n, namespace := range namespaces {
+		for _, i := range members[namespace] {
+			asks[n] = append(asks[n], wants[i].count)
+			totals[n] += wants[i].count
+		}
+	}
+	granted := make([]int, len(wants))
+	for n, share := range fairShares(totals, limit) {
+		for m, amount := range fairShares(asks[n], share) {
+			granted[members[namespaces[n]][m]] = amount
+		}
+	}
+	return granted
+}
+
+// fairShares meets the smallest asks in full, and splits what is left evenly among the rest.
+func fairShares(asks []int, supply int) []int {
+	order := make([]int, len(asks))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(asks[a], asks[b]) })
+	shares := make([]int, len(asks))
+	for served, i := range order {
+		shares[i] = max(0, min(asks[i], supply/(len(asks)-served)))
+		supply -= shares[i]
+	}
+	return shares
+}
+
+// podSeries names a workload's future pods, one after another.
+type podSeries struct {
+	c      *collector
+	proto  *prototype
+	owner  string
+	prefix string
+	number int
+	// set and held are a StatefulSet's, whose pods take the free ordinals.
+	set  *appsv1.StatefulSet
+	held sets.Set[int]
+	anew bool
+}
+
+func (c *collector) newSeries(wl *workload, anew bool) *podSeries {
+	series := &podSeries{c: c, proto: c.prototypeOf(wl), owner: wl.top().owner(), anew: anew}
+	if set, ok := wl.api.(*appsv1.StatefulSet); ok {
+		series.set, series.prefix, series.number = set, set.Name, firstOrdinal(set)
+		if !anew {
+			series.held = heldOrdinals(wl, wl.replicas())
+		}
+		return series
+	}
+	key := types.NamespacedName{Namespace: wl.namespace, Name: wl.name + "-future"}
+	for c.namePrefixes.Has(key) || c.byRef[ref{wl.namespace, kindStatefulSet, key.Name}] != nil {
+		key.Name += "-" + strings.ToLower(wl.kind)
+	}
+	c.namePrefixes.Insert(key)
+	series.prefix, series.number = key.Name, 1
+	return series
+}
+
+func (s *podSeries) next() Pod {
+	pod := Pod{Pod: new(*s.proto.pod), Owner: s.owner, SizedBy: s.proto.sizedBy}
+	for ; ; s.number++ {
+		pod.Name = s.prefix + "-" + strconv.Itoa(s.number)
+		if s.held.Has(s.number) {
+			continue
+		}
+		namesake, exists := lookup(s.c.state.Pods, pod.Namespace, pod.Name)
+		if exists && s.set != nil && !s.anew && vacates(namesake) {
+			pod.Replaces = namesake
+		}
+		if !exists || s.set != nil && (s.anew || !active(namesake)) {
+			break
+		}
+	}
+	pod.UID = types.UID("future/" + pod.Namespace + "/" + pod.Name)
+	if s.set != nil {
+		identity := map[string]string{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(s.number)}
+		fillAbsent(&identity, pod.Labels)
+		pod.Labels = identity
+		pod.Spec.Volumes = csi.StatefulVolumes(pod.Name, pod.Spec.Volumes, s.set.Spec.VolumeClaimTemplates)
+	}
+	s.number++
+	return pod
+}
+
+func firstOrdinal(set *appsv1.StatefulSet) int {
+	if set.Spec.Ordinals == nil {
+		return 0
+	}
+	return int(set.Spec.Ordinals.Start)
+}
+
+// heldOrdinals are those of a StatefulSet's first replicas that have an active
+// pod. A hand-written pod with a name of another form takes the lowest free one.
+func heldOrdinals(wl *workload, replicas int) sets.Set[int] {
+	first := firstOrdinal(wl.api.(*appsv1.StatefulSet))
+	held, unnumbered := sets.New[int](), 0
+	for _, pod := range wl.pods {
+		suffix, prefixed := strings.CutPrefix(pod.Name, wl.name+"-")
+		ordinal, err := strconv.Atoi(suffix)
+		switch {
+		case !active(pod):
+		case !prefixed || err != nil:
+			unnumbered++
+		case ordinal >= first && ordinal < first+replicas:
+			held.Insert(ordinal)
+		}
+	}
+	for ordinal := first; unnumbered > 0 && ordinal < first+replicas; ordinal++ {
+		if !held.Has(ordinal) {
+			held.Insert(ordinal)
+			unnumbered--
+		}
+	}
+	return held
+}

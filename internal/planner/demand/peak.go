@@ -1,0 +1,70 @@
+package demand
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster/targets"
+	"github.com/tandem/tandem/internal/plan"
+)
+
+// AtPeak returns the demand on a cluster that starts empty: every workload's pods
+// anew, at the given sizing, with every autoscaler at maxReplicas. Pods that no
+// readable controller accounts for count as they are. It has no Tenants and no
+// DaemonSet pods; the origin is Missing up to today's replicas, and Forecast beyond.
+func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
+	c := w.At(sizing).newCollector()
+	peaks := map[*workload]int{}
+	for _, in := range targets.Inputs(c.state) {
+		o, _ := c.lookAhead(in, hpa.History{})
+		planned := in.Autoscaler.Spec.MaxReplicas
+		if o.next == nil {
+			planned = o.decision.Current
+		}
+		c.addRow(o, planned)
+		peaks[o.workload] = max(peaks[o.workload], int(planned))
+	}
+	rebuilt := map[*workload]bool{}
+	for _, wl := range c.all {
+		peak, autoscaled := peaks[wl]
+		_, byParent := peaks[wl.parent]
+		if byParent || !autoscaled && !wl.answersForItsPods() {
+			continue
+		}
+		if !autoscaled {
+			peak = wl.replicas()
+		}
+		rebuilt[wl] = true
+		c.wantAnew(wl, peak)
+	}
+	for _, pod := range c.state.Pods {
+		wl := c.controllerOf(pod)
+		covered := wl != nil && (rebuilt[wl] || rebuilt[wl.top()])
+		if !covered && active(pod) && !c.tiedToNode(pod) && c.countsAtPeak(&pod.Spec) {
+			again, claims := c.Recreate(pod)
+			again.Origin, again.Replaces = plan.OriginMissing, nil
+			c.add(again, claims)
+		}
+	}
+	c.addFuturePods(c.config.MaxFuturePods + len(c.state.Pods))
+	return c.finish()
+}
+
+func (c *collector) wantAnew(wl *workload, peak int) {
+	proto := c.prototypeOf(wl)
+	if proto == nil || wl.deleting() || wl.top().deleting() || proto.pod.Spec.NodeName != "" || !c.countsAtPeak(&proto.pod.Spec) {
+		return
+	}
+	today := wl.replicas()
+	if wl.api == nil {
+		today = wl.activePods()
+	}
+	today = min(today, peak)
+	c.wants = append(c.wants,
+		&want{workload: wl, origin: plan.OriginMissing, count: today, anew: true},
+		&want{workload: wl, origin: plan.OriginForecast, count: peak - today, anew: true})
+}
+
+func (w *Workloads) countsAtPeak(spec *corev1.PodSpec) bool {
+	return len(spec.SchedulingGates) == 0 && !w.expendable(spec)
+}

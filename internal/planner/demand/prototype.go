@@ -1,0 +1,219 @@
+package demand
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+)
+
+const (
+	// unbornRevision stands in for the hash of a template that no controller has seen yet.
+	unbornRevision     = "next"
+	revisionAnnotation = "deployment.kubernetes.io/revision"
+)
+
+// prototype is a workload's next pod, admitted but not yet named.
+type prototype struct {
+	pod     *corev1.Pod
+	sizedBy string
+}
+
+// prototypeOf is nil if the workload has neither a template nor a pod to stand in for one.
+func (w *Workloads) prototypeOf(wl *workload) *prototype {
+	proto, known := w.prototypes[wl]
+	if !known {
+		proto = w.buildPrototype(wl)
+		w.prototypes[wl] = proto
+	}
+	return proto
+}
+
+func (w *Workloads) buildPrototype(wl *workload) *prototype {
+	if current := wl.currentChild(); current != nil {
+		return w.prototypeOf(current)
+	}
+	var pod *corev1.Pod
+	if wl.template != nil {
+		pod = w.fromTemplate(wl)
+	} else if live := newestActive(wl.allPods); live != nil {
+		pod = unbound(live)
+	} else {
+		return nil
+	}
+	return &prototype{pod: pod, sizedBy: w.applyVPA(pod, wl)}
+}
+
+// applyVPA replaces the pod's containers, and returns the name of the VPA if it sized them.
+func (w *Workloads) applyVPA(pod *corev1.Pod, wl *workload) string {
+	sizer, found := w.sizerOf(wl)
+	if !found {
+		return ""
+	}
+	containers, sized := sizer.Admit(pod)
+	if !sized {
+		return ""
+	}
+	pod.Spec.Containers = containers
+	return sizer.Name()
+}
+
+func (w *Workloads) fromTemplate(wl *workload) *corev1.Pod {
+	template := wl.template.DeepCopy()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: wl.namespace, Name: wl.name, UID: types.UID("prototype/" + wl.namespace + "/" + wl.owner()),
+			Labels: template.Labels, Annotations: template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: apiVersionOf(wl.kind), Kind: wl.kind, Name: wl.name, UID: wl.meta.UID, Controller: new(true)},
+			},
+		},
+		Spec:   template.Spec,
+		Status: corev1.PodStatus{Phase: corev1.PodPending},
+	}
+	fillAbsent(&pod.Labels, wl.controllerLabels())
+	if wl.kind == kindDaemonSet {
+		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
+	}
+	w.admission.admit(pod)
+	if sibling := newestActive(wl.podsOfThisTemplate); sibling != nil {
+		learnInjections(&pod.Spec, &sibling.Spec)
+	}
+	return pod
+}
+
+func apiVersionOf(kind string) string {
+	switch kind {
+	case kindJob:
+		return batchv1.SchemeGroupVersion.String()
+	case kindReplicationController:
+		return corev1.SchemeGroupVersion.String()
+	default:
+		return appsv1.SchemeGroupVersion.String()
+	}
+}
+
+// controllerLabels are those that a controller adds to every pod, and that matchLabelKeys often name.
+func (wl *workload) controllerLabels() map[string]string {
+	switch api := wl.api.(type) {
+	case *appsv1.Deployment:
+		return map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: unbornRevision}
+	case *appsv1.StatefulSet:
+		return map[string]string{appsv1.StatefulSetRevisionLabel: cmp.Or(api.Status.UpdateRevision, unbornRevision)}
+	case *batchv1.Job:
+		return map[string]string{batchv1.JobNameLabel: api.Name, "job-name": api.Name}
+	default:
+		return nil
+	}
+}
+
+// podsOfThisTemplate yields the pods that an API server is known to have made from the present template.
+func (wl *workload) podsOfThisTemplate(yield func(*corev1.Pod) bool) {
+	for _, pod := range wl.pods {
+		same := wl.kind == kindReplicaSet || wl.kind == kindJob
+		if set, ok := wl.api.(*appsv1.StatefulSet); ok {
+			same = set.Status.UpdateRevision != "" && pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
+		}
+		if same && !handWritten(&pod.ObjectMeta) && !yield(pod) {
+			return
+		}
+	}
+}
+
+// learnInjections adds what webhooks and unreadable LimitRanges gave a sibling:
+// sidecars, default requests and tolerations.
+func learnInjections(spec, sibling *corev1.PodSpec) {
+	learn := func(containers, seen []corev1.Container) []corev1.Container {
+		for i := range seen {
+			if own := containerNamed(containers, seen[i].Name); own != nil {
+				fillAbsent(&own.Resources.Requests, seen[i].Resources.Requests)
+			} else {
+				containers = append(containers, seen[i])
+			}
+		}
+		return containers
+	}
+	for i := range spec.Containers {
+		if containerNamed(sibling.Containers, spec.Containers[i].Name) == nil {
+			return // Not this template's pod after all.
+		}
+	}
+	spec.InitContainers = learn(spec.InitContainers, sibling.InitContainers)
+	spec.Containers = learn(spec.Containers, sibling.Containers)
+	addTolerations(spec, sibling.Tolerations)
+}
+
+func newestActive(pods func(func(*corev1.Pod) bool)) *corev1.Pod {
+	var newest *corev1.Pod
+	for pod := range pods {
+		if active(pod) && (newest == nil || pod.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+			newest = pod
+		}
+	}
+	return newest
+}
+
+// currentChild is the ReplicaSet that the workload's next pod would belong to,
+// and nil if that does not exist.
+func (wl *workload) currentChild() *workload {
+	deployment, _ := wl.api.(*appsv1.Deployment)
+	children := slices.DeleteFunc(slices.Clone(wl.children), func(child *workload) bool { return child.template == nil })
+	slices.SortStableFunc(children, func(a, b *workload) int {
+		return cmp.Or(cmp.Compare(b.revision(), a.revision()), b.meta.CreationTimestamp.Compare(a.meta.CreationTimestamp.Time))
+	})
+	for _, child := range children {
+		// A paused Deployment goes on scaling its last revision.
+		if wl.template == nil || deployment != nil && deployment.Spec.Paused || sameButForHash(wl.template, child.template) {
+			return child
+		}
+	}
+	return nil
+}
+
+func (wl *workload) revision() int {
+	revision, _ := strconv.Atoi(wl.meta.Annotations[revisionAnnotation])
+	return revision
+}
+
+func sameButForHash(a, b *corev1.PodTemplateSpec) bool {
+	unhashed := func(template *corev1.PodTemplateSpec) map[string]string {
+		labels := maps.Clone(template.Labels)
+		delete(labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		return labels
+	}
+	return maps.Equal(unhashed(a), unhashed(b)) && maps.Equal(a.Annotations, b.Annotations) && equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
+}
+
+// unbound is a shallow copy of a live pod as it was before it was scheduled.
+func unbound(live *corev1.Pod) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: live.Namespace, Name: live.Name, UID: live.UID + "/again",
+			Labels: live.Labels, Annotations: live.Annotations, OwnerReferences: live.OwnerReferences,
+		},
+		Spec:   live.Spec,
+		Status: corev1.PodStatus{Phase: corev1.PodPending},
+	}
+	pod.Spec.NodeName, pod.Spec.EphemeralContainers = "", nil
+	return pod
+}
+
+// DaemonPods has one admitted pod for each DaemonSet, with its tolerations and
+// owner reference, and tied to no node.
+func (w *Workloads) DaemonPods() []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, set := range w.state.DaemonSets {
+		if set.DeletionTimestamp == nil {
+			pods = append(pods, w.prototypeOf(w.byRef[ref{set.Namespace, kindDaemonSet, set.Name}]).pod)
+		}
+	}
+	return pods
+}

@@ -1,0 +1,173 @@
+package demand
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+// stallAfter is how long a controller may show no progress before Tandem stops
+// waiting for it. It exceeds a Job's longest backoff and a Deployment's default deadline.
+const stallAfter = 15 * time.Minute
+
+// RollingOut reports whether the pod's workload is replacing its pods with a new
+// revision. One that is paused or stalled is not, since it may never end.
+func (w *Workloads) RollingOut(pod *corev1.Pod) bool {
+	wl := w.controllerOf(pod)
+	if wl == nil {
+		return false
+	}
+	top := wl.top()
+	rolling, known := w.rolling[top]
+	if !known {
+		rolling = w.rollsOut(top)
+		w.rolling[top] = rolling
+	}
+	return rolling
+}
+
+func (w *Workloads) rollsOut(wl *workload) bool {
+	switch api := wl.api.(type) {
+	case *appsv1.Deployment:
+		outdated := api.Status.UpdatedReplicas > 0 && api.Status.UpdatedReplicas < api.Status.Replicas
+		return progressing(api) && (outdated || wl.revisionsInUse() > 1)
+	case *appsv1.StatefulSet:
+		toUpdate := ptr.Deref(api.Spec.Replicas, 1)
+		if strategy := api.Spec.UpdateStrategy.RollingUpdate; strategy != nil {
+			toUpdate -= ptr.Deref(strategy.Partition, 0)
+		}
+		return api.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType &&
+			api.Status.UpdateRevision != api.Status.CurrentRevision && api.Status.UpdatedReplicas < toUpdate && w.stuckPod(wl) == nil
+	default:
+		return wl.revisionsInUse() > 1 && !w.idle(wl)
+	}
+}
+
+func progressing(deployment *appsv1.Deployment) bool {
+	return !deployment.Spec.Paused && !slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
+	})
+}
+
+func (wl *workload) revisionsInUse() int {
+	count := 0
+	for _, child := range wl.children {
+		if child.kind == kindReplicaSet && (child.replicas() > 0 || child.activePods() > 0) {
+			count++
+		}
+	}
+	return count
+}
+
+// idle reports whether neither the workload nor its pods have changed for stallAfter.
+func (w *Workloads) idle(wl *workload) bool {
+	var last time.Time
+	note := func(at time.Time) {
+		if at.After(last) {
+			last = at
+		}
+	}
+	if wl.meta != nil {
+		note(wl.meta.CreationTimestamp.Time)
+	}
+	for pod := range wl.allPods {
+		note(pod.CreationTimestamp.Time)
+		for i := range pod.Status.Conditions {
+			note(pod.Status.Conditions[i].LastTransitionTime.Time)
+		}
+	}
+	return w.longAgo(last)
+}
+
+// longAgo is false for an unknown time.
+func (w *Workloads) longAgo(at time.Time) bool {
+	return !at.IsZero() && w.state.Now.Sub(at) > stallAfter
+}
+
+// stuckPod is the first pod that has been unready or unschedulable for stallAfter.
+func (w *Workloads) stuckPod(wl *workload) *corev1.Pod {
+	for pod := range wl.allPods {
+		for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.PodScheduled} {
+			if c := condition(pod, kind); c != nil && active(pod) && c.Status == corev1.ConditionFalse && w.longAgo(c.LastTransitionTime.Time) {
+				return pod
+			}
+		}
+	}
+	return nil
+}
+
+// addRolloutGrowth plans for a Deployment's pods at the size of its new
+// template, where that is larger. The surge on top of it is temporary.
+func (c *collector) addRolloutGrowth(wl *workload) {
+	deployment, ok := wl.api.(*appsv1.Deployment)
+	if !ok || !progressing(deployment) || wl.deleting() {
+		return
+	}
+	outgrown := slices.DeleteFunc(slices.Clone(wl.children), func(child *workload) bool { return !c.outgrows(wl, child) })
+	if len(outgrown) == 0 || wl.creationFailure() != "" {
+		return
+	}
+	// Pods that the new revision has, or has asked for, already replace some of the old.
+	replace := wl.replicas()
+	for _, child := range wl.children {
+		if !slices.Contains(outgrown, child) {
+			replace -= max(child.replicas(), child.activePods())
+		}
+	}
+	for _, child := range outgrown {
+		for _, pod := range child.pods {
+			if replace > 0 && c.canSupersede(pod) {
+				replace--
+				c.addSuccessorFrom(wl, pod)
+			}
+		}
+	}
+}
+
+func (c *collector) outgrows(deployment, old *workload) bool {
+	if old.template == nil || len(old.pods) == 0 || old.template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == "" {
+		return false
+	}
+	// Comparing the templates first spares a steady Deployment the cost of admission.
+	return sizesDiffer(&deployment.template.Spec, &old.template.Spec) && larger(c.prototypeOf(deployment).pod, c.prototypeOf(old).pod)
+}
+
+func sizesDiffer(a, b *corev1.PodSpec) bool {
+	same := func(a, b corev1.Container) bool {
+		return sameAmounts(a.Resources.Requests, b.Resources.Requests) && sameAmounts(a.Resources.Limits, b.Resources.Limits)
+	}
+	return a.Resources != nil || !slices.EqualFunc(a.Containers, b.Containers, same) || !slices.EqualFunc(a.InitContainers, b.InitContainers, same)
+}
+
+func sameAmounts(a, b corev1.ResourceList) bool {
+	return len(a) == len(b) && !exceeds(a, b) && !exceeds(b, a)
+}
+
+func larger(a, b *corev1.Pod) bool { return exceeds(requestsOf(a), requestsOf(b)) }
+
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+func exceeds(a, b corev1.ResourceList) bool {
+	for name, amount := range a {
+		if amount.Cmp(b[name]) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *collector) addSuccessorFrom(wl *workload, running *corev1.Pod) {
+	proto := c.prototypeOf(wl)
+	pod := new(*proto.pod)
+	pod.Name, pod.UID = running.Name, running.UID+"/again"
+	renameEphemeralVolumes(&pod.Spec)
+	c.add(Pod{Pod: pod, Origin: plan.OriginResized, Owner: wl.owner(), SizedBy: proto.sizedBy, Replaces: running}, c.claimsOf(pod, wl))
+}
