@@ -1,0 +1,91 @@
+// Package engine builds the kube-scheduler framework over plain data, with no
+// API server behind it, and hands out its Filter plugins one by one.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/metrics"
+)
+
+// NewFramework panics unless the scheduler's metrics exist.
+var initMetrics = sync.OnceFunc(metrics.InitMetrics)
+
+// Plugin is one Filter plugin of the profile.
+type Plugin struct {
+	fwk.FilterPlugin
+	// Pre is nil if the profile runs no PreFilter for the plugin.
+	Pre fwk.PreFilterPlugin
+	// Reserve is nil if the plugin reserves nothing.
+	Reserve fwk.ReservePlugin
+}
+
+// Engine is a framework and the data that its plugins read.
+type Engine struct {
+	// Context carries a silent logger to the plugins.
+	Context context.Context
+	// Plugins are in the profile's order.
+	Plugins []Plugin
+	// Informers are never started: their stores are filled by hand.
+	Informers informers.SharedInformerFactory
+	View      *View
+	Devices   *Devices
+
+	stop context.CancelFunc
+}
+
+// New builds the profile's plugins. Close releases them.
+func New(profile *config.KubeSchedulerProfile) (*Engine, error) {
+	initMetrics()
+	ctx, stop := context.WithCancel(klog.NewContext(context.Background(), logr.Discard()))
+	e := &Engine{Context: ctx, Informers: informers.NewSharedInformerFactory(nil, 0), View: &View{}, Devices: newDevices(), stop: stop}
+
+	built := map[string]fwk.Plugin{}
+	registry := frameworkruntime.Registry{}
+	for name, factory := range plugins.NewInTreeRegistry() {
+		registry[name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			plugin, err := factory(ctx, args, handle)
+			built[name] = plugin
+			return plugin, err
+		}
+	}
+	framework, err := frameworkruntime.NewFramework(ctx, registry, profile,
+		frameworkruntime.WithInformerFactory(e.Informers),
+		frameworkruntime.WithSnapshotSharedLister(e.View),
+		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(e.Informers.Storage().V1().CSINodes().Lister())),
+		frameworkruntime.WithSharedDRAManager(e.Devices),
+		frameworkruntime.WithParallelism(1),
+		frameworkruntime.WithLogger(logr.Discard()),
+	)
+	if err != nil {
+		stop()
+		return nil, fmt.Errorf("building scheduler profile %q: %w", profile.SchedulerName, err)
+	}
+
+	enabled := framework.ListPlugins()
+	preFilters := map[string]fwk.PreFilterPlugin{}
+	for _, p := range enabled.PreFilter.Enabled {
+		preFilters[p.Name], _ = built[p.Name].(fwk.PreFilterPlugin)
+	}
+	for _, p := range enabled.Filter.Enabled {
+		plugin := Plugin{Pre: preFilters[p.Name]}
+		plugin.FilterPlugin, _ = built[p.Name].(fwk.FilterPlugin)
+		plugin.Reserve, _ = built[p.Name].(fwk.ReservePlugin)
+		e.Plugins = append(e.Plugins, plugin)
+	}
+	return e, nil
+}
+
+// Close stops the framework's background work.
+func (e *Engine) Close() { e.stop() }
