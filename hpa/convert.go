@@ -70,7 +70,7 @@ func (a *Autoscaler) DeepCopy() *Autoscaler {
 		return nil
 	}
 	out := *a
-	a.DeepCopyInto(&out.ObjectMeta)
+	out.ObjectMeta = *a.ObjectMeta.DeepCopy()
 	out.Spec.MinReplicas = copied(a.Spec.MinReplicas)
 	out.Spec.Metrics = mapped(a.Spec.Metrics, MetricSpec.deepCopy)
 	out.Spec.Behavior = a.Spec.Behavior.DeepCopy()

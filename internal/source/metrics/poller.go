@@ -1,0 +1,169 @@
+package metrics
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/cluster/targets"
+)
+
+// keepLate is how long an answer still serves while its successor is awaited.
+const keepLate = time.Minute
+
+// Poller keeps metrics fresh for planning, without letting a slow adapter hold
+// up the plan. It is safe for concurrent use.
+type Poller struct {
+	client   *Client
+	config   hpa.Config
+	patience time.Duration
+
+	// Requests may outlive the Fill that made them, so they end with Close.
+	lifetime context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	scales   polls[cluster.Scale]
+	readings polls[hpa.Readings]
+}
+
+// NewPoller makes a Poller whose Fill waits at most patience for scales, and as long for metrics.
+func NewPoller(client *Client, config hpa.Config, patience time.Duration) *Poller {
+	lifetime, stop := context.WithCancel(context.Background())
+	return &Poller{client: client, config: config, patience: patience, lifetime: lifetime, stop: stop}
+}
+
+// Close ends the requests that are under way.
+func (p *Poller) Close() {
+	p.stop()
+	p.running.Wait()
+}
+
+// Fill sets state.Scales and state.Readings. An answer that is late serves a
+// later call. Until then the last one does, or else the autoscaler's status.
+func (p *Poller) Fill(ctx context.Context, state *cluster.State) {
+	var scales []question[cluster.Scale]
+	for _, a := range state.Autoscalers {
+		if !targets.BuiltIn(a) {
+			scales = append(scales, question[cluster.Scale]{
+				key: a.Key(), about: subject{a.Generation, a.UID},
+				ask: func() cluster.Scale { return ScaleOf(p.client.Scale(p.lifetime, a)) },
+			})
+		}
+	}
+	state.Scales = p.scales.refresh(ctx, p, scales)
+
+	inputs := targets.Inputs(state)
+	round := p.client.NewRound(inputs, state.Pods)
+	readings := make([]question[hpa.Readings], 0, len(inputs))
+	for _, in := range inputs {
+		if a := in.Autoscaler; in.Target.Error == "" {
+			readings = append(readings, question[hpa.Readings]{
+				key: a.Key(), about: subject{a.Generation, a.UID},
+				replicas: in.Target.Replicas, freshFor: p.config.Period(a) / 2,
+				ask: func() hpa.Readings { return round.Read(p.lifetime, in) },
+			})
+		}
+	}
+	state.Readings = p.readings.refresh(ctx, p, readings)
+}
+
+// ScaleOf turns the result of Client.Scale into an entry of State.Scales.
+func ScaleOf(scale *autoscalingv1.Scale, err error) cluster.Scale {
+	if err != nil {
+		return cluster.Scale{Error: err.Error()}
+	}
+	return cluster.Scale{Replicas: scale.Spec.Replicas, StatusReplicas: scale.Status.Replicas, Selector: scale.Status.Selector}
+}
+
+// subject identifies a spec. An answer about another one is of no use.
+type subject struct {
+	generation int64
+	uid        types.UID
+}
+
+type question[T any] struct {
+	key   string
+	about subject
+	// The last answer is reused for freshFor, unless replicas has changed:
+	// then the stock controller has seen something new.
+	replicas int32
+	freshFor time.Duration
+	ask      func() T
+}
+
+type poll[T any] struct {
+	about    subject
+	replicas int32
+	asked    time.Time
+	answered time.Time
+	answer   T
+	pending  bool
+	// slow is set if the last answer took too long to be worth waiting for.
+	slow bool
+}
+
+// polls has at most one request under way for each key.
+type polls[T any] struct {
+	mu    sync.Mutex
+	byKey map[string]*poll[T]
+}
+
+func (ps *polls[T]) refresh(ctx context.Context, p *Poller, questions []question[T]) map[string]T {
+	awaited := ps.start(p, questions)
+	ctx, cancel := context.WithTimeout(ctx, p.patience)
+	defer cancel()
+	for _, done := range awaited {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	answers := make(map[string]T, len(ps.byKey))
+	for key, last := range ps.byKey {
+		if !last.answered.IsZero() && (!last.pending || time.Since(last.answered) < keepLate) {
+			answers[key] = last.answer
+		}
+	}
+	return answers
+}
+
+// start asks what is due, forgets what is no longer asked, and gives the requests to wait for.
+func (ps *polls[T]) start(p *Poller, questions []question[T]) (awaited []chan struct{}) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	known := ps.byKey
+	ps.byKey = make(map[string]*poll[T], len(questions))
+	for _, q := range questions {
+		last := known[q.key]
+		if last == nil || last.about != q.about {
+			last = &poll[T]{about: q.about}
+		}
+		ps.byKey[q.key] = last
+		if last.pending || (last.replicas == q.replicas && time.Since(last.asked) < q.freshFor) {
+			continue
+		}
+		last.pending, last.asked, last.replicas = true, time.Now(), q.replicas
+		done := make(chan struct{})
+		if !last.slow {
+			awaited = append(awaited, done)
+		}
+		p.running.Go(func() {
+			defer close(done)
+			answer := q.ask()
+			ps.mu.Lock()
+			defer ps.mu.Unlock()
+			last.answer, last.answered, last.pending = answer, time.Now(), false
+			last.slow = time.Since(last.asked) > p.patience
+		})
+	}
+	return awaited
+}
