@@ -2,8 +2,11 @@ module github.com/tandem/tandem/test
 
 go 1.26.0
 
+replace github.com/tandem/tandem => ../
+
 require (
 	github.com/chromedp/chromedp v0.24.8
+	github.com/tandem/tandem v0.0.0
 	go.etcd.io/etcd/server/v3 v3.7.0
 	k8s.io/component-base v0.37.2
 	k8s.io/kubernetes v1.37.2
