@@ -1,9 +1,7 @@
 package report
 
 import (
-	"flag"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,10 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rivo/uniseg"
 
+	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/plan"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 func TestReportsReadAsRecorded(t *testing.T) {
 	for extension, format := range map[string]Format{".txt": Text, ".md": Markdown} {
@@ -28,19 +25,7 @@ func TestReportsReadAsRecorded(t *testing.T) {
 			"replay":      render(t, replayReport(), options),
 			"explanation": render(t, explanation(), options),
 		} {
-			path := filepath.Join("testdata", name+extension)
-			if *update {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("%s differs (-want +got); -update rewrites it:\n%s", path, diff)
-			}
+			golden.Check(t, filepath.Join("testdata", name+extension), got)
 		}
 	}
 }
