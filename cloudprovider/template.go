@@ -18,6 +18,9 @@ type Template struct {
 	// Zones lists where a machine may land when the cloud chooses among several.
 	// A group in one zone puts that zone's labels on Node instead.
 	Zones []Zone `json:"zones,omitempty"`
+	// Mixed is set when the cloud chooses among machine types and Node has the
+	// least of each resource. Real nodes then lower its amounts but never raise them.
+	Mixed bool `json:"mixed,omitempty"`
 	// Revision changes when the group's definition does, which discards what was
 	// learned from older nodes. If empty, the declaration's own content serves.
 	Revision string `json:"revision,omitempty"`

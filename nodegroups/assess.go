@@ -22,9 +22,10 @@ type Input struct {
 	// owner reference and no node.
 	DaemonPods []*corev1.Pod
 
-	CSINodes       []*storagev1.CSINode
-	CSIDrivers     []*storagev1.CSIDriver
-	StorageClasses []*storagev1.StorageClass
+	CSINodes          []*storagev1.CSINode
+	CSIDrivers        []*storagev1.CSIDriver
+	StorageClasses    []*storagev1.StorageClass
+	PersistentVolumes []*corev1.PersistentVolume
 
 	ResourceSlices         []*resourcev1.ResourceSlice
 	ResourceClaimTemplates []*resourcev1.ResourceClaimTemplate

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	storagev1 "k8s.io/api/storage/v1"
 )
 
 // Assessment is the state of every group, and of the cluster's nodes as a whole.
@@ -13,6 +15,9 @@ type Assessment struct {
 	Health   Health
 	Repairs  []Repair
 	Warnings []Warning
+	// CSINodes is the input's list, sorted, with each group's attach limits filled in
+	// for members that have no CSINode, or are too young for theirs to be complete.
+	CSINodes []*storagev1.CSINode
 
 	nodes map[string]placedNode
 }

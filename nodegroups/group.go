@@ -67,8 +67,10 @@ type Arrival struct {
 	Stage    Stage
 	Since    time.Time
 	Deadline time.Time
-	// WaitingFor names what a registered node still lacks.
+	// WaitingFor names what the node still lacks.
 	WaitingFor string
+	// ZoneGuessed is set while the cloud has yet to choose among the group's zones.
+	ZoneGuessed bool
 }
 
 // Stage is how far an Arrival has come.
