@@ -1,11 +1,18 @@
 package nodegroups
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/nodegroups/internal/learn"
+	"github.com/tandem/tandem/nodegroups/internal/ledger"
 )
 
 // Input is what Assess reads. It modifies none of it.
@@ -32,42 +39,111 @@ type Input struct {
 }
 
 // Assess works out each group's templates, members, arriving nodes and health.
+// The result does not depend on the order of the input's lists of groups and nodes.
 func Assess(in Input, memory Memory, config Config) (Assessment, Memory) {
-	return Assessment{}, memory
+	c := newCluster(in, config)
+	a := Assessment{nodes: make(map[string]placedNode, len(in.Nodes))}
+	next := memory.ofMissingGroups(in, config)
+	var runs []*groupRun
+	for _, observation := range slices.SortedFunc(slices.Values(in.Observations), func(a, b Observation) int { return strings.Compare(a.ID, b.ID) }) {
+		g := newGroupRun(c, observation, memory.Groups[observation.ID])
+		a.Groups = append(a.Groups, g.assess())
+		for _, m := range g.members {
+			a.nodes[m.node.Name] = placedNode{group: g.ID, state: m.state}
+		}
+		next.Groups[g.ID] = g.memory
+		runs = append(runs, g)
+	}
+	a.addUnmanaged(c)
+	a.Health = a.clusterHealth(config)
+	for _, g := range runs {
+		a.Repairs = append(a.Repairs, g.repairs(a.Health.Healthy)...)
+	}
+	a.Warnings = warnings(c, a, runs)
+	a.CSINodes = completeCSINodes(c, runs)
+	next.boundDevices()
+	return a, next
 }
 
-// Memory is what is kept about the groups between loops. Its zero value is valid.
-type Memory struct{}
+// groupRun is the working state of one group's assessment.
+type groupRun struct {
+	Observation
+	*cluster
+	// memory is a shallow copy: its maps and slices are replaced, never changed.
+	memory groupMemory
 
-// Ordered records that a group's target was raised by add, from from.
-func (m Memory) Ordered(group string, from, add int, at time.Time) Memory { return m }
+	provisionTime time.Duration
+	startupTime   time.Duration
 
-// OrderFailed records that the cloud refused an order, and backs the group off.
-func (m Memory) OrderFailed(group string, err error, at time.Time, config Config) Memory { return m }
-
-// Withdrawn records a Repair that was carried out, given its Count and Instances.
-func (m Memory) Withdrawn(group string, count int, instances []string, at time.Time) Memory { return m }
-
-// Removed records that the cloud agreed to delete a node.
-func (m Memory) Removed(group, node string, at time.Time) Memory { return m }
-
-// Stamp returns the machine that the template describes, under a node name.
-func (t Template) Stamp(name string) Machine { return t.Machine }
-
-// Knows reports whether the template's amount of a resource is known, if only to be zero.
-func (t Template) Knows(resource corev1.ResourceName) bool { return true }
-
-// AttachLimit returns a CSI driver's limit on the template, and whether anything
-// is known of it. A driver known to have no limit gives math.MaxInt32.
-func (t Template) AttachLimit(driver string) (limit int32, known bool) { return 0, false }
-
-// Value is one value of a Template, and where it came from.
-type Value struct {
-	// Field is a key of Origins.
-	Field  string
-	Value  string
-	Origin string
+	instances map[string]cloudprovider.Instance
+	members   []*member
+	target    int
+	// gap is the part of the target that has no Node.
+	gap      int
+	requests ledger.Ledger
+	// failed are the instances that the cloud could not launch.
+	failed    []cloudprovider.Instance
+	picture   *learn.Picture
+	templates []Template
 }
 
-// Values lists the template's labels, taints, resources, limits and pods, sorted by field.
-func (t Template) Values() []Value { return nil }
+func newGroupRun(c *cluster, observation Observation, memory groupMemory) *groupRun {
+	if observation.Template != nil && observation.Template.Node == nil {
+		declared := *observation.Template
+		declared.Node = &corev1.Node{}
+		observation.Template = &declared
+	}
+	return &groupRun{
+		Observation:   observation,
+		cluster:       c,
+		memory:        memory.resumed(c.now, c.config),
+		provisionTime: durationOr(observation.Options.MaxNodeProvisionTime, c.config.MaxNodeProvisionTime),
+		startupTime:   durationOr(observation.Options.MaxNodeStartupTime, c.config.MaxNodeStartupTime),
+	}
+}
+
+// durationOr takes zero as unset, which is how some providers send it.
+func durationOr(d *metav1.Duration, fallback time.Duration) time.Duration {
+	if d == nil || d.Duration <= 0 {
+		return fallback
+	}
+	return d.Duration
+}
+
+func (g *groupRun) assess() Group {
+	g.readMembers()
+	g.account()
+	g.learn()
+	g.templates = g.buildTemplates(nil)
+	g.classifyMembers()
+	if miss := g.checkLaunches(); miss != nil {
+		g.templates = g.buildTemplates(miss)
+	}
+	g.rememberMembers()
+
+	group := Group{
+		ID:          g.ID,
+		MinSize:     g.MinSize,
+		MaxSize:     g.MaxSize,
+		TargetSize:  g.target,
+		HourlyPrice: g.HourlyPrice,
+		BootTime:    g.bootTime(),
+		Options:     g.Options,
+		Templates:   g.templates,
+		Arriving:    g.arrivals(),
+		Failures:    g.memory.Failures.Count,
+		Backoff:     g.memory.Failures.backoffAt(g.now),
+		Health:      g.health(),
+		Undeletable: g.undeletable(),
+	}
+	for _, m := range g.members {
+		if !g.isArriving(m) {
+			group.Members = append(group.Members, m.node)
+		}
+		if g.instances[m.node.Spec.ProviderID].Protected {
+			group.Protected = append(group.Protected, m.node.Name)
+		}
+	}
+	group.Closed = g.closures(group)
+	return group
+}

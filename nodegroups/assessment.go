@@ -16,7 +16,7 @@ type Assessment struct {
 	Repairs  []Repair
 	Warnings []Warning
 	// CSINodes is the input's list, sorted, with each group's attach limits filled in
-	// for members that have no CSINode, or are too young for theirs to be complete.
+	// for members that have no CSINode, or are young and have no driver in it yet.
 	CSINodes []*storagev1.CSINode
 
 	nodes map[string]placedNode

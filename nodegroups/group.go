@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/nodegroups/internal/readiness"
 )
 
 // Group is a node group as the planner sees it.
@@ -58,6 +59,15 @@ type Template struct {
 	Zone string
 	// Origins says where each value came from, keyed like cloudprovider.Template's.
 	Origins map[string]string
+
+	// perNodeLabels are the keys whose value is the node's name.
+	perNodeLabels []string
+	// unknownLimits are the drivers on the CSINode whose limit is absent or only assumed.
+	unknownLimits []string
+	// awaitedDrivers are those that a node must have before it counts as started.
+	awaitedDrivers []string
+	// prediction holds the labels, taints and amounts that a launched node is checked against.
+	prediction *corev1.Node
 }
 
 // Arrival is a node on its way, as it will be once usable. If it has registered,
@@ -104,6 +114,6 @@ const (
 
 // The taints that Cluster Autoscaler and Tandem put on nodes. Their value is a time in Unix seconds.
 const (
-	TaintToBeDeleted       = "ToBeDeletedByClusterAutoscaler"
-	TaintDeletionCandidate = "DeletionCandidateOfClusterAutoscaler"
+	TaintToBeDeleted       = readiness.TaintToBeDeleted
+	TaintDeletionCandidate = readiness.TaintDeletionCandidate
 )

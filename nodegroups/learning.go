@@ -1,0 +1,172 @@
+package nodegroups
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/nodegroups/internal/learn"
+)
+
+// learn updates the picture of the group's real nodes.
+func (g *groupRun) learn() {
+	g.checkRevision()
+	prior := learn.Prior{
+		Previous:   g.memory.Picture,
+		LimitFalls: func(driver string) bool { return g.survey.Driver(driver).LimitFalls },
+	}
+	if g.Template != nil {
+		prior.Declared, prior.Mixed = g.Template.Node, g.Template.Mixed
+	}
+	samples := g.samples(g.memory.RevisedAt)
+	g.memory.Picture = learn.From(samples, prior)
+	switch {
+	case len(samples) > 0 || g.memory.Picture == nil:
+		g.memory.EmptySince = time.Time{}
+	case g.memory.EmptySince.IsZero():
+		g.memory.EmptySince = g.now
+	case g.now.Sub(g.memory.EmptySince) >= g.config.TemplateExpiry:
+		g.memory.Picture, g.memory.EmptySince = nil, time.Time{}
+	}
+	g.picture = g.memory.Picture
+	if g.picture == nil && (prior.Declared == nil || !hasSize(declaredAllocatable(prior.Declared))) {
+		// Outdated nodes are a better guess at the size than none.
+		g.picture = learn.From(g.samples(time.Time{}), prior)
+	}
+	g.picture = cmp.Or(g.picture, &learn.Picture{})
+}
+
+func (g *groupRun) checkRevision() {
+	if g.Template == nil || g.ReadError != "" {
+		return
+	}
+	revision := cmp.Or(g.Template.Revision, digest(g.Template))
+	if g.memory.Revision != "" && g.memory.Revision != revision {
+		g.memory.RevisedAt = g.now.Truncate(time.Second) // as a node's creation time is
+		g.memory.Picture, g.memory.Miss, g.memory.BootTimes, g.memory.StartupTaints = nil, nil, nil, false
+	}
+	g.memory.Revision = revision
+}
+
+// digest fingerprints a declaration. It leaves out the node's name, which many
+// providers make up afresh for every call.
+func digest(t *cloudprovider.Template) string {
+	var lines []string
+	for key, value := range t.Node.Labels {
+		if key != corev1.LabelHostname && value != t.Node.Name {
+			lines = append(lines, fmt.Sprintf("label %q=%q", key, value))
+		}
+	}
+	for _, taint := range t.Node.Spec.Taints {
+		lines = append(lines, "taint "+taint.ToString())
+	}
+	for name, amount := range declaredAllocatable(t.Node) {
+		lines = append(lines, fmt.Sprintf("resource %s=%s", name, amount.String()))
+	}
+	for driver, limit := range t.AttachLimits {
+		lines = append(lines, fmt.Sprintf("limit %s=%d", driver, limit))
+	}
+	for _, zone := range t.Zones {
+		lines = append(lines, "zone "+zone.Name)
+	}
+	slices.Sort(lines)
+	sum := sha256.Sum256(fmt.Append(nil, lines))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (g *groupRun) samples(createdSince time.Time) []learn.Sample {
+	samples := make([]learn.Sample, 0, len(g.members))
+	for _, m := range g.members {
+		if !m.gone && !m.Draining && !m.node.CreationTimestamp.Time.Before(createdSince) {
+			s := g.sampleOf(m)
+			// A launched node's labels are judged against the template before they may shape it.
+			s.Ready = s.Ready && (m.started() || !m.launched())
+			samples = append(samples, s)
+		}
+	}
+	return samples
+}
+
+func (g *groupRun) sampleOf(m *member) learn.Sample {
+	name := m.node.Name
+	return learn.Sample{
+		Node:      m.node,
+		Taints:    g.taints.Lasting(m.node.Spec.Taints),
+		CSINode:   g.csiNodes[name],
+		Slices:    g.slices[name],
+		Residents: g.residents[name],
+		Ready:     m.Ready(),
+		Young:     m.young,
+	}
+}
+
+// sampleOfLaunch also counts a cordon: on a node that has just joined, it is no passing state.
+func (g *groupRun) sampleOfLaunch(m *member) learn.Sample {
+	s := g.sampleOf(m)
+	if m.node.Spec.Unschedulable && !g.config.ScaleFromUnschedulable {
+		s.Taints = append(s.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return s
+}
+
+// checkLaunches compares the nodes of the latest order with their prediction while
+// they start. After that the miss can only shrink, so later edits by hand teach nothing.
+func (g *groupRun) checkLaunches() *learn.Miss {
+	var miss learn.Miss
+	if g.memory.Miss != nil {
+		miss = *g.memory.Miss
+	}
+	launches := g.latestLaunches()
+	if slices.ContainsFunc(launches, func(m *member) bool { return !m.started() }) {
+		miss.Allocatable = g.sharedMiss(launches).Allocatable
+		miss.Node, miss.At = cmp.Or(miss.Node, launches[0].node.Name), launches[0].node.CreationTimestamp.UTC()
+	}
+	usable := slices.DeleteFunc(launches, func(m *member) bool { return m.state != NodeReady })
+	if slices.ContainsFunc(usable, func(m *member) bool { return !m.started() }) {
+		shared := g.sharedMiss(usable)
+		miss.Node, miss.Labels, miss.Taints = shared.Node, shared.Labels, shared.Taints
+	} else if i := slices.IndexFunc(g.members, func(m *member) bool { return m.node.Name == miss.Node }); i >= 0 && g.members[i].state == NodeReady {
+		miss = miss.StillShownBy(g.sampleOfLaunch(g.members[i]))
+	}
+	if g.memory.Miss = &miss; miss.Empty() {
+		g.memory.Miss = nil
+	}
+	return g.memory.Miss
+}
+
+func (g *groupRun) latestLaunches() []*member {
+	var latest []*member
+	for _, m := range g.members {
+		switch at := m.history.OrderedAt; {
+		case !m.launched() || m.state == NodeBeingDeleted || at.Before(g.memory.RevisedAt) || len(g.templates) == 0:
+		case len(latest) == 0 || at.After(latest[0].history.OrderedAt):
+			latest = []*member{m}
+		case at.Equal(latest[0].history.OrderedAt):
+			latest = append(latest, m)
+		}
+	}
+	return latest
+}
+
+func (g *groupRun) sharedMiss(launches []*member) learn.Miss {
+	var shared learn.Miss
+	for i, m := range launches {
+		miss := learn.Compare(g.templateFor(learn.ZoneOf(m.node.Labels)).prediction, g.sampleOfLaunch(m))
+		// A zone has to be a real one to count, and zones.go deals with the labels that follow it.
+		maps.DeleteFunc(miss.Labels, func(key, value string) bool {
+			return learn.IsZonal(key) && (key != corev1.LabelTopologyZone || value == "")
+		})
+		if i == 0 {
+			shared = miss
+		}
+		shared = shared.Shared(miss)
+	}
+	return shared
+}

@@ -1,0 +1,264 @@
+package nodegroups
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/csi"
+	"github.com/tandem/tandem/nodegroups/internal/learn"
+	"github.com/tandem/tandem/nodegroups/internal/readiness"
+)
+
+const (
+	// labelGrace is how long a launched node may be ready with other labels or taints
+	// than its template's. Controllers often set them just after it joins.
+	labelGrace = time.Minute
+	// bootSamples is how many launches the boot time is the median of.
+	bootSamples = 9
+)
+
+// member is a registered node of the group.
+type member struct {
+	node *corev1.Node
+	readiness.Reading
+	// gone nodes have no machine any more, and so are no part of the target.
+	gone bool
+	// young nodes are within their startup deadline. One written by hand has no age, and is old.
+	young bool
+	// history is what was remembered of the node, if tracked is set.
+	history youngNode
+	tracked bool
+
+	state      NodeState
+	stage      Stage
+	waitingFor string
+}
+
+// started reports whether the node is known to have been usable.
+func (m *member) started() bool { return m.tracked && m.history.Stage == "" }
+
+// launched reports whether the node is a recent answer to one of Tandem's orders.
+func (m *member) launched() bool { return !m.history.OrderedAt.IsZero() }
+
+func isYoung(node *corev1.Node, now time.Time, startupTime time.Duration) bool {
+	return now.Sub(node.CreationTimestamp.Time).Abs() < startupTime
+}
+
+func (g *groupRun) readMembers() {
+	g.instances = make(map[string]cloudprovider.Instance, len(g.Instances))
+	for _, instance := range g.Instances {
+		if instance.ID != "" {
+			g.instances[instance.ID] = instance
+		}
+	}
+	g.forgetRemovals()
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(g.Members))) {
+		node := g.nodes[name]
+		if node == nil {
+			continue
+		}
+		m := &member{node: node, Reading: g.taints.Read(node), young: isYoung(node, g.now, g.startupTime)}
+		m.history, m.tracked = g.memory.Young[name]
+		m.gone = g.isGone(m)
+		g.memory.StartupTaints = g.memory.StartupTaints || m.StartupTaint != ""
+		g.members = append(g.members, m)
+	}
+}
+
+// forgetRemovals drops the removals that have come to pass, or plainly never will.
+func (g *groupRun) forgetRemovals() {
+	var kept map[string]time.Time
+	for name, at := range g.memory.Removed {
+		at = notAfter(at, g.now)
+		node, age := g.nodes[name], g.now.Sub(at)
+		lingers := node != nil && !node.CreationTimestamp.After(at) && age < g.provisionTime
+		if lingers || node == nil && age < staleReadTime {
+			if kept == nil {
+				kept = map[string]time.Time{}
+			}
+			kept[name] = at
+		}
+	}
+	g.memory.Removed = kept
+}
+
+func (g *groupRun) listed() bool { return g.InstancesListed && g.ReadError == "" }
+
+// isGone trusts a working node over a list that lacks it: lists lag, and come back partial.
+func (g *groupRun) isGone(m *member) bool {
+	if _, removed := g.memory.Removed[m.node.Name]; removed {
+		return true
+	}
+	if !g.listed() || m.node.Spec.ProviderID == "" {
+		return false
+	}
+	instance, found := g.instances[m.node.Spec.ProviderID]
+	if found {
+		return instance.State == cloudprovider.InstanceDeleting
+	}
+	return m.Draining || m.Lost || m.Fault != "" && (!m.young || m.started())
+}
+
+func (g *groupRun) classifyMembers() {
+	for _, m := range g.members {
+		starting := m.young && !m.started() && !m.Lost
+		switch {
+		case m.gone || m.Draining:
+			m.state = NodeBeingDeleted
+		case starting && m.Fault != "":
+			m.state, m.stage, m.waitingFor = NodeNotStarted, StageNotReady, m.Fault
+		case starting && m.StartupTaint != "":
+			m.state, m.stage, m.waitingFor = NodeNotStarted, StageStarting, "removal of taint "+m.StartupTaint
+		case !m.Ready():
+			m.state = NodeUnready
+		default:
+			// A node that never got its devices still runs other pods, so it is not unready.
+			m.state = NodeReady
+			if starting || m.tracked && !m.started() {
+				m.waitingFor = g.lacks(m)
+			}
+			if starting && m.waitingFor != "" {
+				m.state, m.stage = NodeNotStarted, StageStarting
+			}
+		}
+	}
+}
+
+// lacks names the first thing that the template promises and a ready node has yet to show.
+func (g *groupRun) lacks(m *member) string {
+	if device := g.missingDevice(m.node); device != "" {
+		return device
+	}
+	t := g.templateFor(learn.ZoneOf(m.node.Labels))
+	if t == nil {
+		return ""
+	}
+	registered := csi.DriversOf(g.csiNodes[m.node.Name])
+	for _, name := range t.awaitedDrivers {
+		if !slices.ContainsFunc(registered, func(d csi.NodeDriver) bool { return d.Name == name }) {
+			return "CSI driver " + name
+		}
+	}
+	if m.launched() && g.now.Before(m.readyAt().Add(labelGrace)) {
+		if miss := learn.Compare(t.prediction, g.sampleOfLaunch(m)); len(miss.Labels)+len(miss.Taints) > 0 {
+			return "the labels and taints of its template"
+		}
+	}
+	return ""
+}
+
+func (m *member) readyAt() time.Time {
+	if m.ReadySince.After(m.node.CreationTimestamp.Time) {
+		return m.ReadySince
+	}
+	return m.node.CreationTimestamp.Time
+}
+
+func (g *groupRun) missingDevice(node *corev1.Node) string {
+	hasDevices := len(g.slices[node.Name]) > 0
+	for name, amount := range node.Status.Allocatable {
+		hasDevices = hasDevices || learn.IsExtended(name) && amount.Sign() > 0
+	}
+	if t := g.templateFor(learn.ZoneOf(node.Labels)); t != nil {
+		for _, name := range slices.Sorted(maps.Keys(t.Node.Status.Allocatable)) {
+			promised, actual := t.Node.Status.Allocatable[name], node.Status.Allocatable[name]
+			if learn.IsExtended(name) && promised.Sign() > 0 && actual.Sign() <= 0 && !g.suppliesByClaim(node, name) {
+				return string(name)
+			}
+		}
+		if missing := g.missingPools(node.Name); len(missing) > 0 {
+			return "the devices of " + missing[0].Driver
+		}
+	}
+	if gpu := node.Labels[g.gpuLabel]; gpu != "" && !hasDevices {
+		return fmt.Sprintf("its %s GPUs", gpu)
+	}
+	return ""
+}
+
+// suppliesByClaim reports whether a declared device is served by a dynamic resource
+// driver instead, in which case the node never advertises it.
+func (g *groupRun) suppliesByClaim(node *corev1.Node, name corev1.ResourceName) bool {
+	_, advertised := g.picture.Allocatable[name]
+	return !advertised && len(g.slices[node.Name]) > 0
+}
+
+// rememberMembers follows the young nodes, and draws the lessons of those that
+// have just become usable or missed their deadline.
+func (g *groupRun) rememberMembers() {
+	young := map[string]youngNode{}
+	neverStarted := ""
+	for _, m := range g.members {
+		switch {
+		case m.started() || !m.launched() || m.state == NodeBeingDeleted:
+		case m.state == NodeReady && m.waitingFor == "":
+			g.measureBoot(m)
+		case !m.young:
+			neverStarted = m.node.Name
+		}
+		if m.young {
+			young[m.node.Name] = youngNode{OrderedAt: m.history.OrderedAt, Stage: m.stageToRemember()}
+		}
+	}
+	for name, history := range g.memory.Young {
+		// A partial reading must not make a node look new in the next.
+		if _, seen := young[name]; !seen && g.nodes[name] != nil && isYoung(g.nodes[name], g.now, g.startupTime) {
+			young[name] = history
+		}
+	}
+	if g.memory.Young = young; len(young) == 0 {
+		g.memory.Young = nil
+	}
+	if neverStarted != "" {
+		g.launchNeverStarted(neverStarted)
+	}
+}
+
+func (m *member) stageToRemember() Stage {
+	switch {
+	case m.started() || m.state == NodeReady:
+		return ""
+	case m.stage == "":
+		return StageNotReady
+	}
+	return m.stage
+}
+
+// launchNeverStarted lets one bad machine be replaced at once, and backs off from the second.
+func (g *groupRun) launchNeverStarted(node string) {
+	if g.memory.Failures.Count == 0 {
+		g.memory.Failures = g.memory.Failures.noted(g.now)
+		return
+	}
+	g.fail(Backoff{Code: CodeTimeout, Message: fmt.Sprintf("node %s was not usable %s after it registered", node, g.startupTime)})
+}
+
+func (g *groupRun) measureBoot(m *member) {
+	usableAt := g.now
+	// The node's own record is exact, even if Tandem was not looking, unless it had more to wait for.
+	if m.history.Stage != StageStarting && !m.ReadySince.IsZero() {
+		usableAt = notAfter(m.readyAt(), g.now)
+	}
+	if took := usableAt.Sub(m.history.OrderedAt); took >= 0 && took <= g.provisionTime+g.startupTime {
+		kept := g.memory.BootTimes[max(0, len(g.memory.BootTimes)-bootSamples+1):]
+		g.memory.BootTimes = append(slices.Clip(kept), metav1.Duration{Duration: max(took.Round(time.Second), time.Second)})
+	}
+}
+
+func (g *groupRun) bootTime() time.Duration {
+	if len(g.memory.BootTimes) == 0 {
+		return durationOr(g.Options.BootTime, g.config.DefaultBootTime)
+	}
+	samples := make([]time.Duration, len(g.memory.BootTimes))
+	for i, sample := range g.memory.BootTimes {
+		samples[i] = sample.Duration
+	}
+	slices.Sort(samples)
+	return samples[len(samples)/2]
+}
