@@ -2,6 +2,7 @@ package cloudprovider
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/tandem/tandem/csi"
 )
@@ -12,6 +13,11 @@ type Template struct {
 	// Node carries the labels, taints, capacity and allocatable resources. A
 	// resource that the provider does not know is left out, not set to zero.
 	Node *corev1.Node `json:"node"`
+	// GuessedLabels are the keys of Node's labels that the provider cannot promise.
+	// Real nodes overrule them, and a node that differs in one is no fault.
+	GuessedLabels []string `json:"guessedLabels,omitempty"`
+	// ResourceSlices are the node's DRA devices, until real nodes show theirs.
+	ResourceSlices []*resourcev1.ResourceSlice `json:"resourceSlices,omitempty"`
 	// StaticPods run on every node without a DaemonSet.
 	StaticPods   []*corev1.Pod `json:"staticPods,omitempty"`
 	AttachLimits csi.Limits    `json:"attachLimits,omitempty"`

@@ -36,6 +36,13 @@ func NewBuilder() Builder {
 func (b Builder) Label(key, value, origin string) {
 	b.Template.Node.Labels[key] = value
 	b.Template.Origins["labels/"+key] = origin
+	b.Template.GuessedLabels = slices.DeleteFunc(b.Template.GuessedLabels, func(guessed string) bool { return guessed == key })
+}
+
+// Guess sets a label that real nodes may overrule.
+func (b Builder) Guess(key, value, origin string) {
+	b.Label(key, value, origin)
+	b.Template.GuessedLabels = append(b.Template.GuessedLabels, key)
 }
 
 // Taint sets the taint of that key and effect.

@@ -82,16 +82,16 @@ func declareSmallest(b declare.Builder, machines []machine) {
 // which candidates differ would turn away pods that accept any of its values.
 func declarePlatform(b declare.Builder, machines []machine) []cloudprovider.Notice {
 	first := machines[0]
-	origin := "instance type " + first.Type.Name
-	if len(machines) > 1 {
-		origin += fmt.Sprintf(", the first of %d", len(machines))
+	if len(machines) == 1 {
+		b.Label(corev1.LabelInstanceTypeStable, first.Type.Name, "Auto Scaling group")
+	} else {
+		b.Guess(corev1.LabelInstanceTypeStable, first.Type.Name, fmt.Sprintf("the first of %d instance types", len(machines)))
 	}
-	b.Label(corev1.LabelInstanceTypeStable, first.Type.Name, origin)
-	b.Label(corev1.LabelArchStable, first.arch(), origin)
+	b.Label(corev1.LabelArchStable, first.arch(), "instance type "+first.Type.Name)
 	if first.Image.ID != "" {
 		b.Label(corev1.LabelOSStable, first.os(), "image "+first.Image.ID)
 	} else {
-		b.Label(corev1.LabelOSStable, first.os(), "assumed, as the image could not be read")
+		b.Guess(corev1.LabelOSStable, first.os(), "assumed, as the image could not be read")
 	}
 	if !slices.ContainsFunc(machines, func(m machine) bool { return m.arch() != first.arch() || m.os() != first.os() }) {
 		return nil
