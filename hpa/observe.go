@@ -27,8 +27,14 @@ func (e *evaluation) observe(h History) History {
 	switch {
 	case !h.Seen.isSet():
 		h = e.firstSight(h)
-	case h.Seen.Replicas != e.Target.Replicas:
-		h = e.accountForChange(h)
+	case h.Seen.Replicas == e.Target.Replicas:
+	case e.statusClaimsChange(h):
+		h = e.countClaimedChange(h)
+	case !e.driven && e.Autoscaler.Status.CurrentReplicas != e.Target.Replicas:
+		// The stock controller writes the status after the scale. Wait to hear whose change it was.
+		return h
+	default:
+		h = e.countForeignChange(h)
 	}
 	h.Seen = markAt(e.Target.Replicas, e.Now)
 	return h
@@ -62,20 +68,25 @@ func (e *evaluation) lastWrite() (time.Time, bool) {
 	return status.LastScaleTime.Time, true
 }
 
-func (e *evaluation) accountForChange(h History) History {
-	from, to, status := h.Seen.Replicas, e.Target.Replicas, e.Autoscaler.Status
-	// A status holds whole seconds.
-	if at, ok := e.lastWrite(); ok && at.Add(time.Second).UnixMilli() > h.Seen.UnixMilli {
-		if step := status.CurrentReplicas; min(from, to) < step && step < max(from, to) {
-			h, from = h.Scaled(from, step, at.Add(-e.period)), step
-		}
-		return h.Scaled(from, to, at)
+// statusClaimsChange reports whether the status tells of a write that h lacks. A status holds whole seconds.
+func (e *evaluation) statusClaimsChange(h History) bool {
+	at, ok := e.lastWrite()
+	return ok && at.UnixMilli() > h.Written.UnixMilli && at.Add(time.Second).UnixMilli() > h.Seen.UnixMilli
+}
+
+// countClaimedChange dates the last step exactly, and any steps before it a sync earlier.
+func (e *evaluation) countClaimedChange(h History) History {
+	from, to := h.Seen.Replicas, e.Target.Replicas
+	at, _ := e.lastWrite()
+	if step := e.Autoscaler.Status.CurrentReplicas; min(from, to) < step && step < max(from, to) {
+		h, from = h.Scaled(from, step, at.Add(-e.period)), step
 	}
-	switch pausing := from == 0 || to == 0; {
-	case !e.driven && to != 0 && status.CurrentReplicas != to:
-		// The stock controller writes the status after the scale.
-		return h.Scaled(from, to, e.Now)
-	case e.driven && !pausing && h.Written.isSet():
+	return h.Scaled(from, to, at)
+}
+
+// countForeignChange does not take pausing and resuming for a contest.
+func (e *evaluation) countForeignChange(h History) History {
+	if from, to := h.Seen.Replicas, e.Target.Replicas; e.driven && from != 0 && to != 0 && h.Written.isSet() {
 		e.warn(reasonAnotherWriter, fmt.Sprintf("someone else changed the replicas from %d to %d", from, to))
 		h.Overwritten = append(h.Overwritten[max(0, len(h.Overwritten)-1):], markAt(to, e.Now))
 	}

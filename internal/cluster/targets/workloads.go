@@ -15,9 +15,6 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 )
 
-// maxOwnerDepth ends the walk up a cycle of owners.
-const maxOwnerDepth = 8
-
 // ref names an object within a namespace.
 type ref struct{ group, kind, name string }
 
@@ -69,6 +66,8 @@ type workload struct {
 type namespace struct {
 	workloads map[ref]workload
 	podIndex
+	// byOwner is built on first use.
+	byOwner map[ref][]*corev1.Pod
 }
 
 func indexNamespaces(state *cluster.State) map[string]*namespace {
@@ -117,6 +116,8 @@ func (ns *namespace) resolve(a *hpa.Autoscaler, scales map[string]cluster.Scale)
 		t = w.target()
 	} else if scale, found := scales[a.Key()]; found {
 		t = hpa.Target{Error: scale.Error, Replicas: scale.Replicas, StatusReplicas: scale.StatusReplicas, Selector: scale.Selector, AssumedReady: scale.StatusReplicas}
+	} else if pods := ns.ownedBy(target); len(pods) > 0 {
+		return inferred(a, pods)
 	} else {
 		t.Error = fmt.Sprintf("%s %s was not found", target.kind, target.name)
 	}
@@ -141,40 +142,4 @@ func (w workload) target() hpa.Target {
 	}
 	t.Selector = selector.String()
 	return t
-}
-
-// foreign gives the pods that are known not to belong to target. If any pod's
-// owners cannot be followed it gives none, so that the selector decides.
-func (ns *namespace) foreign(pods []*corev1.Pod, target ref) []*corev1.Pod {
-	var foreign []*corev1.Pod
-	for _, pod := range pods {
-		owned, known := ns.owns(target, &pod.ObjectMeta)
-		if !known {
-			return nil
-		}
-		if !owned {
-			foreign = append(foreign, pod)
-		}
-	}
-	return foreign
-}
-
-func (ns *namespace) owns(target ref, object *metav1.ObjectMeta) (owned, known bool) {
-	for range maxOwnerDepth {
-		if len(object.OwnerReferences) == 0 {
-			return false, true
-		}
-		reference := cmp.Or(metav1.GetControllerOfNoCopy(object), &object.OwnerReferences[0])
-		owner := refTo(reference.APIVersion, reference.Kind, reference.Name)
-		if owner == target {
-			return true, true
-		}
-		w, found := ns.workloads[owner]
-		if !found {
-			// Built-in workloads own nothing but pods and ReplicaSets.
-			return false, target.builtIn() && owner.kind != "ReplicaSet"
-		}
-		object = w.meta
-	}
-	return false, false
 }

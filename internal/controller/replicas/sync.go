@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/klog/v2"
@@ -61,6 +63,7 @@ func (s *syncer) run(ctx context.Context) (again bool) {
 	}
 	wroteEarly, err := s.rescale(ctx, decision)
 	status, events := decision.Outcome(err)
+	status.Conditions = settleZero(status.Conditions, decision, err)
 	s.memory.status = &status
 	if ctx.Err() != nil {
 		return false
@@ -83,7 +86,7 @@ func (s *syncer) confirmTarget(ctx context.Context) bool {
 	t := &s.in.Target
 	cached := t.Template != nil
 	// A count other than the last one known may be the cache lagging behind a write.
-	if cached && (s.memory.outlook == nil || t.Replicas == s.memory.history.Seen.Replicas) {
+	if seen := s.memory.history.Seen; cached && (seen == hpa.Mark{} || seen.Replicas == t.Replicas) {
 		return true
 	}
 	scale := metrics.ScaleOf(s.driver.deps.API.Scale(ctx, s.in.Autoscaler))
@@ -95,8 +98,9 @@ func (s *syncer) confirmTarget(ctx context.Context) bool {
 	if cached {
 		return true
 	}
+	selectedBy := s.memory.scale
 	s.memory.scale = &scale
-	return t.Error == "" && t.Selector == scale.Selector
+	return selectedBy != nil && selectedBy.Selector == scale.Selector
 }
 
 func (s *syncer) recallStatus() {
@@ -141,6 +145,25 @@ func (s *syncer) rescale(ctx context.Context, d hpa.Decision) (wroteStatus bool,
 		klog.FromContext(ctx).Info("Scaled", "autoscaler", a.Key(), "from", d.Current, "to", d.Desired, "why", d.Why)
 	}
 	return wroteStatus, err
+}
+
+// settleZero keeps ScaledToZero true after a write of zero that failed, since
+// it may have gone through all the same, and takes it back once replicas are
+// seen to run, so that a later pause is respected.
+func settleZero(conditions []autoscalingv2.HorizontalPodAutoscalerCondition, d hpa.Decision, writeErr error) []autoscalingv2.HorizontalPodAutoscalerCondition {
+	isZero := func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+		return c.Type == autoscalingv2.ScaledToZero
+	}
+	switch {
+	case d.Current == 0:
+		return conditions
+	case d.Desired == 0 && !errors.Is(writeErr, errMoved):
+		written, _ := d.Outcome(nil)
+		return append(slices.DeleteFunc(conditions, isZero), written.Conditions[slices.IndexFunc(written.Conditions, isZero)])
+	}
+	return slices.DeleteFunc(conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+		return isZero(c) && c.Status == corev1.ConditionTrue
+	})
 }
 
 func (s *syncer) strategyChange() []hpa.Event {
