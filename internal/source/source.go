@@ -3,25 +3,26 @@
 package source
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/cloudprovider/declared"
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/source/files"
+	"github.com/tandem/tandem/internal/source/metrics"
+	"github.com/tandem/tandem/internal/source/snapshot"
 )
 
-var errPending = errors.New("not available yet")
+// dryRunPatience is how long a dry run waits for the metrics APIs.
+const dryRunPatience = 30 * time.Second
 
 // Request says what a dry run reads.
 type Request struct {
@@ -48,8 +49,19 @@ type Options struct {
 	Namespace string
 	// SkipAutoscalers leaves native HPAs unread, for --hpa-mode=off.
 	SkipAutoscalers bool
+	// HPA sets how often metrics are read. The zero value means hpa.DefaultConfig.
+	HPA hpa.Config
 	// Clock defaults to the real one.
 	Clock clock.PassiveClock
+}
+
+func (o Options) withDefaults() Options {
+	o.Namespace = cmp.Or(o.Namespace, "kube-system")
+	o.HPA = cmp.Or(o.HPA, hpa.DefaultConfig())
+	if o.Clock == nil {
+		o.Clock = clock.RealClock{}
+	}
+	return o
 }
 
 // Progress says how far loading has come.
@@ -67,84 +79,103 @@ type Input struct {
 }
 
 // Load reads everything that the request names, once.
-func Load(context.Context, Request) (*Input, error) { return nil, errPending }
+func Load(ctx context.Context, request Request) (*Input, error) {
+	request.Options = request.withDefaults()
+	content, err := request.readObjects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	input, state := &Input{State: content.State}, content.State
+	if content.Snapshot != nil {
+		content.Snapshot.Restore(state)
+		input.Memory = content.Snapshot.Memory
+	}
+	if err := request.readGroups(ctx, content); err != nil {
+		return nil, err
+	}
+	request.readMetrics(ctx, content)
+	state.Now = request.now(content)
+	sortWarnings(state)
+	if err := request.WhatIf.apply(state); err != nil {
+		return nil, err
+	}
+	return input, nil
+}
+
+func (r Request) readObjects(ctx context.Context) (*files.Content, error) {
+	read := files.Request{Paths: r.Paths, Stdin: r.Stdin}
+	if r.Progress != nil {
+		read.Progress = func(file string, done, total int64) { r.Progress(Progress{file, done, total}) }
+	}
+	if r.Cluster == nil {
+		return files.Read(ctx, read)
+	}
+	objects := r.Cluster.mirror(r.Options)
+	if err := objects.ListOnce(ctx); err != nil {
+		return nil, err
+	}
+	read.Base = objects.State()
+	if len(r.Paths) == 0 {
+		return &files.Content{State: read.Base}, nil
+	}
+	return files.Read(ctx, read)
+}
+
+func (r Request) readGroups(ctx context.Context, content *files.Content) error {
+	if r.Provider != nil {
+		if err := r.Provider.Refresh(ctx); err != nil {
+			return refreshError(r.Provider, err)
+		}
+		if err := newCloud(r.Options).observe(ctx, content.State); err != nil {
+			return err
+		}
+	}
+	return addDeclared(content.State, content.Groups)
+}
+
+func (r Request) readMetrics(ctx context.Context, content *files.Content) {
+	if r.Cluster != nil && r.Cluster.Metrics != nil {
+		poller := metrics.NewPoller(r.Cluster.Metrics, r.HPA, dryRunPatience)
+		defer poller.Close()
+		poller.Fill(ctx, content.State)
+	}
+	metrics.Overlay(content.State, content.Metrics)
+}
+
+func (r Request) now(content *files.Content) time.Time {
+	switch {
+	case !r.Now.IsZero():
+		return r.Now.UTC()
+	case r.Cluster != nil:
+		return r.Clock.Now().UTC()
+	case !content.Newest.IsZero():
+		return content.Newest.UTC()
+	}
+	// Files that tell of no time still give the same bytes in every run.
+	return time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+}
+
+func sortWarnings(state *cluster.State) {
+	slices.SortFunc(state.Warnings, func(a, b cluster.Warning) int {
+		return cmp.Or(strings.Compare(a.Object, b.Object), strings.Compare(a.Message, b.Message))
+	})
+	state.Warnings = slices.Compact(state.Warnings)
+}
 
 // ReadNodeGroups returns the NodeGroup objects of a file or folder, validated and sorted by name.
 func ReadNodeGroups(ctx context.Context, path string) ([]*declared.NodeGroup, error) {
-	return nil, errPending
+	content, err := files.Read(ctx, files.Request{Paths: []string{path}, Stdin: strings.NewReader("")})
+	if err != nil {
+		return nil, err
+	}
+	groups := make([]*declared.NodeGroup, len(content.Groups))
+	for i, group := range content.Groups {
+		groups[i] = group.NodeGroup
+	}
+	return groups, nil
 }
 
-// WriteSnapshot writes the input as one file that Load reads back.
-func WriteSnapshot(io.Writer, *Input) error { return errPending }
-
-// WhatIf lists edits to make to the input before planning.
-type WhatIf struct {
-	Replicas    []ReplicaEdit
-	Metrics     []MetricEdit
-	RemoveNodes []string
-	RemoveZones []string
-}
-
-// ReplicaEdit sets a workload's replicas. Kind and Namespace may be empty if the name is unambiguous.
-type ReplicaEdit struct {
-	Kind, Namespace, Name string
-	Replicas              int32
-}
-
-// ParseReplicaEdit reads [KIND/][NAMESPACE/]NAME=COUNT.
-func ParseReplicaEdit(string) (ReplicaEdit, error) { return ReplicaEdit{}, errPending }
-
-// MetricEdit sets a metric's value for one autoscaler, or for all that use the metric.
-type MetricEdit struct {
-	Namespace, Autoscaler, Metric string
-	Value                         resource.Quantity
-	// Percent marks Value as a utilization.
-	Percent bool
-}
-
-// ParseMetricEdit reads [[NAMESPACE/]AUTOSCALER:]METRIC=VALUE, where VALUE is a quantity or a percentage.
-func ParseMetricEdit(string) (MetricEdit, error) { return MetricEdit{}, errPending }
-
-// Clients reach one cluster.
-type Clients struct {
-	Kube kubernetes.Interface
-	// Dynamic reads VPAs and WorkloadAutoscalers. If nil, there are none.
-	Dynamic dynamic.Interface
-}
-
-// Connect makes clients that speak protobuf where they can. It contacts nothing.
-func Connect(*rest.Config) (*Clients, error) { return nil, errPending }
-
-// Live keeps a trimmed copy of a cluster. Its objects lack what planning does
-// not read, so they must never be written back. It is safe for concurrent use.
-type Live struct{}
-
-// NewLive contacts nothing until Start.
-func NewLive(*Clients, Options) *Live { return &Live{} }
-
-// Start returns once the caches are full, and watches until ctx ends. It fails
-// if a required kind cannot be read. It logs through ctx's klog logger.
-func (*Live) Start(context.Context) error { return errPending }
-
-// State refreshes and reads the provider, then adds the cached objects and metrics.
-func (*Live) State(context.Context) (*cluster.State, error) { return nil, errPending }
-
-// Cached returns the cached objects alone, without I/O, in microseconds.
-func (*Live) Cached() *cluster.State { return nil }
-
-// Reads reports whether objects of a kind, such as "Deployment", are being watched.
-func (*Live) Reads(kind string) bool { return false }
-
-// Wake signals a new unschedulable pod or a change in a workload's replicas.
-// Signals merge while nobody receives.
-func (*Live) Wake() <-chan struct{} { return nil }
-
-// FreshPods reads a node's pods from the API server, past the cache.
-func (*Live) FreshPods(ctx context.Context, node string) ([]*corev1.Pod, error) {
-	return nil, errPending
-}
-
-// FreshBudgets reads the PodDisruptionBudgets from the API server, past the cache.
-func (*Live) FreshBudgets(context.Context) ([]*policyv1.PodDisruptionBudget, error) {
-	return nil, errPending
+// WriteSnapshot writes an input from Load as one file that Load reads back.
+func WriteSnapshot(out io.Writer, input *Input) error {
+	return snapshot.Write(out, input.State, input.Memory)
 }

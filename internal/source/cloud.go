@@ -1,0 +1,213 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/source/trim"
+	"github.com/tandem/tandem/internal/source/validate"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+const (
+	concurrentGroups = 16
+	groupTimeout     = time.Minute
+	// vanishAfter is how long a group stays, frozen, once the provider stops
+	// listing it, so that a partial reply makes Tandem forget no open order.
+	vanishAfter = 10 * time.Minute
+)
+
+// cloud reads a provider's groups.
+type cloud struct {
+	Options
+
+	mutex sync.Mutex
+	last  map[string]sighting
+}
+
+type sighting struct {
+	group nodegroups.Observation
+	at    time.Time
+}
+
+func newCloud(options Options) *cloud { return &cloud{Options: options, last: map[string]sighting{}} }
+
+func refreshError(provider cloudprovider.CloudProvider, err error) error {
+	return fmt.Errorf("refreshing the %s provider: %w", provider.Name(), err)
+}
+
+// observe sets the State's node groups from a provider that has just been refreshed.
+func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
+	groups, err := c.Provider.NodeGroups(ctx)
+	if err != nil {
+		return fmt.Errorf("listing the %s provider's node groups: %w", c.Provider.Name(), err)
+	}
+	if len(groups) == 0 {
+		c.warn(state, "lists no node groups; check --nodes, --node-group-auto-discovery and its rights")
+	}
+	if labeler, ok := c.Provider.(cloudprovider.GPULabeler); ok {
+		if state.GPULabel, err = labeler.GPULabel(ctx); failed(err) {
+			c.warn(state, "cannot name its GPU label: "+err.Error())
+		}
+	}
+	members, doubts := c.assignNodes(ctx, state)
+	observed := make([]nodegroups.Observation, len(groups))
+	var readers errgroup.Group
+	readers.SetLimit(concurrentGroups)
+	for i, group := range groups {
+		readers.Go(func() error {
+			observed[i] = c.readGroup(ctx, group, members[group.Id()], doubts)
+			return ctx.Err()
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return err
+	}
+	state.NodeGroups = c.withVanished(observed)
+	return nil
+}
+
+func (c *cloud) warn(state *cluster.State, message string) {
+	state.Warnings = append(state.Warnings, cluster.Warning{Object: "cloud provider " + c.Provider.Name(), Message: message})
+}
+
+func failed(err error) bool { return err != nil && !errors.Is(err, cloudprovider.ErrNotImplemented) }
+
+// assignNodes returns the sorted members of each group, and by provider ID the
+// nodes that the provider could not place. Providers answer from a cache.
+func (c *cloud) assignNodes(ctx context.Context, state *cluster.State) (members map[string][]string, doubts map[string]*corev1.Node) {
+	members, doubts = map[string][]string{}, map[string]*corev1.Node{}
+	var failures int
+	var first error
+	for _, node := range state.Nodes {
+		group, err := c.Provider.NodeGroupForNode(ctx, node)
+		switch {
+		case err != nil:
+			failures, first = failures+1, cmp.Or(first, fmt.Errorf("%s: %w", node.Name, err))
+			doubts[node.Spec.ProviderID] = node
+		case group != nil:
+			members[group.Id()] = append(members[group.Id()], node.Name)
+		}
+	}
+	if failures > 0 {
+		c.warn(state, fmt.Sprintf("cannot tell the group of %d of the nodes, such as %v", failures, first))
+	}
+	return members, doubts
+}
+
+func (c *cloud) readGroup(ctx context.Context, group cloudprovider.NodeGroup, members []string, doubts map[string]*corev1.Node) nodegroups.Observation {
+	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
+	defer cancel()
+	seen := nodegroups.Observation{ID: group.Id(), MinSize: group.MinSize(), MaxSize: group.MaxSize(), Members: members}
+	err := cmp.Or(readMachines(ctx, group, &seen), c.readSettings(ctx, group, &seen))
+	if fault := validate.Observation(seen); fault != nil {
+		seen.TargetSize, seen.HourlyPrice, seen.Template, err = len(members), nil, nil, cmp.Or(err, fault)
+	}
+	if err != nil {
+		seen.ReadError = err.Error()
+	}
+	// The group's own list settles a node that the provider could not place.
+	for _, instance := range seen.Instances {
+		if node := doubts[instance.ID]; node != nil && instance.ID != "" {
+			seen.Members = append(seen.Members, node.Name)
+		}
+	}
+	slices.Sort(seen.Members)
+	return seen
+}
+
+func readMachines(ctx context.Context, group cloudprovider.NodeGroup, into *nodegroups.Observation) error {
+	target, err := group.TargetSize(ctx)
+	if err != nil {
+		into.TargetSize = len(into.Members)
+		return fmt.Errorf("reading its target size: %w", err)
+	}
+	into.TargetSize = target
+	instances, err := group.Nodes(ctx)
+	if failed(err) {
+		return fmt.Errorf("listing its instances: %w", err)
+	}
+	into.Instances = slices.SortedFunc(slices.Values(instances), func(a, b cloudprovider.Instance) int { return strings.Compare(a.ID, b.ID) })
+	into.InstancesListed = err == nil
+	return nil
+}
+
+func (c *cloud) readSettings(ctx context.Context, group cloudprovider.NodeGroup, into *nodegroups.Observation) error {
+	template, err := group.TemplateNodeInfo(ctx)
+	if failed(err) {
+		return fmt.Errorf("reading its template: %w", err)
+	}
+	into.Template = trimTemplate(template)
+	if tuner, ok := group.(cloudprovider.Tuner); ok {
+		if into.Options, err = tuner.Options(ctx, c.GroupDefaults); failed(err) {
+			return fmt.Errorf("reading its options: %w", err)
+		}
+	}
+	if advisor, ok := group.(cloudprovider.Advisor); ok {
+		into.Notices = slices.Clone(advisor.Notices(ctx))
+	}
+	if pricer, ok := group.(cloudprovider.Pricer); ok {
+		// A price is not worth holding up growth for.
+		if price, err := pricer.HourlyPrice(ctx); err == nil {
+			into.HourlyPrice = &price
+		} else if failed(err) {
+			into.Notices = append(into.Notices, cloudprovider.Notice{Code: "PriceUnavailable", Message: "its price cannot be read: " + err.Error()})
+		}
+	}
+	return nil
+}
+
+// trimTemplate returns a copy that is fit for a snapshot.
+func trimTemplate(template *cloudprovider.Template) *cloudprovider.Template {
+	if template == nil || template.Node == nil {
+		return nil
+	}
+	trimmed := *template
+	trimmed.Node, trimmed.StaticPods = template.Node.DeepCopy(), nil
+	trim.Object(trimmed.Node)
+	trimmed.Node.Annotations = trim.Annotations(trimmed.Node.Annotations)
+	for _, pod := range template.StaticPods {
+		pod = pod.DeepCopy()
+		trim.Object(pod)
+		trimmed.StaticPods = append(trimmed.StaticPods, pod)
+	}
+	return &trimmed
+}
+
+// withVanished adds the groups that were listed a short while ago, and sorts all by ID.
+func (c *cloud) withVanished(listed []nodegroups.Observation) []nodegroups.Observation {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	now, present := c.Clock.Now(), map[string]bool{}
+	for _, group := range listed {
+		c.last[group.ID], present[group.ID] = sighting{group, now}, true
+	}
+	var all []nodegroups.Observation
+	for id, last := range c.last {
+		if !present[id] {
+			if now.Sub(last.at) > vanishAfter {
+				delete(c.last, id)
+				continue
+			}
+			last.group.ReadError = "the provider has stopped listing it"
+		}
+		all = append(all, last.group)
+	}
+	sortGroups(all)
+	return all
+}
+
+func sortGroups(groups []nodegroups.Observation) {
+	slices.SortFunc(groups, func(a, b nodegroups.Observation) int { return strings.Compare(a.ID, b.ID) })
+}

@@ -1,0 +1,156 @@
+package files
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/source/kinds"
+	"github.com/tandem/tandem/internal/source/snapshot"
+)
+
+// collection gathers the items of all files.
+type collection struct {
+	// objects are by kind, in the order of the files until they are settled.
+	objects map[string][]*item
+	groups  map[string]Group
+	// copies counts objects that have the same generated name.
+	copies map[key]int
+	rest   Content
+}
+
+func newCollection() *collection {
+	return &collection{objects: map[string][]*item{}, groups: map[string]Group{}, copies: map[key]int{}}
+}
+
+// key is what makes an object the same as another.
+type key struct{ kind, namespace, name string }
+
+func (it *item) key() key { return key{it.kind.Name, it.object.GetNamespace(), it.object.GetName()} }
+
+func (c *collection) add(items []item, header *snapshot.Header) {
+	if header != nil {
+		c.rest.Snapshot, c.rest.Newest = header, later(c.rest.Newest, metav1.NewTime(header.Time))
+	}
+	for i := range items {
+		it := &items[i]
+		switch {
+		case it.object != nil:
+			c.addObject(it)
+		case it.group != nil:
+			c.groups[it.group.Name] = *it.group
+		case it.metrics != nil:
+			all := &c.rest.Metrics
+			all.Pods = append(all.Pods, it.metrics.Pods...)
+			all.Custom = append(all.Custom, it.metrics.Custom...)
+			all.External = append(all.External, it.metrics.External...)
+			c.rest.Newest = later(c.rest.Newest, metav1.NewTime(it.observed))
+		}
+	}
+}
+
+func (c *collection) addObject(it *item) {
+	// Creating the same nameless object twice makes two.
+	if it.nameless {
+		first := it.key()
+		if c.copies[first]++; c.copies[first] > 1 {
+			it.object.SetName(first.name + "-" + strconv.Itoa(c.copies[first]))
+		}
+	}
+	c.objects[it.kind.Name] = append(c.objects[it.kind.Name], it)
+}
+
+func (c *collection) content(live *cluster.State) *Content {
+	content, all := c.rest, kinds.All()
+	content.State = &cluster.State{}
+	if live != nil {
+		content.State.ExpanderPriorities, content.State.Warnings = live.ExpanderPriorities, live.Warnings
+		c.underlay(all, live)
+	}
+	c.underlayNamespaces(all)
+	var settled []*item
+	for _, kind := range all {
+		c.objects[kind.Name] = keepLast(c.objects[kind.Name])
+		settled = append(settled, c.objects[kind.Name]...)
+	}
+	mendIdentities(settled)
+	for _, kind := range all {
+		kind.Bind(objectsOf(c.objects[kind.Name]))(content.State)
+	}
+	for _, it := range settled {
+		content.note(it)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
+		content.Groups = append(content.Groups, c.groups[name])
+	}
+	return &content
+}
+
+func (c *Content) note(it *item) {
+	c.Newest = later(c.Newest, metav1.NewTime(it.observed))
+	if it.warning != "" {
+		c.State.Warnings = append(c.State.Warnings, cluster.Warning{Object: it.kind.Describe(it.object), Message: it.warning})
+	}
+	if it.needsStatus {
+		completeBudget(it.object, c.State.Pods)
+	}
+}
+
+// underlay puts the live objects first, so that the files' replace them.
+func (c *collection) underlay(all []*kinds.Kind, live *cluster.State) {
+	for _, kind := range all {
+		var items []*item
+		for _, object := range kind.Of(live) {
+			items = append(items, &item{kind: kind, object: object})
+		}
+		c.objects[kind.Name] = append(items, c.objects[kind.Name]...)
+	}
+}
+
+// underlayNamespaces makes the namespaces that objects are in, for affinity
+// terms that select namespaces. Those that the files give replace them.
+func (c *collection) underlayNamespaces(all []*kinds.Kind) {
+	kind := all[slices.IndexFunc(all, func(k *kinds.Kind) bool { return k.Name == "Namespace" })]
+	used := map[string]bool{}
+	for _, items := range c.objects {
+		for _, it := range items {
+			used[it.object.GetNamespace()] = true
+		}
+	}
+	delete(used, "")
+	var made []*item
+	for name := range used {
+		made = append(made, &item{kind: kind, object: &corev1.Namespace{
+			TypeMeta:   metav1.TypeMeta{APIVersion: kind.Versions[0], Kind: kind.Name},
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}},
+			Status:     corev1.NamespaceStatus{Phase: corev1.NamespaceActive},
+		}})
+	}
+	c.objects[kind.Name] = append(made, c.objects[kind.Name]...)
+}
+
+// keepLast sorts the items, and of those with one name keeps the last.
+func keepLast(items []*item) []*item {
+	for i, it := range items {
+		it.order = i
+	}
+	slices.SortFunc(items, func(a, b *item) int {
+		if order := kinds.Compare(a.object, b.object); order != 0 {
+			return order
+		}
+		return b.order - a.order
+	})
+	return slices.CompactFunc(items, func(a, b *item) bool { return kinds.Compare(a.object, b.object) == 0 })
+}
+
+func objectsOf(items []*item) []metav1.Object {
+	objects := make([]metav1.Object, len(items))
+	for i, it := range items {
+		objects[i] = it.object
+	}
+	return objects
+}

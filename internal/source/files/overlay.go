@@ -1,0 +1,81 @@
+package files
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tandem/tandem/internal/source/kinds"
+)
+
+// base holds a live cluster's sorted objects, by kind.
+type base map[string][]metav1.Object
+
+// layOver makes a file's object what applying it to the cluster would: it keeps
+// the live one's identity, status, and the fields that others have set.
+func (b base) layOver(kind *kinds.Kind, object metav1.Object) {
+	i, found := slices.BinarySearchFunc(b[kind.Name], object, kinds.Compare)
+	if !found {
+		return
+	}
+	live := b[kind.Name][i].(runtime.Object).DeepCopyObject().(metav1.Object)
+	object.SetUID(live.GetUID())
+	object.SetResourceVersion(live.GetResourceVersion())
+	object.SetCreationTimestamp(live.GetCreationTimestamp())
+	object.SetDeletionTimestamp(live.GetDeletionTimestamp())
+	object.SetLabels(labels.Merge(live.GetLabels(), object.GetLabels()))
+	object.SetAnnotations(labels.Merge(live.GetAnnotations(), object.GetAnnotations()))
+	// Its controller has not seen this spec yet.
+	object.SetGeneration(live.GetGeneration() + 1)
+	if len(object.GetOwnerReferences()) == 0 {
+		object.SetOwnerReferences(live.GetOwnerReferences())
+	}
+	if status := statusOf(object); status.IsValid() {
+		status.Set(statusOf(live))
+	}
+	keepLiveSpec(object, live)
+}
+
+// statusOf is invalid for a kind that has no status.
+func statusOf(object metav1.Object) reflect.Value {
+	return reflect.ValueOf(object).Elem().FieldByName("Status")
+}
+
+func keepLiveSpec(object, live metav1.Object) {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*appsv1.Deployment).Spec.Replicas)
+	case *appsv1.ReplicaSet:
+		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*appsv1.ReplicaSet).Spec.Replicas)
+	case *appsv1.StatefulSet:
+		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*appsv1.StatefulSet).Spec.Replicas)
+	case *corev1.ReplicationController:
+		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*corev1.ReplicationController).Spec.Replicas)
+	case *batchv1.Job:
+		spec := live.(*batchv1.Job).Spec
+		o.Spec.Parallelism, o.Spec.Selector = cmp.Or(o.Spec.Parallelism, spec.Parallelism), spec.Selector
+		o.Spec.Template.Labels = labels.Merge(o.Spec.Template.Labels, spec.Template.Labels)
+	case *corev1.Pod:
+		// Applying changes nothing in a pod that planning reads.
+		o.Spec = live.(*corev1.Pod).Spec
+	case *corev1.Node:
+		spec := live.(*corev1.Node).Spec
+		o.Spec.ProviderID, o.Spec.Unschedulable = cmp.Or(o.Spec.ProviderID, spec.ProviderID), o.Spec.Unschedulable || spec.Unschedulable
+		if o.Spec.Taints == nil {
+			o.Spec.Taints = spec.Taints
+		}
+	case *corev1.PersistentVolumeClaim:
+		spec := live.(*corev1.PersistentVolumeClaim).Spec
+		o.Spec.VolumeName = cmp.Or(spec.VolumeName, o.Spec.VolumeName)
+		o.Spec.StorageClassName = cmp.Or(spec.StorageClassName, o.Spec.StorageClassName)
+	case *corev1.PersistentVolume:
+		o.Spec.ClaimRef = cmp.Or(o.Spec.ClaimRef, live.(*corev1.PersistentVolume).Spec.ClaimRef)
+	}
+}

@@ -1,0 +1,150 @@
+// Package mirror keeps a trimmed copy of a live cluster's objects.
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/source/kinds"
+)
+
+// Config says what to mirror.
+type Config struct {
+	Kube kubernetes.Interface
+	// Dynamic reads custom resources. If it is nil, there are none.
+	Dynamic dynamic.Interface
+	// Namespace is the home of the priority ConfigMap.
+	Namespace string
+	// Skip names kinds to leave unread.
+	Skip []string
+}
+
+// Mirror is the copy. It is safe for concurrent use.
+type Mirror struct {
+	feeds []*feed
+	wake  chan struct{}
+}
+
+// New contacts nothing.
+func New(config Config) *Mirror {
+	m := &Mirror{wake: make(chan struct{}, 1)}
+	codec, served := kinds.NewCodec(), endpoints(config)
+	for _, kind := range kinds.All() {
+		if endpoint, ok := served[kind.Name]; ok && !slices.Contains(config.Skip, kind.Name) {
+			m.feeds = append(m.feeds, &feed{kind: kind, endpoint: endpoint, codec: codec, wake: m.signal, settled: make(chan struct{})})
+		}
+	}
+	return m
+}
+
+// ListOnce fills the copy without watching, so it needs only the right to list.
+func (m *Mirror) ListOnce(ctx context.Context) error {
+	var lists sync.WaitGroup
+	for _, f := range m.feeds {
+		lists.Go(func() {
+			if _, err := f.list(ctx); err == nil {
+				f.commit()
+			}
+		})
+	}
+	lists.Wait()
+	if err := m.Err(); err != nil {
+		return err
+	}
+	m.logGaps(klog.FromContext(ctx), forbidden)
+	return nil
+}
+
+// Start returns once the copy is full, and keeps it so until ctx ends. An
+// optional kind that cannot be read is tried again from time to time.
+func (m *Mirror) Start(ctx context.Context) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
+	for _, f := range m.feeds {
+		go f.run(ctx)
+	}
+	for _, f := range m.feeds {
+		select {
+		case <-f.settled:
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), m.Err())
+		}
+	}
+	if err := m.Err(); err != nil {
+		return err
+	}
+	m.logGaps(klog.FromContext(ctx), forbidden)
+	m.logGaps(klog.FromContext(ctx), absent)
+	return nil
+}
+
+// logGaps tells in one line of all the kinds that are missing for one cause.
+func (m *Mirror) logGaps(logger klog.Logger, cause access) {
+	var gaps []string
+	for _, f := range m.feeds {
+		if f.status().access == cause {
+			gaps = append(gaps, f.endpoint.resource+" ("+f.endpoint.adds+")")
+		}
+	}
+	if len(gaps) > 0 {
+		logger.Info(cause.message(), "resources", strings.Join(gaps, ", "))
+	}
+}
+
+// Err is not nil while a kind that planning cannot do without is unread or out of date.
+func (m *Mirror) Err() error {
+	var refused []string
+	var refusal error
+	for _, f := range m.feeds {
+		switch status := f.status(); {
+		case !f.endpoint.required() || status.err == nil:
+		case status.access == forbidden:
+			refused, refusal = append(refused, f.endpoint.resource), cmp.Or(refusal, status.err)
+		default:
+			return fmt.Errorf("cannot read %s from the cluster: %w", f.endpoint.resource, status.err)
+		}
+	}
+	if refusal != nil {
+		return fmt.Errorf("planning needs the right to list and watch %s: %w", strings.Join(refused, ", "), refusal)
+	}
+	return nil
+}
+
+// State returns the objects. Its lists are shared with other callers, and are
+// built anew only for kinds that have changed.
+func (m *Mirror) State() *cluster.State {
+	state := &cluster.State{}
+	for _, f := range m.feeds {
+		f.addTo(state)
+	}
+	return state
+}
+
+// Reads reports whether objects of a kind are being read.
+func (m *Mirror) Reads(kind string) bool {
+	return slices.ContainsFunc(m.feeds, func(f *feed) bool { return f.kind.Name == kind && f.status().access == granted })
+}
+
+// Wake signals a new unschedulable pod, or a change in a workload's replicas.
+func (m *Mirror) Wake() <-chan struct{} { return m.wake }
+
+func (m *Mirror) signal() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
