@@ -26,7 +26,7 @@ type groupFigure struct {
 	Name, Summary string
 	Cards         []nodeCard
 	Skylines      []skyline
-	// States divides the skylines' width among present, arriving and new nodes.
+	// States divides the skylines' width among the states of the nodes.
 	States []stateRun
 }
 
@@ -37,7 +37,7 @@ type nodeCard struct {
 
 // fillBar holds cumulative percentages of allocatable.
 type fillBar struct {
-	Resource, Amounts          string
+	Resource, Short, Amounts   string
 	Running, Pending, Forecast float64
 }
 
@@ -53,11 +53,27 @@ type stateRun struct {
 	Nodes int
 }
 
+// nodeLeaving is the state, in pictures alone, of a node that the plan removes.
+const nodeLeaving plan.NodeState = "Leaving"
+
+func planFill(p *plan.Plan) *nodesFigure {
+	leaving := map[string]bool{}
+	for _, down := range p.ScaleDowns {
+		leaving[down.Node] = true
+	}
+	return fillFigure("Nodes", each(p.Nodes, func(node plan.Node) plan.Node {
+		if leaving[node.Name] {
+			node.State = nodeLeaving
+		}
+		return node
+	}))
+}
+
 func fillFigure(title string, nodes []plan.Node) *nodesFigure {
 	if len(nodes) == 0 {
 		return nil
 	}
-	states := []plan.NodeState{plan.NodePresent, plan.NodeArriving, plan.NodeNew}
+	states := []plan.NodeState{plan.NodePresent, nodeLeaving, plan.NodeArriving, plan.NodeNew}
 	nodes = slices.Clone(nodes)
 	slices.SortStableFunc(nodes, func(a, b plan.Node) int {
 		return cmp.Or(cmp.Compare(a.NodeGroup, b.NodeGroup), slices.Index(states, a.State)-slices.Index(states, b.State),
@@ -116,9 +132,21 @@ func drawCard(node plan.Node, resources []string) nodeCard {
 func drawBar(f plan.Fill) fillBar {
 	of := func(part int64) float64 { return share(float64(part), float64(f.Allocatable)) }
 	return fillBar{
-		Resource: resourceName(f.Resource), Amounts: amount(f.Resource, used(f)) + " / " + amount(f.Resource, f.Allocatable),
+		Resource: resourceName(f.Resource), Short: shortName(f.Resource),
+		Amounts: amount(f.Resource, used(f)) + " / " + amount(f.Resource, f.Allocatable),
 		Running: of(f.Running), Pending: of(f.Running + f.Pending), Forecast: of(used(f)),
 	}
+}
+
+// shortName fits a card, whose tooltip has the whole name.
+func shortName(resource string) string {
+	switch {
+	case strings.HasPrefix(resource, plan.AttachPrefix):
+		return "volumes"
+	case resource == "ephemeral-storage":
+		return "disk"
+	}
+	return resource[strings.LastIndexByte(resource, '/')+1:]
 }
 
 func drawSkyline(byState [][]plan.Node, resource string) skyline {

@@ -23,7 +23,7 @@ func describePlan(p *plan.Plan, exact bool) document {
 			findingsSection(p.Findings, exact),
 		},
 		Figures: func() figures {
-			return figures{Costs: planCosts(p), Fill: fillFigure("Nodes after this plan", p.Nodes)}
+			return figures{Costs: planCosts(p), Fill: planFill(p)}
 		},
 	}
 }

@@ -114,7 +114,7 @@ func TestHTMLDrawsEveryNode(t *testing.T) {
 		t.Errorf("%d of %d nodes are drawn", got, len(p.Nodes))
 	}
 	bar := drawBar(plan.Fill{Resource: "cpu", Allocatable: 4000, Running: 1000, Pending: 500, Forecast: 2000})
-	if want := (fillBar{Resource: "cpu", Amounts: "3500m / 4", Running: 25, Pending: 37.5, Forecast: 87.5}); bar != want {
+	if want := (fillBar{Resource: "cpu", Short: "cpu", Amounts: "3.5 / 4", Running: 25, Pending: 37.5, Forecast: 87.5}); bar != want {
 		t.Errorf("got %+v, want %+v", bar, want)
 	}
 	if got, want := outline([]float64{80, 80, 30}), "M0 100H0V20H2V70H3V100Z"; got != want {
@@ -138,7 +138,7 @@ func TestAmountsReadAsPeopleWriteThem(t *testing.T) {
 		{whole(1234567), "1,234,567"}, {whole(-123), "-123"}, {whole(-1000), "-1,000"},
 		{money(0), "$0.00"}, {money(0.0042), "$0.0042"}, {money(0.576), "$0.576"}, {money(1.5), "$1.50"}, {money(12.345), "$12.35"}, {money(1234.5), "$1,235"},
 		{span(10 * time.Minute), "10m"}, {span(time.Hour), "1h"}, {span(3610 * time.Second), "1h0m10s"}, {span(time.Duration(0)), "0s"},
-		{amount("cpu", 3720), "3720m"}, {amount("cpu", 15500), "15.5"}, {amount("memory", 1536<<20), "1.5Gi"}, {amount("pods", 110), "110"},
+		{amount("cpu", 3720), "3.72"}, {amount("cpu", 250), "250m"}, {amount("cpu", 1751100), "1,751"}, {amount("memory", 1536<<20), "1.5Gi"}, {amount("pods", 110), "110"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

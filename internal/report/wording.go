@@ -132,12 +132,12 @@ func asOf(t time.Time) []string {
 // amount writes a quantity in plan.Fill's units as people write that resource.
 func amount(resource string, value int64) string {
 	switch {
-	case resource == "cpu" && value%1000 == 0:
-		return whole(value / 1000)
-	case resource == "cpu" && value < 10_000:
+	case resource == "cpu" && 0 < value && value < 1000:
 		return fmt.Sprintf("%dm", value)
+	case resource == "cpu" && value < 100_000:
+		return decimal(float64(value)/1000, 2)
 	case resource == "cpu":
-		return decimal(float64(value)/1000, 1)
+		return whole((value + 500) / 1000)
 	case resource == "memory", resource == "ephemeral-storage", strings.HasPrefix(resource, "hugepages-"):
 		return byteSize(value)
 	}
