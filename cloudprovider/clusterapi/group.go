@@ -1,0 +1,61 @@
+package clusterapi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tandem/tandem/cloudprovider"
+)
+
+var errNoReplicas = errors.New("it has no spec.replicas")
+
+// group is a MachineDeployment, MachineSet or MachinePool. Its reads answer from the last Refresh.
+type group struct {
+	id       string
+	provider *provider
+	state    atomic.Pointer[state]
+}
+
+// state is one reading of a group. It does not change once it is stored.
+type state struct {
+	object   *scalable
+	min, max int
+	roster   roster
+	template *cloudprovider.Template
+	options  cloudprovider.Options
+	notices  []cloudprovider.Notice
+	// err is set if the group's bounds or size cannot be read.
+	err error
+}
+
+func (g *group) Id() string   { return g.id }
+func (g *group) MinSize() int { return g.state.Load().min }
+func (g *group) MaxSize() int { return g.state.Load().max }
+
+func (g *group) TargetSize(context.Context) (int, error) {
+	s := g.state.Load()
+	return s.roster.replicas, s.err
+}
+
+func (g *group) Nodes(context.Context) ([]cloudprovider.Instance, error) {
+	return g.state.Load().roster.instances(), nil
+}
+
+func (g *group) TemplateNodeInfo(context.Context) (*cloudprovider.Template, error) {
+	return g.state.Load().template, nil
+}
+
+func (g *group) Options(context.Context, cloudprovider.Options) (cloudprovider.Options, error) {
+	return g.state.Load().options, nil
+}
+
+func (g *group) Notices(context.Context) []cloudprovider.Notice {
+	s := g.state.Load()
+	notices := slices.Clone(s.notices)
+	if obstacle := s.roster.obstacle(nil); obstacle != nil {
+		notices = append(notices, *obstacle)
+	}
+	return notices
+}
