@@ -59,4 +59,7 @@ type Notice struct {
 	// out such a request, as with a suspended process.
 	BlocksScaleUp   bool `json:"blocksScaleUp,omitempty"`
 	BlocksScaleDown bool `json:"blocksScaleDown,omitempty"`
+	// LevelsZones is set when the cloud terminates machines to keep the group's zones
+	// level. Tandem then removes nodes only from the fullest zone.
+	LevelsZones bool `json:"levelsZones,omitempty"`
 }

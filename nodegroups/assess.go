@@ -135,6 +135,7 @@ func (g *groupRun) assess() Group {
 		Backoff:     g.memory.Failures.backoffAt(g.now),
 		Health:      g.health(),
 		Undeletable: g.undeletable(),
+		LevelsZones: slices.ContainsFunc(g.Notices, func(n cloudprovider.Notice) bool { return n.LevelsZones }),
 	}
 	for _, m := range g.members {
 		if !g.isArriving(m) {

@@ -41,6 +41,8 @@ type Group struct {
 	Undeletable string
 	// Protected names the members that their owner shields from scale-in, sorted.
 	Protected []string
+	// LevelsZones is set if the cloud terminates machines to keep the zones level.
+	LevelsZones bool
 }
 
 // Machine is everything that a node brings into a simulation.

@@ -64,12 +64,10 @@ type CooldownScope string
 
 // The scopes of a cooldown.
 const (
-	// CooldownAuto, for an unset --scale-down-delay-type-local, holds the group that
-	// acted, and in other groups the nodes that have pods to evict.
-	CooldownAuto CooldownScope = ""
-	// CooldownGroup, for true, holds only the group that acted.
-	CooldownGroup CooldownScope = "group"
-	// CooldownCluster, for false, holds every node.
+	// CooldownGroup, unless --scale-down-delay-type-local is set to false, holds only
+	// the group that acted. One busy group then cannot freeze the whole cluster.
+	CooldownGroup CooldownScope = ""
+	// CooldownCluster holds every node.
 	CooldownCluster CooldownScope = "cluster"
 )
 

@@ -6,7 +6,7 @@ import (
 )
 
 // Memory holds the scale-down timers. Its zero value is valid, and Plan drops
-// the entries of nodes and groups that are gone. Methods return a changed copy.
+// the entries that have run out. Methods return a changed copy.
 type Memory struct {
 	// UnneededSince is when each node became removable, without a break since.
 	UnneededSince map[string]time.Time `json:"unneededSince,omitempty"`

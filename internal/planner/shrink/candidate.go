@@ -1,0 +1,174 @@
+package shrink
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
+	"github.com/tandem/tandem/simulator"
+)
+
+// candidate is an underused member of a group.
+type candidate struct {
+	node        *corev1.Node
+	simulated   *simulator.Node
+	group       *nodegroups.Group
+	unready     bool
+	utilization utilization
+	// since is when its timer started, and timed says that it was running already.
+	since time.Time
+	timed bool
+
+	evict []*corev1.Pod
+	// moves is made when the node is first simulated; guests are other nodes' moves to it.
+	moves  []*move
+	guests []*move
+
+	// reasons is empty unless the node must stay.
+	reasons []plan.Reason
+	removed bool
+	after   time.Duration
+}
+
+func (c *candidate) name() string { return c.node.Name }
+
+func (c *candidate) keep(check plan.Check, message, remedy string) {
+	c.reasons = append(c.reasons, plan.Reason{Check: check, Message: message, Remedy: remedy})
+}
+
+func (c *candidate) cause() plan.ScaleDownCause {
+	switch {
+	case c.unready:
+		return plan.CauseUnready
+	case len(c.evict) == 0:
+		return plan.CauseEmpty
+	}
+	return plan.CauseUnderutilized
+}
+
+func (p *planner) findCandidates() {
+	p.meter.prepare(p.Demand.Tenants)
+	for i := range p.Assessment.Groups {
+		group := &p.Assessment.Groups[i]
+		for _, node := range group.Members {
+			state := p.Assessment.StateOf(node.Name)
+			if state != nodegroups.NodeReady && state != nodegroups.NodeUnready {
+				continue
+			}
+			simulated := p.simulated(node, state)
+			if simulated == nil {
+				continue
+			}
+			if u := p.meter.measure(simulated, group.Options); u.low() || node.Name == p.focus {
+				c := &candidate{node: node, simulated: simulated, group: group, unready: state == nodegroups.NodeUnready, utilization: u}
+				c.since, c.timed = p.unneededSince(node)
+				p.candidates, p.byName[node.Name] = append(p.candidates, c), c
+			}
+		}
+	}
+	slices.SortFunc(p.candidates, func(a, b *candidate) int { return strings.Compare(a.name(), b.name()) })
+}
+
+// simulated adds an unready node if growth, which has no use for one, left it out.
+func (p *planner) simulated(node *corev1.Node, state nodegroups.NodeState) *simulator.Node {
+	if simulated := p.Simulator.Node(node.Name); simulated != nil || state != nodegroups.NodeUnready {
+		return simulated
+	}
+	return p.Simulator.AddNode(simulator.Machine{Node: node, Pods: p.tenantsOf(node.Name)})
+}
+
+// screen gives each candidate the reasons that hold whatever else is removed.
+func (p *planner) screen() {
+	p.limits = newLimits(p.Input, p.config)
+	p.spendOnDrains()
+	for _, c := range p.candidates {
+		bound, nominated := p.splitTenants(c.name())
+		d := p.drain(c.node, bound)
+		c.evict, c.reasons = d.Evict, d.Blockers
+		p.checkNode(c)
+		p.checkAwaited(c, nominated)
+		p.checkRollouts(c)
+		c.reasons = append(c.reasons, p.budgets.refusals(p.budgets.claim(c.evict))...)
+		c.reasons = append(c.reasons, p.limits.refusals([]*candidate{c})...)
+	}
+}
+
+// spendOnDrains charges the budgets with the evictions that running drains have yet to make.
+func (p *planner) spendOnDrains() {
+	for _, node := range p.State.Nodes {
+		if len(p.budgets.all) > 0 && p.Assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
+			p.budgets.claim(p.drain(node, p.tenantsOf(node.Name)).Evict).spend()
+		}
+	}
+}
+
+func (p *planner) splitTenants(node string) (bound []*corev1.Pod, nominated int) {
+	bound = make([]*corev1.Pod, 0, len(p.tenantsOf(node)))
+	for _, pod := range p.tenantsOf(node) {
+		if pod.Status.NominatedNodeName == node {
+			if stored, found := find(p.State.Pods, pod.Namespace, pod.Name); found && stored.Spec.NodeName == "" {
+				nominated++
+				continue
+			}
+		}
+		bound = append(bound, pod)
+	}
+	return bound, nominated
+}
+
+func (p *planner) checkNode(c *candidate) {
+	if !c.utilization.low() {
+		c.keep(plan.CheckUtilization, c.utilization.String(), "raise the group's scale-down utilization threshold")
+	}
+	if c.group.Undeletable != "" {
+		c.keep(plan.CheckNodeGroup, "group "+c.group.ID+" can remove no node: "+c.group.Undeletable, "put the group right at the provider")
+	}
+	if _, protected := slices.BinarySearch(c.group.Protected, c.name()); protected {
+		c.keep(plan.CheckScaleInProtection, "its machine is protected from scale-in", "lift the protection at the provider")
+	}
+	if c.unready && !p.config.UnreadyEnabled {
+		c.keep(plan.CheckUnready, "the node is unready, and --scale-down-unready-enabled is off", "mend or remove the node by hand")
+	}
+	if at, failed := p.memory.FailedAt[c.name()]; failed {
+		c.keep(plan.CheckRecentFailure, "its last removal failed; the next try is after "+at.Add(p.config.RecheckTimeout).UTC().Format(time.RFC3339),
+			"see the node's ScaleDownFailed event")
+	}
+}
+
+// checkAwaited keeps a node that the plan has promised to pods which are not on it yet.
+func (p *planner) checkAwaited(c *candidate, nominated int) {
+	byOrigin := map[string]int{}
+	for _, pod := range p.awaited[c.name()] {
+		byOrigin[strings.ToLower(string(pod.Origin))]++
+	}
+	if nominated > 0 {
+		byOrigin["nominated"] = nominated
+	}
+	if len(byOrigin) == 0 {
+		return
+	}
+	var parts []string
+	for _, origin := range slices.Sorted(maps.Keys(byOrigin)) {
+		parts = append(parts, count(byOrigin[origin], origin+" pod"))
+	}
+	c.keep(plan.CheckAwaitedPods, "it is about to take "+strings.Join(parts, " and "), "none is needed: the node is judged again once they run")
+}
+
+func (p *planner) checkRollouts(c *candidate) {
+	var rolling []string
+	for _, pod := range c.evict {
+		if p.Workloads.RollingOut(pod) {
+			rolling = append(rolling, fmt.Sprintf("%s in %s is rolling out, and has pods on the node", p.Workloads.Owner(pod), pod.Namespace))
+		}
+	}
+	slices.Sort(rolling)
+	for _, message := range slices.Compact(rolling) {
+		c.keep(plan.CheckRollout, message, "wait for the rollout to end")
+	}
+}

@@ -1,0 +1,161 @@
+package shrink
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+// limits follows what would be left standing as nodes are taken out.
+type limits struct {
+	// sizes counts each group's registered nodes. Those on their way do not count:
+	// they may never come.
+	sizes    map[string]int
+	zones    map[string]map[string]int
+	minimums []*minimum
+}
+
+// minimum is a lower bound on a total over the whole cluster.
+type minimum struct {
+	flag   string
+	bound  int64
+	total  int64
+	amount func(*corev1.Node) int64
+	format func(int64) string
+}
+
+func zoneOf(node *corev1.Node) string {
+	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
+}
+
+func newLimits(in Input, config Config) *limits {
+	l := &limits{sizes: map[string]int{}, zones: map[string]map[string]int{}, minimums: minimums(config, in.State.GPULabel)}
+	for _, group := range in.Assessment.Groups {
+		l.zones[group.ID] = map[string]int{}
+		for _, node := range group.Members {
+			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
+				l.sizes[group.ID]++
+				l.zones[group.ID][zoneOf(node)]++
+			}
+		}
+		l.sizes[group.ID] = min(l.sizes[group.ID], group.TargetSize)
+	}
+	for _, m := range l.minimums {
+		for _, node := range in.State.Nodes {
+			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
+				m.total += m.amount(node)
+			}
+		}
+	}
+	return l
+}
+
+func minimums(config Config, gpuLabel string) []*minimum {
+	all := []*minimum{
+		{
+			flag: "--cores-total", bound: config.MinCores,
+			amount: func(n *corev1.Node) int64 { return capacityOf(n, corev1.ResourceCPU) },
+			format: func(n int64) string { return count(int(n), "core") },
+		},
+		{
+			flag: "--memory-total", bound: config.MinMemoryBytes,
+			amount: func(n *corev1.Node) int64 { return capacityOf(n, corev1.ResourceMemory) },
+			format: func(n int64) string { return resource.NewQuantity(n, resource.BinarySI).String() + " of memory" },
+		},
+	}
+	for _, gpuType := range slices.Sorted(maps.Keys(config.MinGPUs)) {
+		all = append(all, &minimum{
+			flag: "--gpu-total", bound: config.MinGPUs[gpuType],
+			amount: func(n *corev1.Node) int64 { return gpusOf(n, gpuLabel, gpuType) },
+			format: func(n int64) string { return count(int(n), gpuType+" GPU") },
+		})
+	}
+	return slices.DeleteFunc(all, func(m *minimum) bool { return m.bound <= 0 })
+}
+
+func capacityOf(node *corev1.Node, name corev1.ResourceName) int64 {
+	amount, stated := node.Status.Capacity[name]
+	if !stated {
+		amount = node.Status.Allocatable[name]
+	}
+	return amount.Value()
+}
+
+// gpusOf counts a node's GPUs of a type, which is its GPU label's value or a resource's name.
+func gpusOf(node *corev1.Node, gpuLabel, gpuType string) int64 {
+	if node.Labels[gpuLabel] != gpuType {
+		return capacityOf(node, corev1.ResourceName(gpuType))
+	}
+	var gpus int64
+	for _, name := range gpuResources() {
+		gpus += capacityOf(node, name)
+	}
+	return gpus
+}
+
+// refusals lists the bounds that removing these nodes, all of one group, would break.
+func (l *limits) refusals(nodes []*candidate) []plan.Reason {
+	var reasons []plan.Reason
+	if group := nodes[0].group; l.sizes[group.ID]-len(nodes) < group.MinSize {
+		reasons = append(reasons, plan.Reason{
+			Check:   plan.CheckMinSize,
+			Message: fmt.Sprintf("group %s would be left with %s, and its minimum is %d", group.ID, count(max(0, l.sizes[group.ID]-len(nodes)), "node"), group.MinSize),
+			Remedy:  "lower the group's minimum size",
+		})
+	}
+	for _, m := range l.minimums {
+		if lost := m.sum(nodes); lost > 0 && m.total-lost < m.bound {
+			reasons = append(reasons, plan.Reason{
+				Check:   plan.CheckClusterMinimum,
+				Message: fmt.Sprintf("the cluster would be left with %s, and its minimum is %s", m.format(m.total-lost), m.format(m.bound)),
+				Remedy:  "lower the minimum in " + m.flag,
+			})
+		}
+	}
+	return reasons
+}
+
+func (m *minimum) sum(nodes []*candidate) int64 {
+	var sum int64
+	for _, c := range nodes {
+		sum += m.amount(c.node)
+	}
+	return sum
+}
+
+// imbalance refuses a node whose removal would make the cloud level the group's
+// zones, which it does by terminating a node of its own choice.
+func (l *limits) imbalance(c *candidate) []plan.Reason {
+	zones, zone := l.zones[c.group.ID], zoneOf(c.node)
+	if !c.group.LevelsZones || zone == "" || c.unready {
+		return nil
+	}
+	for _, other := range slices.Sorted(maps.Keys(zones)) {
+		if other != "" && zones[other] > zones[zone] {
+			return []plan.Reason{{
+				Check: plan.CheckZoneBalance,
+				Message: fmt.Sprintf("group %s would be left with %s in %s and %d in %s, and the cloud would terminate one of those to level them",
+					c.group.ID, count(zones[zone]-1, "node"), zone, zones[other], other),
+				Remedy: "switch off the group's zone rebalancing, or use one group for each zone",
+			}}
+		}
+	}
+	return nil
+}
+
+func (l *limits) take(nodes []*candidate) {
+	for _, c := range nodes {
+		l.sizes[c.group.ID]--
+		l.zones[c.group.ID][zoneOf(c.node)]--
+	}
+	for _, m := range l.minimums {
+		m.total -= m.sum(nodes)
+	}
+}

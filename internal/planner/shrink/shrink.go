@@ -1,0 +1,180 @@
+// Package shrink finds the nodes that can go together, and says of every other
+// underused node why it must stay. It does no I/O and reads no clock.
+package shrink
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/nodegroups"
+	"github.com/tandem/tandem/simulator"
+)
+
+// Input is a plan whose growth has been decided.
+type Input struct {
+	State      *cluster.State
+	Assessment nodegroups.Assessment
+	Workloads  *demand.Workloads
+	Demand     demand.Demand
+	// Simulator holds the present, arriving and new nodes, with the demand placed.
+	// It is left as it was found.
+	Simulator *simulator.Simulator
+	Placed    []Placed
+	// Costs is the hourly cost of one node, and Growing the nodes that this plan adds, by group.
+	Costs   map[string]float64
+	Growing map[string]int
+	// OutOfTime may be nil. Once it is true, nodes that have pods to move are kept.
+	OutOfTime func() bool
+}
+
+// Placed is a pod of the demand, and the node that it was given.
+type Placed struct {
+	Pod  demand.Pod
+	Node string
+}
+
+// Result is the scale-down part of a plan. Its lists are sorted.
+type Result struct {
+	ScaleDowns    []plan.ScaleDown
+	KeptNodes     []plan.KeptNode
+	DeletionCosts []plan.DeletionCost
+	Findings      []plan.Finding
+	// Cooldown is set while a recent action holds some group's removals back.
+	Cooldown bool
+}
+
+// Plan chooses the nodes to remove, and advances their timers.
+func Plan(in Input, memory Memory, config Config) (Result, Memory) {
+	p := newPlanner(in, memory, config)
+	result := Result{Findings: p.budgets.findings(), Cooldown: p.longestCooldown > 0}
+	if config.Enabled && in.Assessment.Health.Healthy {
+		p.run()
+		result.DeletionCosts = p.deletionCosts()
+	}
+	for _, c := range p.candidates {
+		if c.removed {
+			result.ScaleDowns = append(result.ScaleDowns, p.scaleDown(c))
+		} else {
+			result.KeptNodes = append(result.KeptNodes, plan.KeptNode{
+				Node: c.name(), NodeGroup: c.group.ID, Utilization: c.utilization.rounded(), HourlyCost: in.Costs[c.group.ID], Reasons: c.reasons,
+			})
+		}
+	}
+	return result, p.nextMemory()
+}
+
+// planner is the working state of one Plan.
+type planner struct {
+	Input
+	rules
+	memory Memory
+	// focus names a node to judge in full even if it is no candidate.
+	focus string
+	// longestCooldown is over all groups.
+	longestCooldown time.Duration
+
+	// awaited holds the demand that is placed on each node.
+	awaited map[string][]demand.Pod
+	// successors says where the demand has put the pods that are about to be replaced.
+	successors map[*corev1.Pod]string
+	tenants    map[string][]*corev1.Pod
+	meter      meter
+	limits     *limits
+
+	// candidates are the underused nodes, sorted by name.
+	candidates []*candidate
+	byName     map[string]*candidate
+	// pool holds the nodes that may take evicted pods.
+	pool      *simulator.Pool
+	summaries map[*simulator.Class]string
+}
+
+func newPlanner(in Input, memory Memory, config Config) *planner {
+	var missing []*corev1.Pod
+	for _, pod := range in.Demand.Pods {
+		if pod.Origin == plan.OriginMissing && len(in.State.PodDisruptionBudgets) > 0 {
+			missing = append(missing, pod.Pod)
+		}
+	}
+	p := &planner{
+		Input:      in,
+		rules:      rules{state: in.State, config: config, budgets: newBudgets(in.State, missing), ownerOf: in.Workloads.Owner},
+		memory:     memory.resumed(in.State.Now, config),
+		awaited:    map[string][]demand.Pod{},
+		successors: map[*corev1.Pod]string{},
+		byName:     map[string]*candidate{},
+		summaries:  map[*simulator.Class]string{},
+	}
+	p.meter = meter{rules: p.rules}
+	for _, group := range in.Assessment.Groups {
+		p.longestCooldown = max(p.longestCooldown, p.ownCooldown(group.ID))
+	}
+	return p
+}
+
+func (p *planner) run() {
+	p.Simulator.Try(func() bool {
+		p.notePlacements()
+		p.findCandidates()
+		if len(p.candidates) > 0 {
+			p.screen()
+			p.choose()
+		}
+		return false
+	})
+}
+
+// notePlacements also puts back the pods whose successors are planned elsewhere:
+// they still run, and what has yet to happen frees no node.
+func (p *planner) notePlacements() {
+	for _, placed := range p.Placed {
+		if !p.isDaemon(placed.Pod.Pod) {
+			p.awaited[placed.Node] = append(p.awaited[placed.Node], placed.Pod)
+		}
+		if placed.Pod.Replaces != nil {
+			p.successors[placed.Pod.Replaces] = placed.Node
+		}
+	}
+	for _, pod := range p.Demand.Pods {
+		if pod.Origin != plan.OriginResized || pod.Replaces == nil || p.successors[pod.Replaces] == pod.Replaces.Spec.NodeName {
+			continue
+		}
+		if node := p.Simulator.Node(pod.Replaces.Spec.NodeName); node != nil && !slices.Contains(node.Pods(), pod.Replaces) {
+			p.Simulator.AddPod(pod.Replaces, node)
+		}
+	}
+}
+
+// tenantsOf returns the pods bound or nominated to a node. The index is made on
+// first use, so that a cluster with no underused node does not pay for it.
+func (p *planner) tenantsOf(node string) []*corev1.Pod {
+	if p.tenants == nil {
+		p.tenants = make(map[string][]*corev1.Pod, len(p.State.Nodes))
+		for _, pod := range p.Demand.Tenants {
+			p.tenants[pod.Spec.NodeName] = append(p.tenants[pod.Spec.NodeName], pod)
+		}
+	}
+	return p.tenants[node]
+}
+
+func (p *planner) scaleDown(c *candidate) plan.ScaleDown {
+	return plan.ScaleDown{
+		Node: c.name(), NodeGroup: c.group.ID, After: plan.Duration(c.after), Cause: c.cause(),
+		Utilization: c.utilization.rounded(), HourlyCost: p.Costs[c.group.ID], Moves: c.plannedMoves(),
+	}
+}
+
+func (c *candidate) plannedMoves() []plan.Move {
+	moves := make([]plan.Move, len(c.moves))
+	for i, m := range c.moves {
+		moves[i] = plan.Move{Pod: nameOf(m.running), Node: m.to}
+	}
+	slices.SortFunc(moves, func(a, b plan.Move) int { return strings.Compare(a.Pod, b.Pod) })
+	return moves
+}

@@ -1,0 +1,124 @@
+package shrink
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+// resumed drops the failures and cooldowns that have run out. A time after now is
+// left by a clock that jumped back, and becomes now.
+func (m Memory) resumed(now time.Time, config Config) Memory {
+	running := func(at time.Time, length time.Duration) time.Time {
+		if at.After(now) {
+			at = now
+		}
+		if now.Sub(at) >= length {
+			return time.Time{}
+		}
+		return at
+	}
+	next := Memory{UnneededSince: m.UnneededSince}
+	for node, at := range m.FailedAt {
+		if at = running(at, config.RecheckTimeout); !at.IsZero() {
+			put(&next.FailedAt, node, at)
+		}
+	}
+	for group, a := range m.Groups {
+		a = Activity{running(a.Added, config.DelayAfterAdd), running(a.Removed, config.DelayAfterDelete), running(a.Failed, config.DelayAfterFailure)}
+		if a != (Activity{}) {
+			put(&next.Groups, group, a)
+		}
+	}
+	return next
+}
+
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}
+
+// unneededSince returns when a node's timer started, and whether that was before this plan.
+func (p *planner) unneededSince(node *corev1.Node) (time.Time, bool) {
+	now := p.State.Now
+	since, timed := p.memory.UnneededSince[node.Name]
+	if _, failed := p.memory.FailedAt[node.Name]; len(p.memory.UnneededSince) == 0 && !failed {
+		since, timed = markedSince(node)
+		timed = timed && now.Sub(since) <= p.config.CandidateTTL && p.config.CandidateTTL > 0
+	}
+	// A timer from before the node's creation belongs to an earlier node of its name.
+	if !timed || since.After(now) || since.Before(node.CreationTimestamp.Time) {
+		return now, false
+	}
+	return since, true
+}
+
+func markedSince(node *corev1.Node) (time.Time, bool) {
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == nodegroups.TaintDeletionCandidate {
+			seconds, err := strconv.ParseInt(taint.Value, 10, 64)
+			return time.Unix(seconds, 0).UTC(), err == nil
+		}
+	}
+	return time.Time{}, false
+}
+
+// wait is what is left of a unit's timers and of any cooldown, which run side by side.
+func (p *planner) wait(u unit) time.Duration {
+	group := u[0].group
+	left := p.cooldown(group.ID)
+	for _, c := range u {
+		length, override := p.config.UnneededTime, group.Options.ScaleDownUnneededTime
+		if c.unready {
+			length, override = p.config.UnreadyTime, group.Options.ScaleDownUnreadyTime
+		}
+		if override != nil {
+			length = override.Duration
+		}
+		left = max(left, length-p.State.Now.Sub(c.since))
+	}
+	// Rounding up keeps a wait that is nearly over from reading as none.
+	return (left + time.Second - 1).Truncate(time.Second)
+}
+
+func (p *planner) cooldown(group string) time.Duration {
+	if p.config.CooldownScope == CooldownGroup {
+		return p.ownCooldown(group)
+	}
+	return p.longestCooldown
+}
+
+func (p *planner) ownCooldown(group string) time.Duration {
+	a, now := p.memory.Groups[group], p.State.Now
+	if p.Growing[group] > 0 {
+		a.Added = now
+	}
+	left := func(start time.Time, length time.Duration) time.Duration {
+		if start.IsZero() {
+			return 0
+		}
+		return length - now.Sub(start)
+	}
+	return max(0, left(a.Added, p.config.DelayAfterAdd), left(a.Removed, p.config.DelayAfterDelete), left(a.Failed, p.config.DelayAfterFailure))
+}
+
+// nextMemory keeps the timers of the nodes that can go. One that could not be
+// judged in this loop keeps the timer it had, so a flaky cloud does not stop scale-down.
+func (p *planner) nextMemory() Memory {
+	next := p.memory
+	next.UnneededSince = nil
+	for _, c := range p.candidates {
+		judged := slices.ContainsFunc(c.reasons, func(r plan.Reason) bool { return r.Check != plan.CheckNodeGroup && r.Check != plan.CheckTimeBudget })
+		if c.removed || c.timed && !judged {
+			put(&next.UnneededSince, c.name(), c.since)
+		}
+	}
+	return next
+}
