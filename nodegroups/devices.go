@@ -2,6 +2,7 @@ package nodegroups
 
 import (
 	"fmt"
+	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,11 +10,27 @@ import (
 	"github.com/tandem/tandem/nodegroups/internal/learn"
 )
 
-// addDevices gives the template the resource slices of the group's nodes.
+// pools returns the devices of the group's nodes, and the declared ones of drivers not seen yet.
+func (g *groupRun) pools() []learn.Pool {
+	if g.Template == nil || len(g.Template.ResourceSlices) == 0 {
+		return g.picture.Pools
+	}
+	declared := slices.DeleteFunc(learn.PoolsOf(g.Template.ResourceSlices), func(pool learn.Pool) bool { return g.hasSeen(pool.Driver) })
+	return slices.Concat(g.picture.Pools, declared)
+}
+
+func (g *groupRun) hasSeen(deviceDriver string) bool {
+	return slices.ContainsFunc(g.picture.Pools, func(pool learn.Pool) bool { return pool.Driver == deviceDriver })
+}
+
 func (d *draft) addDevices() {
-	d.ResourceSlices = slicesOf(d.group.picture.Pools, d.Node.Name)
-	for _, pool := range d.group.picture.Pools {
-		d.Origins[fieldDevices+pool.Driver] = d.learned
+	pools := d.group.pools()
+	d.ResourceSlices = slicesOf(pools, d.Node.Name)
+	for _, pool := range pools {
+		field := fieldDevices + pool.Driver
+		if d.Origins[field] = d.learned; !d.group.hasSeen(pool.Driver) {
+			d.Origins[field] = d.declaredOrigin(field)
+		}
 	}
 }
 
@@ -33,12 +50,13 @@ func slicesOf(pools []learn.Pool, node string) []*resourcev1.ResourceSlice {
 
 // missingPools returns the group's pools that a node has yet to publish in full.
 func (g *groupRun) missingPools(node string) []learn.Pool {
-	if len(g.picture.Pools) == 0 {
+	pools := g.pools()
+	if len(pools) == 0 {
 		return nil
 	}
 	published := learn.CompletePools(g.slices[node])
 	var missing []learn.Pool
-	for _, pool := range g.picture.Pools {
+	for _, pool := range pools {
 		if left := published[pool.Driver]; len(left) > 0 {
 			published[pool.Driver] = left[1:]
 		} else {

@@ -150,6 +150,8 @@ func (d *draft) addLabels(zone cloudprovider.Zone) {
 	for key, value := range d.declared.Node.Labels {
 		switch {
 		case key == corev1.LabelHostname:
+		case slices.Contains(d.declared.GuessedLabels, key):
+			d.defaultLabel(key, value, d.declaredOrigin(fieldLabel+key))
 		case declaredZone == "" || declaredZone == zone.Name || !learn.IsZonal(key):
 			d.setLabel(key, value, d.declaredOrigin(fieldLabel+key))
 		case value == declaredZone:
@@ -185,6 +187,9 @@ func (d *draft) addTaint(taint corev1.Taint, origin string) {
 // predict keeps what the declaration and the nodes say, without guesses or corrections.
 func (d *draft) predict() {
 	d.prediction = d.Node.DeepCopy()
+	for _, key := range d.declared.GuessedLabels {
+		delete(d.prediction.Labels, key)
+	}
 	if d.declared.Mixed {
 		delete(d.prediction.Labels, corev1.LabelInstanceTypeStable)
 		delete(d.prediction.Labels, corev1.LabelInstanceType)

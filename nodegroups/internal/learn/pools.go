@@ -41,6 +41,18 @@ func CompletePools(nodeSlices []*resourcev1.ResourceSlice) map[string][][]*resou
 	return pools
 }
 
+// PoolsOf returns the complete pools among one node's slices, by driver.
+func PoolsOf(nodeSlices []*resourcev1.ResourceSlice) []Pool {
+	complete := CompletePools(nodeSlices)
+	var pools []Pool
+	for _, driver := range slices.Sorted(maps.Keys(complete)) {
+		for _, pool := range complete[driver] {
+			pools = append(pools, anonymous(pool))
+		}
+	}
+	return pools
+}
+
 // agreeOnPools copies, for each driver, the pools of a node with a typical number of devices.
 func agreeOnPools(voters []Sample, previous []Pool) []Pool {
 	type nodePools = [][]*resourcev1.ResourceSlice

@@ -25,8 +25,9 @@ func (g Group) Notices(bounds Bounds) []cloudprovider.Notice {
 		Message: "the Terminate process is suspended, so the group cannot shrink; resume it",
 	})
 	add(len(g.Zones) > 1 && !slices.Contains(g.Suspended, "AZRebalance"), cloudprovider.Notice{
-		Code:    "ZoneRebalancing",
-		Message: "the group spans zones, and AWS may terminate a busy node to level them; suspend the AZRebalance process, or use one group for each zone",
+		Code:        "ZoneRebalancing",
+		LevelsZones: true,
+		Message:     "the group spans zones, and AWS may terminate a busy node to level them; suspend the AZRebalance process, or use one group for each zone",
 	})
 	add(g.ProtectsNewInstances, cloudprovider.Notice{
 		Code:    "ScaleInProtection",
