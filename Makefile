@@ -17,3 +17,18 @@ e2e:
 lint:
 	go vet ./... ./test/...
 	golangci-lint run ./... ./test/...
+
+.PHONY: demo bench judge soak
+
+demo:
+	go -C test run ./cmd/demo
+
+# PEER names a Cluster Autoscaler binary to compare with. For BENCH_FLAGS, try -h.
+bench:
+	go -C test run ./cmd/bench $(if $(PEER),-peer $(abspath $(PEER))) $(BENCH_FLAGS)
+
+judge:
+	TANDEM_JUDGE_SEEDS=$(or $(SEEDS),1-200) go -C test test -count 1 -timeout 2h -v ./judge
+
+soak:
+	TANDEM_SOAK=$(or $(DURATION),20m) go -C test test -count 1 -timeout 0 -v ./soak

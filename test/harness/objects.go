@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"context"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -45,4 +47,21 @@ func (c *Cluster) Scale(name string, replicas int32) {
 		_, err = deployments.UpdateScale(c.t.Context(), name, scale, metav1.UpdateOptions{})
 		return err
 	}))
+}
+
+// Clear deletes the nodes and storage, and the default namespace's workloads,
+// so that a cluster with no controller manager can be used again.
+func (c *Cluster) Clear() {
+	c.t.Helper()
+	const namespace = metav1.NamespaceDefault
+	core, apps, storage := c.Client.CoreV1(), c.Client.AppsV1(), c.Client.StorageV1()
+	for _, kind := range []interface {
+		DeleteCollection(context.Context, metav1.DeleteOptions, metav1.ListOptions) error
+	}{
+		apps.DaemonSets(namespace), apps.ReplicaSets(namespace), apps.StatefulSets(namespace),
+		core.Nodes(), core.Pods(namespace), core.PersistentVolumeClaims(namespace), core.PersistentVolumes(),
+		storage.CSINodes(), storage.CSIDrivers(), storage.StorageClasses(),
+	} {
+		Must(c.t, kind.DeleteCollection(c.t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+	}
 }
