@@ -21,21 +21,24 @@ const (
 	SizeAtMaxAllowed Sizing = "maxAllowed"
 )
 
-// Sizer predicts what one VerticalPodAutoscaler does to its pods.
+// Sizer predicts what one VerticalPodAutoscaler does to its pods. It is not
+// safe for concurrent use.
 type Sizer struct {
 	vpa    *vpav1.VerticalPodAutoscaler
 	limits limitRanges
+	// gaps holds a few pods' distance from the recommendation, since most of a workload's have one size.
+	gaps []sizeGap
 }
 
 // NewSizer takes the LimitRanges of the autoscaler's namespace.
-func NewSizer(vpa *vpav1.VerticalPodAutoscaler, ranges []*corev1.LimitRange, sizing Sizing) Sizer {
+func NewSizer(vpa *vpav1.VerticalPodAutoscaler, ranges []*corev1.LimitRange, sizing Sizing) *Sizer {
 	if vpa.Status.Recommendation != nil && (sizing == SizeAtUpperBound || sizing == SizeAtMaxAllowed) {
 		vpa = vpa.DeepCopy()
 		for i := range vpa.Status.Recommendation.ContainerRecommendations {
 			raiseTarget(&vpa.Status.Recommendation.ContainerRecommendations[i], vpa.Spec.ResourcePolicy, sizing)
 		}
 	}
-	return Sizer{vpa: vpa, limits: ranges}
+	return &Sizer{vpa: vpa, limits: ranges}
 }
 
 func raiseTarget(recommended *vpav1.RecommendedContainerResources, policies *vpav1.PodResourcePolicy, sizing Sizing) {
@@ -54,11 +57,11 @@ func raiseTarget(recommended *vpav1.RecommendedContainerResources, policies *vpa
 }
 
 // Name is the autoscaler's.
-func (s Sizer) Name() string { return s.vpa.Name }
+func (s *Sizer) Name() string { return s.vpa.Name }
 
 // Controls reports whether the autoscaler moves a container's request for a
 // resource, now or once it has a recommendation.
-func (s Sizer) Controls(container string, name corev1.ResourceName) bool {
+func (s *Sizer) Controls(container string, name corev1.ResourceName) bool {
 	if vpautil.GetUpdateMode(s.vpa) == vpav1.UpdateModeOff || s.leavesAlone(container) {
 		return false
 	}
@@ -70,7 +73,7 @@ func (s Sizer) Controls(container string, name corev1.ResourceName) bool {
 
 // Admit returns the pod's containers as the admission webhook would leave them,
 // startup boost included, and whether it sets anything. The pod is not modified.
-func (s Sizer) Admit(pod *corev1.Pod) (containers []corev1.Container, sized bool) {
+func (s *Sizer) Admit(pod *corev1.Pod) (containers []corev1.Container, sized bool) {
 	// The autoscaler's code prefers the sizes in a pod's status, which a new pod lacks.
 	fresh := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 	updates := make([]vpautil.ContainerResources, len(pod.Spec.Containers))
@@ -93,7 +96,7 @@ func (s Sizer) Admit(pod *corev1.Pod) (containers []corev1.Container, sized bool
 
 // controlledPart drops what the recommender withholds under the policy, but a
 // stale or hand-written status may still hold.
-func (s Sizer) controlledPart(container string, update vpautil.ContainerResources) vpautil.ContainerResources {
+func (s *Sizer) controlledPart(container string, update vpautil.ContainerResources) vpautil.ContainerResources {
 	uncontrolled := func(name corev1.ResourceName, _ resource.Quantity) bool { return !s.Controls(container, name) }
 	maps.DeleteFunc(update.Requests, uncontrolled)
 	maps.DeleteFunc(update.Limits, uncontrolled)
@@ -101,7 +104,7 @@ func (s Sizer) controlledPart(container string, update vpautil.ContainerResource
 }
 
 // boosted applies the startup boost, which comes after capping and so may exceed maxAllowed.
-func (s Sizer) boosted(container *corev1.Container, update vpautil.ContainerResources) vpautil.ContainerResources {
+func (s *Sizer) boosted(container *corev1.Container, update vpautil.ContainerResources) vpautil.ContainerResources {
 	boost := s.vpa.Spec.StartupBoost
 	if policy := s.policy(container.Name); policy != nil && policy.StartupBoost != nil {
 		boost = policy.StartupBoost
@@ -135,15 +138,15 @@ func (s Sizer) boosted(container *corev1.Container, update vpautil.ContainerReso
 	return update
 }
 
-func (s Sizer) capping() vpautil.RecommendationProcessor {
+func (s *Sizer) capping() vpautil.RecommendationProcessor {
 	return vpautil.NewCappingRecommendationProcessor(s.limits)
 }
 
-func (s Sizer) policy(container string) *vpav1.ContainerResourcePolicy {
+func (s *Sizer) policy(container string) *vpav1.ContainerResourcePolicy {
 	return vpautil.GetContainerResourcePolicy(container, s.vpa.Spec.ResourcePolicy)
 }
 
-func (s Sizer) leavesAlone(container string) bool {
+func (s *Sizer) leavesAlone(container string) bool {
 	policy := s.policy(container)
 	return policy != nil && policy.Mode != nil && *policy.Mode == vpav1.ContainerScalingModeOff
 }

@@ -101,7 +101,7 @@ func TestAdmissionSizesNewPods(t *testing.T) {
 	}
 }
 
-func TestUpdaterGrowsRunningPods(t *testing.T) {
+func TestUpdaterResizesRunningPods(t *testing.T) {
 	outOfRange := func() fixture.VPABuilder { return recommending("300m", "256Mi").Lower("200m", "192Mi") }
 	inRange := func() fixture.VPABuilder { return recommending("300m", "128Mi").Lower("200m", "100Mi") }
 	running := func() fixture.PodBuilder { return podToSize().On("a") }
@@ -128,32 +128,35 @@ func TestUpdaterGrowsRunningPods(t *testing.T) {
 		vpa      fixture.VPABuilder
 		pod      fixture.PodBuilder
 		replicas int
-		want     hpa.Growth
+		want     hpa.Resize
 	}{
-		"below the lower bound":     {outOfRange(), running(), 2, hpa.GrowthByEviction},
-		"Off":                       {outOfRange().Mode(vpav1.UpdateModeOff), running(), 2, hpa.GrowthNone},
-		"Initial":                   {outOfRange().Mode(vpav1.UpdateModeInitial), running(), 2, hpa.GrowthNone},
-		"InPlaceOrRecreate":         {outOfRange().Mode(vpav1.UpdateModeInPlaceOrRecreate), running(), 2, hpa.GrowthInPlaceOrByEviction},
-		"InPlace":                   {outOfRange().Mode(vpav1.UpdateModeInPlace), running(), 2, hpa.GrowthInPlaceOnly},
-		"a lone replica":            {outOfRange(), running(), 1, hpa.GrowthNone},
-		"a lone replica, permitted": {outOfRange().With(policy(vpav1.PodUpdatePolicy{MinReplicas: new(int32(1))})), running(), 1, hpa.GrowthByEviction},
-		"young and in range":        {inRange(), running(), 2, hpa.GrowthNone},
-		"old and in range":          {inRange(), podToSize().Age(13 * time.Hour).On("a"), 2, hpa.GrowthByEviction},
-		"old and nearly right":      {recommending("260m", "128Mi"), podToSize().Age(13 * time.Hour).On("a"), 2, hpa.GrowthNone},
-		"only shrinking":            {recommending("100m", "64Mi").Upper("150m", "100Mi"), running(), 2, hpa.GrowthNone},
-		"capped at its size":        {outOfRange().Policy(containerPolicy{MaxAllowed: fixture.Resources("250m", "128Mi")}), running(), 2, hpa.GrowthNone},
-		"raised by minAllowed":      {recommending("100m", "").Lower("50m", "").Policy(containerPolicy{MinAllowed: fixture.Resources("1", "")}), running(), 2, hpa.GrowthByEviction},
-		"without a request":         {inRange(), fixture.Pod("web").On("a"), 2, hpa.GrowthByEviction},
-		"just killed for memory":    {inRange(), running().With(killed(time.Minute)), 2, hpa.GrowthByEviction},
-		"killed long ago":           {inRange(), running().With(killed(20 * time.Minute)), 2, hpa.GrowthNone},
-		"a deferred resize":         {inRange().Mode(vpav1.UpdateModeInPlaceOrRecreate), running().With(deferred), 2, hpa.GrowthInPlaceOrByEviction},
-		"requirement met":           {outOfRange().With(onlyIf(vpav1.TargetHigherThanRequests)), running(), 2, hpa.GrowthByEviction},
-		"requirement not met":       {outOfRange().With(onlyIf(vpav1.TargetLowerThanRequests)), running(), 2, hpa.GrowthNone},
+		"below the lower bound":     {outOfRange(), running(), 2, hpa.ResizeByEviction},
+		"Off":                       {outOfRange().Mode(vpav1.UpdateModeOff), running(), 2, hpa.ResizeNone},
+		"Initial":                   {outOfRange().Mode(vpav1.UpdateModeInitial), running(), 2, hpa.ResizeNone},
+		"InPlaceOrRecreate":         {outOfRange().Mode(vpav1.UpdateModeInPlaceOrRecreate), running(), 2, hpa.ResizeInPlaceOrByEviction},
+		"InPlace":                   {outOfRange().Mode(vpav1.UpdateModeInPlace), running(), 2, hpa.ResizeInPlaceOnly},
+		"a lone replica":            {outOfRange(), running(), 1, hpa.ResizeNone},
+		"a lone replica, permitted": {outOfRange().With(policy(vpav1.PodUpdatePolicy{MinReplicas: new(int32(1))})), running(), 1, hpa.ResizeByEviction},
+		"young and in range":        {inRange(), running(), 2, hpa.ResizeNone},
+		"old and in range":          {inRange(), podToSize().Age(13 * time.Hour).On("a"), 2, hpa.ResizeByEviction},
+		"old and nearly right":      {recommending("260m", "128Mi"), podToSize().Age(13 * time.Hour).On("a"), 2, hpa.ResizeNone},
+		"only shrinking":            {recommending("100m", "64Mi").Upper("150m", "100Mi"), running(), 2, hpa.ResizeByEviction},
+		"capped at its size":        {outOfRange().Policy(containerPolicy{MaxAllowed: fixture.Resources("250m", "128Mi")}), running(), 2, hpa.ResizeNone},
+		"raised by minAllowed":      {recommending("100m", "").Lower("50m", "").Policy(containerPolicy{MinAllowed: fixture.Resources("1", "")}), running(), 2, hpa.ResizeByEviction},
+		"without a request":         {inRange(), fixture.Pod("web").On("a"), 2, hpa.ResizeByEviction},
+		"just killed for memory":    {inRange(), running().With(killed(time.Minute)), 2, hpa.ResizeByEviction},
+		"killed long ago":           {inRange(), running().With(killed(20 * time.Minute)), 2, hpa.ResizeNone},
+		"a deferred resize":         {inRange().Mode(vpav1.UpdateModeInPlaceOrRecreate), running().With(deferred), 2, hpa.ResizeInPlaceOrByEviction},
+		"requirement met":           {outOfRange().With(onlyIf(vpav1.TargetHigherThanRequests)), running(), 2, hpa.ResizeByEviction},
+		"requirement not met":       {outOfRange().With(onlyIf(vpav1.TargetLowerThanRequests)), running(), 2, hpa.ResizeNone},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sizer := hpa.NewSizer(tc.vpa.VerticalPodAutoscaler, nil, hpa.SizeAtTarget)
-			if got := sizer.Growth(tc.pod.Obj(), tc.replicas, fixture.Now()); got != tc.want {
-				t.Errorf("growth is %d, want %d", got, tc.want)
+			// A pod of another size comes first, so that its verdict is not reused.
+			sizer.NextResize(fixture.Pod("other").Requests("300m", "256Mi").Obj(), tc.replicas, fixture.Now())
+			got, grows := sizer.NextResize(tc.pod.Obj(), tc.replicas, fixture.Now())
+			if got != tc.want || grows != (tc.want != hpa.ResizeNone && name != "only shrinking") {
+				t.Errorf("the resize is %d (grows: %t), want %d", got, grows, tc.want)
 			}
 		})
 	}

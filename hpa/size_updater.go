@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	vpautil "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/utils/vpa"
 )
@@ -19,45 +20,41 @@ const (
 	updaterMinChange   = 0.1
 )
 
-// Growth is how the VPA's updater is about to make a running pod larger.
-type Growth int
+// maxKnownGaps bounds the sizes that a Sizer remembers.
+const maxKnownGaps = 4
 
-// The kinds of Growth.
+// Resize is how the VPA's updater is about to change a pod's size.
+type Resize int
+
+// The kinds of Resize.
 const (
-	// GrowthNone leaves the pod as it is, or only shrinks it.
-	GrowthNone Growth = iota
-	// GrowthByEviction recreates the pod, on any node.
-	GrowthByEviction
-	// GrowthInPlaceOrByEviction resizes the pod where it is if there is room, and else recreates it.
-	GrowthInPlaceOrByEviction
-	// GrowthInPlaceOnly waits for room on the pod's own node, so no other node helps.
-	GrowthInPlaceOnly
+	// ResizeNone leaves the pod as it is.
+	ResizeNone Resize = iota
+	// ResizeByEviction recreates the pod, on any node.
+	ResizeByEviction
+	// ResizeInPlaceOrByEviction resizes the pod where it is if there is room, and else recreates it.
+	ResizeInPlaceOrByEviction
+	// ResizeInPlaceOnly waits for room on the pod's own node, so no other node helps.
+	ResizeInPlaceOnly
 )
 
-// Growth predicts the updater's next step for a running pod, whose controller
-// has this many live pods.
-func (s Sizer) Growth(pod *corev1.Pod, replicas int, now time.Time) Growth {
-	growth := s.growthOfMode()
-	if growth == GrowthNone || s.vpa.Status.Recommendation == nil || replicas < s.minReplicas() {
-		return GrowthNone
+// NextResize predicts the updater's next step for a pod whose controller has
+// this many live pods, and whether that step raises any request.
+func (s *Sizer) NextResize(pod *corev1.Pod, replicas int, now time.Time) (resize Resize, grows bool) {
+	resize = s.resizeOfMode()
+	if resize == ResizeNone || s.vpa.Status.Recommendation == nil || replicas < s.minReplicas() {
+		return ResizeNone, false
 	}
-	stuck := growth != GrowthByEviction && ResizeBlocked(pod)
-	if !stuck && !s.mayGrow(pod) {
-		return GrowthNone
+	gap := s.gapOf(pod)
+	if gap.change == 0 || !gap.evictable && resize != ResizeInPlaceOnly {
+		return ResizeNone, false
 	}
-	recommended, _, err := s.capping().Apply(s.vpa, pod)
-	if err != nil {
-		return GrowthNone
-	}
-	gap := s.gapTo(recommended, pod)
-	if !gap.grows || !gap.evictable && growth != GrowthInPlaceOnly {
-		return GrowthNone
-	}
+	stuck := resize != ResizeByEviction && ResizeBlocked(pod)
 	old := pod.Status.StartTime != nil && now.Sub(pod.Status.StartTime.Time) >= updaterPodLifetime
 	if stuck || gap.outOfRange || s.diedYoungOfOOM(pod, now) || old && gap.change >= updaterMinChange {
-		return growth
+		return resize, gap.grows
 	}
-	return GrowthNone
+	return ResizeNone, false
 }
 
 // ResizeBlocked reports whether the kubelet has deferred a pod's in-place
@@ -68,68 +65,59 @@ func ResizeBlocked(pod *corev1.Pod) bool {
 	})
 }
 
-func (s Sizer) growthOfMode() Growth {
+func (s *Sizer) resizeOfMode() Resize {
 	switch vpautil.GetUpdateMode(s.vpa) {
 	case vpav1.UpdateModeOff, vpav1.UpdateModeInitial:
-		return GrowthNone
+		return ResizeNone
 	case vpav1.UpdateModeInPlace:
-		return GrowthInPlaceOnly
+		return ResizeInPlaceOnly
 	case vpav1.UpdateModeInPlaceOrRecreate:
-		return GrowthInPlaceOrByEviction
+		return ResizeInPlaceOrByEviction
 	default:
-		return GrowthByEviction
+		return ResizeByEviction
 	}
 }
 
-func (s Sizer) minReplicas() int {
+func (s *Sizer) minReplicas() int {
 	if policy := s.vpa.Spec.UpdatePolicy; policy != nil && policy.MinReplicas != nil {
 		return int(*policy.MinReplicas)
 	}
 	return updaterMinReplicas
 }
 
-// mayGrow spares a settled pod the cost of capping: only a target or a floor
-// above a request can raise it.
-func (s Sizer) mayGrow(pod *corev1.Pod) bool {
-	if len(s.limits) > 0 {
-		return true
-	}
-	for _, recommended := range s.vpa.Status.Recommendation.ContainerRecommendations {
-		requests, found := actualRequests(pod, recommended.ContainerName)
-		policy := s.policy(recommended.ContainerName)
-		if found && (exceeds(recommended.Target, requests) || policy != nil && exceeds(policy.MinAllowed, requests)) {
-			return true
-		}
-	}
-	return false
-}
-
-func exceeds(amounts, requests corev1.ResourceList) bool {
-	for name, amount := range amounts {
-		if amount.Cmp(requests[name]) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// actualRequests are those that the kubelet has granted, which lag the spec during a resize.
-func actualRequests(pod *corev1.Pod, container string) (corev1.ResourceList, bool) {
+// actualResources are those that the kubelet has granted, which lag the spec during a resize.
+func actualResources(pod *corev1.Pod, container string) corev1.ResourceRequirements {
 	for i := range pod.Status.ContainerStatuses {
 		if status := &pod.Status.ContainerStatuses[i]; status.Name == container && status.Resources != nil {
-			return status.Resources.Requests, true
+			return *status.Resources
 		}
 	}
 	for i := range pod.Spec.Containers {
 		if pod.Spec.Containers[i].Name == container {
-			return pod.Spec.Containers[i].Resources.Requests, true
+			return pod.Spec.Containers[i].Resources
 		}
 	}
-	return nil, false
+	return corev1.ResourceRequirements{}
+}
+
+func sameSize(a, b *corev1.Pod) bool {
+	if len(a.Spec.Containers) != len(b.Spec.Containers) {
+		return false
+	}
+	for i := range a.Spec.Containers {
+		name := a.Spec.Containers[i].Name
+		x, y := actualResources(a, name), actualResources(b, name)
+		if name != b.Spec.Containers[i].Name ||
+			!maps.EqualFunc(x.Requests, y.Requests, resource.Quantity.Equal) || !maps.EqualFunc(x.Limits, y.Limits, resource.Quantity.Equal) {
+			return false
+		}
+	}
+	return true
 }
 
 // sizeGap is how far a pod's requests are from a recommendation.
 type sizeGap struct {
+	pod        *corev1.Pod
 	grows      bool
 	outOfRange bool
 	// evictable is set if some container meets the evictionRequirements.
@@ -138,11 +126,26 @@ type sizeGap struct {
 	change float64
 }
 
-func (s Sizer) gapTo(recommendation *vpav1.RecommendedPodResources, pod *corev1.Pod) sizeGap {
-	var gap sizeGap
+func (s *Sizer) gapOf(pod *corev1.Pod) sizeGap {
+	for _, known := range s.gaps {
+		if sameSize(known.pod, pod) {
+			return known
+		}
+	}
+	gap := s.measureGap(pod)
+	s.gaps = append(s.gaps[max(0, len(s.gaps)+1-maxKnownGaps):], gap)
+	return gap
+}
+
+func (s *Sizer) measureGap(pod *corev1.Pod) sizeGap {
+	gap := sizeGap{pod: pod}
+	recommendation, _, err := s.capping().Apply(s.vpa, pod)
+	if err != nil {
+		return gap // The updater skips such a pod.
+	}
 	have, want := map[corev1.ResourceName]float64{}, map[corev1.ResourceName]float64{}
 	for _, recommended := range recommendation.ContainerRecommendations {
-		requests, _ := actualRequests(pod, recommended.ContainerName)
+		requests := actualResources(pod, recommended.ContainerName).Requests
 		gap.evictable = gap.evictable || s.meetsEvictionRequirements(requests, recommended.Target)
 		for name, target := range recommended.Target {
 			if !s.Controls(recommended.ContainerName, name) {
@@ -162,7 +165,7 @@ func (s Sizer) gapTo(recommendation *vpav1.RecommendedPodResources, pod *corev1.
 	return gap
 }
 
-func (s Sizer) meetsEvictionRequirements(requests, target corev1.ResourceList) bool {
+func (s *Sizer) meetsEvictionRequirements(requests, target corev1.ResourceList) bool {
 	if s.vpa.Spec.UpdatePolicy == nil || requests.Cpu().IsZero() || requests.Memory().IsZero() {
 		return true
 	}
@@ -185,7 +188,7 @@ func (s Sizer) meetsEvictionRequirements(requests, target corev1.ResourceList) b
 	return true
 }
 
-func (s Sizer) diedYoungOfOOM(pod *corev1.Pod, now time.Time) bool {
+func (s *Sizer) diedYoungOfOOM(pod *corev1.Pod, now time.Time) bool {
 	window := updaterOOMWindow
 	if policy := s.vpa.Spec.UpdatePolicy; policy != nil && policy.EvictAfterOOMSeconds != nil {
 		window = time.Duration(*policy.EvictAfterOOMSeconds) * time.Second

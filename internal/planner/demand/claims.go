@@ -62,7 +62,7 @@ func (w *Workloads) templateSeenIn(pod *corev1.Pod, name string) (*resourcev1.Re
 	if wl == nil {
 		return nil, false
 	}
-	for sibling := range wl.allPods {
+	for _, sibling := range wl.withDeviceClaims() {
 		for _, status := range sibling.Status.ResourceClaimStatuses {
 			if status.Name != name || status.ResourceClaimName == nil {
 				continue
@@ -73,6 +73,19 @@ func (w *Workloads) templateSeenIn(pod *corev1.Pod, name string) (*resourcev1.Re
 		}
 	}
 	return nil, false
+}
+
+// withDeviceClaims is asked once for each future pod, so it keeps its answer.
+func (wl *workload) withDeviceClaims() []*corev1.Pod {
+	if wl.claimants == nil {
+		wl.claimants = []*corev1.Pod{}
+		for pod := range wl.allPods {
+			if len(pod.Status.ResourceClaimStatuses) > 0 && active(pod) {
+				wl.claimants = append(wl.claimants, pod)
+			}
+		}
+	}
+	return wl.claimants
 }
 
 func deviceClaim(pod *corev1.Pod, name string, template *resourcev1.ResourceClaimTemplate) *resourcev1.ResourceClaim {

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster/targets"
@@ -41,8 +42,9 @@ func (w *Workloads) scaledBy(in hpa.Input) *workload {
 	if wl != nil && w.prototypeOf(wl) != nil {
 		return wl
 	}
+	foreign := sets.New(in.Target.Foreign...)
 	own := slices.DeleteFunc(slices.Clone(in.Target.Pods), func(pod *corev1.Pod) bool {
-		return len(pod.OwnerReferences) > 0 && slices.Contains(in.Target.Foreign, pod)
+		return len(pod.OwnerReferences) > 0 && foreign.Has(pod)
 	})
 	if live := newestActive(slices.Values(own)); live != nil && w.controllerOf(live) != nil {
 		return w.controllerOf(live).top()

@@ -23,12 +23,12 @@ func (c *collector) addGrowingPods() {
 			replicas = wl.activePods()
 		}
 		for _, pod := range wl.pods {
-			growth := hpa.GrowthNone
+			resize, grows := hpa.ResizeNone, false
 			if sized && pod.Spec.NodeName != "" && active(pod) {
-				growth = sizer.Growth(pod, replicas, c.state.Now)
+				resize, grows = sizer.NextResize(pod, replicas, c.state.Now)
 			}
 			switch {
-			case growth == hpa.GrowthNone || growth == hpa.GrowthInPlaceOnly:
+			case !grows || resize == hpa.ResizeInPlaceOnly:
 				c.reportBlockedResize(pod)
 			case c.canSupersede(pod) && !frozen.holds(pod):
 				successor, claims := c.Recreate(pod)
@@ -59,8 +59,23 @@ func (c *collector) reportBlockedResize(pod *corev1.Pod) {
 // updaterReplaces reports whether the VPA's updater is about to evict a pending pod for a larger one.
 func (w *Workloads) updaterReplaces(pod *corev1.Pod, wl *workload) bool {
 	sizer, sized := w.sizerOf(wl)
+	if !sized {
+		return false
+	}
 	// The updater only compares the count with minReplicas, so the cheap upper bound serves.
-	return sized && sizer.Growth(pod, len(wl.pods), w.state.Now) == hpa.GrowthByEviction
+	resize, grows := sizer.NextResize(pod, len(wl.pods), w.state.Now)
+	return grows && resize == hpa.ResizeByEviction
+}
+
+// NextResize is what the VPA's updater is about to do to a pod, whichever way its size goes.
+func (w *Workloads) NextResize(pod *corev1.Pod) hpa.Resize {
+	wl := w.controllerOf(pod)
+	sizer, sized := w.sizerOf(wl)
+	if !sized {
+		return hpa.ResizeNone
+	}
+	resize, _ := sizer.NextResize(pod, len(wl.pods), w.state.Now)
+	return resize
 }
 
 // budgets holds the selectors of disruption budgets, by namespace.

@@ -48,6 +48,8 @@ type workload struct {
 	// pods are those it controls directly, finished ones included.
 	pods []*corev1.Pod
 	vpa  *vpav1.VerticalPodAutoscaler
+	// claimants caches withDeviceClaims.
+	claimants []*corev1.Pod
 	// operates is the first Deployment or StatefulSet that an operator's resource controls.
 	operates *workload
 	// stalled is set by Watch.
@@ -103,7 +105,7 @@ type Workloads struct {
 	admission  *admission
 	volumes    *csi.Claims
 	prototypes map[*workload]*prototype
-	sizers     map[*vpav1.VerticalPodAutoscaler]hpa.Sizer
+	sizers     map[*vpav1.VerticalPodAutoscaler]*hpa.Sizer
 	rolling    map[*workload]bool
 }
 
@@ -127,7 +129,7 @@ func (w *Workloads) At(sizing hpa.Sizing) *Workloads {
 	sized := *w
 	sized.sizing = sizing
 	sized.prototypes = map[*workload]*prototype{}
-	sized.sizers = map[*vpav1.VerticalPodAutoscaler]hpa.Sizer{}
+	sized.sizers = map[*vpav1.VerticalPodAutoscaler]*hpa.Sizer{}
 	return &sized
 }
 
@@ -293,9 +295,9 @@ func (w *Workloads) attachVPAs() {
 }
 
 // sizerOf finds the VPA of a workload's top controller, which may be an operator's resource.
-func (w *Workloads) sizerOf(wl *workload) (hpa.Sizer, bool) {
+func (w *Workloads) sizerOf(wl *workload) (*hpa.Sizer, bool) {
 	if wl == nil {
-		return hpa.Sizer{}, false
+		return nil, false
 	}
 	top := wl.top()
 	vpa := top.vpa
@@ -305,7 +307,7 @@ func (w *Workloads) sizerOf(wl *workload) (hpa.Sizer, bool) {
 		}
 	}
 	if vpa == nil {
-		return hpa.Sizer{}, false
+		return nil, false
 	}
 	sizer, known := w.sizers[vpa]
 	if !known {
