@@ -211,3 +211,9 @@ func (c *cloud) withVanished(listed []nodegroups.Observation) []nodegroups.Obser
 func sortGroups(groups []nodegroups.Observation) {
 	slices.SortFunc(groups, func(a, b nodegroups.Observation) int { return strings.Compare(a.ID, b.ID) })
 }
+
+// CloudReader returns Live's way of setting a State's node groups from a refreshed
+// provider, for a source that gets its objects elsewhere.
+func CloudReader(options Options) func(context.Context, *cluster.State) error {
+	return newCloud(options.withDefaults()).observe
+}

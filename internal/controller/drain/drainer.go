@@ -42,7 +42,8 @@ type Result struct {
 	Err error
 	// Evicted and Refused count the node's pods.
 	Evicted, Refused int
-	Began, Ended     time.Time
+	Ended            time.Time
+	Took             time.Duration
 }
 
 // Drainer is driven by one goroutine, the loop.

@@ -67,7 +67,7 @@ func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *r
 }
 
 func (r *removal) run(ctx context.Context) []Result {
-	began := r.Now()
+	began := time.Now()
 	err := guarded(func() error { return r.steps(ctx) })
 	if err != nil && !errors.Is(err, cloud.ErrInDoubt) {
 		if failure := r.each(r.Term, (*target).giveBack); failure != nil {
@@ -77,7 +77,7 @@ func (r *removal) run(ctx context.Context) []Result {
 	results := make([]Result, len(r.targets))
 	for i, t := range r.targets {
 		t.announceEnd(ctx, err)
-		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Began: began, Ended: r.Now()}
+		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Ended: r.Now(), Took: time.Since(began)}
 	}
 	return results
 }
@@ -130,23 +130,22 @@ func (t *target) begin(ctx context.Context) error {
 	return nil
 }
 
-// lastLook is the final check. Its write succeeds only on the version of the node that it judged.
+// lastLook notes the coming request on the node, and then reads its pods, so that
+// nothing stands between that reading and the call to the cloud.
 func (t *target) lastLook(ctx context.Context) error {
-	seen, err := t.look(ctx)
-	if err != nil {
-		return err
-	}
-	if len(seen.Evict) > 0 {
-		return calledOff(fmt.Sprintf("pod %s is still on the node", klog.KObj(seen.Evict[0])))
-	}
 	t.marked = true
-	return t.edit(ctx, t.node, func(fresh *corev1.Node) (bool, error) {
-		if _, err := t.judge(fresh, seen.pods); err != nil {
-			return false, err
-		}
+	err := t.edit(ctx, t.node, func(fresh *corev1.Node) (bool, error) {
 		metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, deletingAnnotation, t.Now().UTC().Format(time.RFC3339))
 		return true, nil
 	})
+	if err != nil {
+		return fmt.Errorf("annotating the node: %w", err)
+	}
+	seen, err := t.look(ctx)
+	if err == nil && len(seen.Evict) > 0 {
+		return calledOff(fmt.Sprintf("pod %s is still on the node", klog.KObj(seen.Evict[0])))
+	}
+	return err
 }
 
 func (t *target) giveBack(ctx context.Context) error {

@@ -70,7 +70,14 @@ func (w *Writer) write(ctx context.Context, doc document, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("encoding the status: %w", err)
 	}
+	if err = w.put(ctx, doc.Time, text); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		// Someone else has changed or deleted it.
+		err = w.put(ctx, doc.Time, text)
+	}
+	return err
+}
 
+func (w *Writer) put(ctx context.Context, updated string, text []byte) (err error) {
 	configMap, exists := w.written, true
 	w.written = nil
 	if configMap == nil {
@@ -84,7 +91,7 @@ func (w *Writer) write(ctx context.Context, doc document, now time.Time) error {
 		configMap.Data = map[string]string{}
 	}
 	configMap.Data[dataKey] = string(text)
-	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, lastUpdatedAnnotation, doc.Time)
+	metav1.SetMetaDataAnnotation(&configMap.ObjectMeta, lastUpdatedAnnotation, updated)
 	if exists {
 		configMap, err = w.configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
 	} else {

@@ -1,0 +1,138 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
+
+	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/plan"
+)
+
+const timeout = 10 * time.Second
+
+func twoGroups(verb worldtest.Verb, fate worldtest.Fate) (*worldtest.World, *worldtest.Process, *Cloud) {
+	w := worldtest.New()
+	w.AddGroup("a", 2)
+	w.AddGroup("b", 0)
+	w.Meddle = func(call worldtest.Call) worldtest.Fate {
+		if call.Verb == verb {
+			return fate
+		}
+		return worldtest.Fate{}
+	}
+	p := w.NewProcess("tandem")
+	return w, p, New(p.Provider(), timeout)
+}
+
+func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
+	refused := errors.New("internal error")
+	for name, c := range map[string]struct {
+		fate   worldtest.Fate
+		known  time.Duration
+		failed bool
+	}{
+		"taken":                {},
+		"out of stock":         {fate: worldtest.Fate{Lost: true, Err: worldtest.StockOut()}, failed: true},
+		"refused":              {fate: worldtest.Fate{Lost: true, Err: refused}, known: time.Second, failed: true},
+		"done, yet refused":    {fate: worldtest.Fate{Err: refused}, known: time.Second},
+		"hung, and lands late": {fate: worldtest.Fate{Delay: 39500 * time.Millisecond}, known: 40 * time.Second},
+		"hung, and lost":       {fate: worldtest.Fate{Lost: true, Silent: true}, known: timeout + DoubtPeriod, failed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				_, p, cloud := twoGroups(worldtest.IncreaseSize, c.fate)
+				orders, began := Orders{Cloud: cloud}, time.Now()
+				receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", From: 2, Add: 3}})
+				for len(receipts) == 0 && time.Since(began) < time.Hour {
+					time.Sleep(time.Second)
+					state, _ := p.State(t.Context())
+					receipts = orders.Settle(state.NodeGroups, time.Now())
+				}
+				if len(receipts) != 1 || (receipts[0].Err != nil) != c.failed || time.Since(began) != c.known {
+					t.Errorf("got %v after %s, want failed=%t after %s", receipts, time.Since(began), c.failed, c.known)
+				}
+			})
+		})
+	}
+}
+
+func TestOrdersGoOutTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, _, cloud := twoGroups(worldtest.IncreaseSize, worldtest.Fate{Delay: 3 * time.Second})
+		orders, began := Orders{Cloud: cloud}, time.Now()
+		receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", Add: 1}, {NodeGroup: "b", Add: 1}})
+		if len(receipts) != 2 || time.Since(began) != 3*time.Second {
+			t.Errorf("got %v after %s", receipts, time.Since(began))
+		}
+	})
+}
+
+func TestNothingIsSentOnceTheContextHasEnded(t *testing.T) {
+	w, _, cloud := twoGroups(worldtest.IncreaseSize, worldtest.Fate{})
+	ctx, cancel := context.WithCancel(t.Context())
+	err := cloud.Delete(ctx, "a", w.Nodes[:1], func() error { cancel(); return nil })
+	if err == nil || len(w.Writes) > 0 {
+		t.Errorf("got error %v and writes %v", err, w.Writes)
+	}
+}
+
+func TestAProviderThatPanicsOrIgnoresItsDeadlineOnlyFailsTheCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := New(nil, timeout)
+		if err := cloud.change(t.Context(), func(context.Context) error { panic("bug") }); err == nil {
+			t.Error("a panic passed for success")
+		}
+		if err := cloud.change(t.Context(), func(context.Context) error { <-t.Context().Done(); return nil }); !errors.Is(err, ErrInDoubt) {
+			t.Errorf("got %v, want ErrInDoubt", err)
+		}
+	})
+}
+
+func TestOnlyACallWithNoAnswerIsInDoubt(t *testing.T) {
+	for err, want := range map[error]bool{
+		context.DeadlineExceeded:                    true,
+		io.ErrUnexpectedEOF:                         true,
+		grpcstatus.Error(codes.Unavailable, ""):     true,
+		grpcstatus.Error(codes.InvalidArgument, ""): false,
+		worldtest.StockOut():                        false,
+	} {
+		if got := unanswered(fmt.Errorf("resizing: %w", err)); got != want {
+			t.Errorf("%v: got %t, want %t", err, got, want)
+		}
+	}
+}
+
+func TestConcurrentDeletionsStopAtTheMinimum(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, _, cloud := twoGroups(worldtest.DeleteMachines, worldtest.Fate{Delay: 30 * time.Second})
+		w.Group("a").Min = 1
+		for i := range w.Nodes {
+			go func() { _ = cloud.Delete(t.Context(), "a", w.Nodes[i:i+1], func() error { return nil }) }()
+		}
+		time.Sleep(time.Hour)
+		synctest.Wait()
+		if got := w.Group("a").Target(); got != 1 {
+			t.Errorf("the target is %d, want 1", got)
+		}
+	})
+}
+
+func TestRepairsRespectTheMinimumUnlessForced(t *testing.T) {
+	for force, want := range map[bool]int{false: 3, true: 2} {
+		w, _, cloud := twoGroups(worldtest.DeleteMachines, worldtest.Fate{})
+		a := w.Group("a")
+		a.Min = 3
+		err := cloud.Repair(t.Context(), plan.Repair{NodeGroup: "a", Action: plan.RepairDeleteFailed, Instances: []string{a.Launch().ID()}, Count: 1, Force: force})
+		if a.Target() != want || (err == nil) != force {
+			t.Errorf("with force %t: got target %d and error %v", force, a.Target(), err)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package routes
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tandem/tandem/internal/plan"
+)
+
+func request(handler http.Handler, method, path string) *httptest.ResponseRecorder {
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, httptest.NewRequest(method, path, nil))
+	return response
+}
+
+func TestHealthCheck(t *testing.T) {
+	type loop func(*Routes)
+	none, failing := loop(func(*Routes) {}), loop((*Routes).LoopBegan)
+	working := loop(func(r *Routes) { r.LoopBegan(); r.LoopSucceeded() })
+	for name, c := range map[string]struct {
+		first, then loop
+		// failsAfter is in minutes, and 0 for never.
+		failsAfter int
+	}{
+		"a standby":             {none, none, 0},
+		"a working loop":        {working, working, 0},
+		"a stuck loop":          {working, none, 11},
+		"a failing loop":        {working, failing, 16},
+		"a loop that never ran": {failing, failing, 21},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := New(DefaultConfig(), prometheus.NewRegistry())
+				c.first(r)
+				got := 0
+				for minute := 1; minute < 60 && got == 0; minute++ {
+					time.Sleep(time.Minute)
+					c.then(r)
+					if request(r.monitoring(), http.MethodGet, "/health-check").Code == http.StatusInternalServerError {
+						got = minute
+					}
+				}
+				if got != c.failsAfter {
+					t.Errorf("failed after %d minutes, want %d", got, c.failsAfter)
+				}
+			})
+		})
+	}
+}
+
+func TestTheProfilerAndThePlanAreNotOnTheMetricsPortByDefault(t *testing.T) {
+	r := New(DefaultConfig(), prometheus.NewRegistry())
+	for path, want := range map[string]int{"/metrics": http.StatusOK, "/debug/pprof/": http.StatusNotFound, "/plan": http.StatusNotFound} {
+		if got := request(r.monitoring(), http.MethodGet, path).Code; got != want {
+			t.Errorf("%s: got %d, want %d", path, got, want)
+		}
+	}
+	r.config.Profiling = true
+	if got := request(r.monitoring(), http.MethodGet, "/debug/pprof/goroutine").Code; got != http.StatusOK {
+		t.Errorf("with profiling: got %d", got)
+	}
+}
+
+func TestThePlanRouteIsReadOnlyJSON(t *testing.T) {
+	r := New(Config{PlanAddress: ":0"}, nil)
+	if got := request(r.planRoute(), http.MethodGet, "/plan").Code; got != http.StatusServiceUnavailable {
+		t.Errorf("before the first plan: got %d", got)
+	}
+	r.Publish(&plan.Plan{ScaleUps: []plan.ScaleUp{{NodeGroup: "<b>", Add: 3}}})
+	if body := request(r.planRoute(), http.MethodGet, "/plan").Body.String(); !strings.Contains(body, `{"nodeGroup":"\u003cb\u003e","add":3`) {
+		t.Errorf("got %s", body)
+	}
+	if got := request(r.planRoute(), http.MethodPost, "/plan").Code; got != http.StatusMethodNotAllowed {
+		t.Errorf("POST: got %d", got)
+	}
+}
+
+func TestThePlanListensOnLoopbackUnlessToldOtherwise(t *testing.T) {
+	for given, want := range map[string]string{"": "", "8086": "127.0.0.1:8086", ":8086": "127.0.0.1:8086", "0.0.0.0:8086": "0.0.0.0:8086", "[::1]:8086": "[::1]:8086"} {
+		if got := loopbackByDefault(given); got != want {
+			t.Errorf("%q: got %q, want %q", given, got, want)
+		}
+	}
+}
+
+func TestABusyPortNamesItsFlag(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	_, err = New(Config{Address: "127.0.0.1:0", PlanAddress: taken.Addr().String()}, prometheus.NewRegistry()).Listen(t.Context())
+	if err == nil || !strings.HasPrefix(err.Error(), "--plan-address: ") {
+		t.Errorf("got %v", err)
+	}
+}
