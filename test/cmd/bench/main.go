@@ -14,7 +14,7 @@ import (
 	"github.com/tandem/tandem/test/harness"
 )
 
-const allWorkloads = "mixed,volumes,idle,burst,spread"
+const allWorkloads = "mixed,volumes,idle,burst,spread,spike"
 
 type settings struct {
 	peer        string
@@ -43,6 +43,9 @@ func main() {
 		}
 		if b.wants("idle", "burst", "spread") {
 			harness.Scope(t, b.atScale)
+		}
+		if b.wants("spike") {
+			b.spike(t)
 		}
 	})
 }
