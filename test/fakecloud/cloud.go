@@ -71,6 +71,8 @@ type Cloud struct {
 	instances map[string]*instance // by provider ID
 	calls     []Call
 	hook      Hook
+	// bootGate is closed when machines may register.
+	bootGate chan struct{}
 }
 
 type group struct {
@@ -87,6 +89,8 @@ func Start(machines Machines, groups []Group, options ...grpc.ServerOption) (*Cl
 	}
 	c := &Cloud{machines: machines, address: listener.Addr().String(), instances: map[string]*instance{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.bootGate = make(chan struct{})
+	close(c.bootGate)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, spec := range groups {
@@ -124,6 +128,16 @@ func (c *Cloud) SetStock(name string, stock Stock) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.mustFind(name).Stock = stock
+}
+
+// HoldBoots keeps the machines ordered from now on from registering, however
+// long the test takes, until the returned function is called.
+func (c *Cloud) HoldBoots() (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	gate := make(chan struct{})
+	c.bootGate = gate
+	return func() { close(gate) }
 }
 
 // Adopt makes a node that is already in the cluster a running member of a group.

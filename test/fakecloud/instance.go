@@ -40,16 +40,25 @@ func (c *Cloud) launch(g *group, stock Stock, bootTime time.Duration) {
 	if stock == InStock {
 		booted = time.After(bootTime)
 	}
+	gate := c.bootGate
 	c.running.Go(func() {
-		select {
-		case <-booted:
-			c.boot(i)
-			c.retire(i)
-		case <-i.terminated:
+		if !survivesUntil(c, i, booted) || !survivesUntil(c, i, gate) {
 			c.forget(i)
-		case <-c.ctx.Done():
+			return
 		}
+		c.boot(i)
+		c.retire(i)
 	})
+}
+
+func survivesUntil[E any](c *Cloud, i *instance, event <-chan E) bool {
+	select {
+	case <-event:
+		return true
+	case <-i.terminated:
+	case <-c.ctx.Done():
+	}
+	return false
 }
 
 func (c *Cloud) boot(i *instance) {

@@ -41,7 +41,7 @@ type Options struct {
 	// NoScheduler leaves it to the test to call StartScheduler, or not.
 	NoScheduler bool
 
-	APIServerFlags, SchedulerFlags, ControllerManagerFlags []string
+	APIServerFlags, ControllerManagerFlags []string
 }
 
 // Cluster is a running control plane with a kubelet stand-in.
@@ -182,9 +182,9 @@ func (c *Cluster) componentFlags() []string {
 }
 
 // StartScheduler starts a scheduler, for a cluster that has none running.
-func (c *Cluster) StartScheduler() *Process {
+func (c *Cluster) StartScheduler(flags ...string) {
 	c.t.Helper()
-	return c.startServer("kube-scheduler", append(c.componentFlags(), c.options.SchedulerFlags...)...)
+	c.startServer("kube-scheduler", append(c.componentFlags(), flags...)...)
 }
 
 func (c *Cluster) startControllerManager() {
