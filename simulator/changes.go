@@ -22,8 +22,12 @@ func (s *Simulator) AddNode(m Machine) *Node {
 	s.setNodeLive(node, true)
 	s.onRevert(func() { s.setNodeLive(node, false) })
 	s.AddClaims(nil, m.ResourceClaims)
-	for _, pod := range pods {
-		s.AddPod(pod, node)
+	for i, pod := range pods {
+		// Only the plugins can allocate the devices that the machine's own pods claim.
+		claims := len(m.ResourceClaims) > 0 && len(pod.Spec.ResourceClaims) > 0 && i >= len(pods)-len(m.Pods)
+		if !claims || !s.Place(pod, node) {
+			s.AddPod(pod, node)
+		}
 	}
 	return node
 }
