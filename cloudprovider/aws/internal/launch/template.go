@@ -35,6 +35,7 @@ func (d Definition) Declare(settings Settings) Declaration {
 	d.declarePlace(b, settings.Region)
 	declaration.applyTags(b, tags)
 	d.declareManaged(b)
+	b.Template.Mixed = len(machines) > 1
 	b.Template.Revision = d.revision(tags)
 	declaration.Template = b.Template
 	return declaration
