@@ -101,7 +101,7 @@ func (e *evaluation) decide(h History) (Decision, History) {
 	current := e.Target.Replicas
 	e.set(autoscalingv2.AbleToScale, true, "SucceededGetScale", "the target's scale was read")
 	e.status.ObservedGeneration, e.status.CurrentReplicas = new(e.Autoscaler.Generation), current
-	e.status.CurrentMetrics = e.failureTimers()
+	e.status.CurrentMetrics = nil
 	h = e.observe(h)
 
 	switch {
@@ -123,7 +123,7 @@ func (e *evaluation) decide(h History) (Decision, History) {
 	return e.followMetrics(h)
 }
 
-// failureTimers is the part of status.currentMetrics that outlives a decision made without metrics.
+// failureTimers is the part of status.currentMetrics that outlives a single sync without metrics.
 func (e *evaluation) failureTimers() []MetricStatus {
 	var timers []MetricStatus
 	for _, s := range e.before.CurrentMetrics {
@@ -148,6 +148,7 @@ func (e *evaluation) refuse(halt Halt, reason, why string) Decision {
 // returnToBounds skips metrics and policies. Only the forecast looks at what will follow.
 func (e *evaluation) returnToBounds(h History) (Decision, History) {
 	current := e.Target.Replicas
+	e.status.CurrentMetrics = e.failureTimers()
 	d := Decision{Current: current, Desired: e.behavior.bound(current), Why: "above maxReplicas"}
 	d.Recommended = d.Desired
 	if d.Desired < current {

@@ -216,6 +216,11 @@ func TestFallbackIsOneProposalAmongOthers(t *testing.T) {
 	s = newScene(t, 9, on(queueOr7), "maxReplicas: 8", noWindow).driven().withStatus(longFailed).failing()
 	s.expect(8)
 	s.after(15 * time.Second).expect(7)
+
+	// A pause does, since nobody knows whether the metric failed throughout.
+	s = newScene(t, 0, on(queueOr7)).driven().withStatus(longFailed).failing()
+	s.expectHalt(hpa.HaltPaused)
+	s.after(time.Hour).running(4, 0).expectHalt(hpa.HaltNoMetrics)
 }
 
 func TestSharedTargetsAndPodsStopScaling(t *testing.T) {

@@ -30,10 +30,18 @@ func (d Decision) Forecast(lead time.Duration) int32 {
 	}
 	period := max(c.period, lead/maxForecastSteps)
 	replicas, h := d.Desired, c.history.Scaled(d.Current, d.Desired, c.start)
-	for ahead := period; ahead > 0 && ahead <= lead && replicas < d.Recommended; ahead += period {
+	for ahead := c.untilNextSync(period); ahead > 0 && ahead <= lead && replicas < d.Recommended; ahead += period {
 		at := c.start.Add(ahead)
 		s, next := c.behavior.apply(replicas, c.proposal, at, h)
 		replicas, h = s.desired, next.Scaled(replicas, s.desired, at)
 	}
 	return max(planned, min(replicas, d.Recommended))
+}
+
+// untilNextSync takes the controller's phase from its last write.
+func (c *climb) untilNextSync(period time.Duration) time.Duration {
+	if !c.history.Written.isSet() {
+		return period
+	}
+	return period - max(0, c.history.Written.age(c.start))%period
 }

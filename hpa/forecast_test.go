@@ -73,6 +73,14 @@ func TestForecastInMidClimbMatchesWhatTheControllerThenDoes(t *testing.T) {
 	}
 }
 
+func TestForecastBetweenSyncsKeepsTheControllersPhase(t *testing.T) {
+	s := newScene(t, 4, on(queueEach30), fourAMinute).totals(1200)
+	s.expect(8)
+	d := s.after(7 * time.Second).watch()
+	expectEqual(t, "forecast just before the next step", d.Forecast(52*time.Second), 8)
+	expectEqual(t, "forecast at the next step", d.Forecast(53*time.Second), 12)
+}
+
 func TestScalingByHandUsesUpNoPolicy(t *testing.T) {
 	s := newScene(t, 4, on(queueEach30), fourAMinute).totals(120)
 	s.watch()

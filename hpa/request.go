@@ -57,19 +57,20 @@ func containerRequests(pod *corev1.Pod, template *corev1.PodSpec, m MetricSpec) 
 		if m.container() != "" && c.Name != m.container() {
 			continue
 		}
-		name := corev1.ResourceName(m.Name())
+		name, where := corev1.ResourceName(m.Name()), "container "
 		request, set := c.Resources.Requests[name]
 		for declared := range longRunning(template) {
 			if declared.Name != c.Name {
 				continue
 			}
+			where = "the template's container "
 			// A pod's request defaults to its limit; a template's is left unset.
 			if request, set = declared.Resources.Requests[name]; !set {
 				request, set = declared.Resources.Limits[name]
 			}
 		}
 		if !set {
-			return 0, missingRequest(m, "container "+c.Name)
+			return 0, missingRequest(m, where+c.Name)
 		}
 		sum, found = sumMilli(sum, max(0, milliOf(request))), true
 	}
