@@ -2,8 +2,10 @@ package simulator
 
 import (
 	"iter"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	csitranslation "k8s.io/csi-translation-lib"
 )
@@ -20,6 +22,11 @@ func (n *Node) AttachLimits() map[string]int64 {
 		}
 	}
 	return limits
+}
+
+// HasDriver says whether the node's CSINode lists the driver, with a limit or without.
+func (n *Node) HasDriver(name string) bool {
+	return n.csiNode != nil && slices.ContainsFunc(n.csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == name })
 }
 
 // Attachments counts the distinct volumes of some pods, for each CSI driver.

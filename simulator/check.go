@@ -5,11 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/tandem/tandem/simulator/internal/engine"
+	"github.com/tandem/tandem/simulator/internal/topology"
 )
 
 // pluginSet sorts the profile's plugins by how long their PreFilter state stays true.
@@ -113,6 +115,16 @@ type nodeFilter struct {
 	// asked and passed are indexed by node ID.
 	asked, passed []bool
 }
+
+// Selects says whether a pod's node selection and tolerations allow a node. It
+// needs no simulation, and is a first look only.
+func Selects(pod *corev1.Pod, node *corev1.Node) bool {
+	match, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
+	return match && topology.UntoleratedTaint(pod, node) == nil
+}
+
+// Suits says whether the node's labels, taints and features allow the class, whatever else is on it.
+func (s *Simulator) Suits(class *Class, node *Node) bool { return s.suits(class.nodeFilter, node) }
 
 func (s *Simulator) suits(f *nodeFilter, node *Node) bool {
 	id := node.entry.ID

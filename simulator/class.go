@@ -138,6 +138,9 @@ func (c *Class) SharesClaims() bool { return c.traits.sharesClaims }
 // UsesDevices says whether the pods get devices through DRA.
 func (c *Class) UsesDevices() bool { return c.traits.usesDevices }
 
+// Devices returns the least number of devices that each pod's own claims take.
+func (c *Class) Devices() int64 { return c.traits.devices }
+
 // DependsOnPods says whether placing other pods can make room for this class,
 // as it can under spread constraints and pod affinity.
 func (c *Class) DependsOnPods() bool { return len(c.rules.Spreads) > 0 || c.rules.HasAffinity() }

@@ -19,6 +19,7 @@ import (
 // podTraits are the facts found while keying a pod that decide how it is checked.
 type podTraits struct {
 	requests     Resources
+	devices      int64
 	usesVolumes  bool
 	usesDevices  bool
 	sharesClaims bool
@@ -175,5 +176,10 @@ func (s *Simulator) writeDevices(w *keyWriter, pod *corev1.Pod, traits *podTrait
 			continue
 		}
 		w.message("devices", &claim.Spec)
+		for _, request := range claim.Spec.Devices.Requests {
+			if request.Exactly != nil {
+				traits.devices += max(1, request.Exactly.Count)
+			}
+		}
 	}
 }

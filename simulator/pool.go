@@ -15,6 +15,7 @@ import (
 type Pool struct {
 	sim      *Simulator
 	nodes    []*Node
+	dropped  []bool
 	position map[*Node]int
 	layouts  map[string]*layout
 	searches map[*Class]*search
@@ -46,7 +47,7 @@ type cursor struct {
 
 // NewPool returns a pool that prefers the nodes in the order given.
 func (s *Simulator) NewPool(nodes []*Node) *Pool {
-	p := &Pool{sim: s, nodes: slices.Clone(nodes), position: make(map[*Node]int, len(nodes)), layouts: map[string]*layout{}, searches: map[*Class]*search{}}
+	p := &Pool{sim: s, nodes: slices.Clone(nodes), dropped: make([]bool, len(nodes)), position: make(map[*Node]int, len(nodes)), layouts: map[string]*layout{}, searches: map[*Class]*search{}}
 	for i, node := range nodes {
 		p.position[node] = i
 	}
@@ -70,6 +71,13 @@ func (p *Pool) Place(pod *corev1.Pod) *Node {
 		a.commit(node)
 	}
 	return node
+}
+
+// Drop takes a node out of the pool for good.
+func (p *Pool) Drop(node *Node) {
+	if position, ok := p.position[node]; ok {
+		p.dropped[position] = true
+	}
 }
 
 func (p *Pool) find(a *attempt, s *search) *Node {
@@ -103,7 +111,7 @@ func (p *Pool) candidate(class *Class, s *search, lane int) (int, bool) {
 			return 0, false
 		}
 		node := p.nodes[position]
-		if node.entry.Live && node.hasRoom(&class.need) && p.sim.suits(class.nodeFilter, node) {
+		if node.hasRoom(&class.need) && node.entry.Live && !p.dropped[position] && p.sim.suits(class.nodeFilter, node) {
 			switch class.rules.Obstacle(node.entry) {
 			case topology.NoObstacle:
 				return position, true

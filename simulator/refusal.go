@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,34 @@ func (s *Simulator) Refusals(pod *corev1.Pod, node *Node, noun string) []Refusal
 		}
 	}
 	return all
+}
+
+// Margin says what the pod needs and what the node has, for a plugin that
+// counts amounts. For other plugins it returns "".
+func (s *Simulator) Margin(plugin string, pod *corev1.Pod, node *Node, noun string) string {
+	var needs, has []string
+	switch plugin {
+	case names.NodeResourcesFit:
+		for name, amount := range s.classOf(pod).need.All() {
+			if name != corev1.ResourcePods {
+				needs = append(needs, FormatAmount(name, amount)+" "+string(name))
+				has = append(has, FormatAmount(name, node.Free(name)))
+			}
+		}
+	case names.NodeVolumeLimits:
+		counts, used, limits := s.Attachments(pod), s.attachedTo(node), node.AttachLimits()
+		for _, driver := range slices.Sorted(maps.Keys(counts)) {
+			free := "an unknown number"
+			if limit, ok := limits[driver]; ok {
+				free = strconv.FormatInt(limit-used[driver], 10)
+			}
+			needs, has = append(needs, fmt.Sprintf("%d %s attachments", counts[driver], driver)), append(has, free)
+		}
+	}
+	if len(needs) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("needs %s; %s has %s free", strings.Join(needs, " and "), noun, strings.Join(has, " and "))
 }
 
 // Plugins names the profile's Filter plugins, in order.

@@ -43,7 +43,7 @@ func isPlainSum(pod *corev1.Pod) bool {
 	for i := range spec.Containers {
 		requests := spec.Containers[i].Resources.Requests
 		// Fractions of a byte are rounded once for the pod, not for each container.
-		if _, whole := asWhole(requests[corev1.ResourceMemory]); !whole && len(spec.Containers) > 1 {
+		if memory := requests[corev1.ResourceMemory]; len(spec.Containers) > 1 && memory.MilliValue()%1000 != 0 {
 			return false
 		}
 		for j := range statuses {
@@ -59,8 +59,6 @@ func isPlainSum(pod *corev1.Pod) bool {
 	}
 	return true
 }
-
-func asWhole(q resource.Quantity) (int64, bool) { return q.AsInt64() }
 
 func sameList(a, b corev1.ResourceList) bool {
 	return maps.EqualFunc(a, b, resource.Quantity.Equal)

@@ -45,6 +45,11 @@ const (
 	MaxSizeTooSmall    FindingCode = "MaxSizeTooSmall"
 	UnknownAttachLimit FindingCode = "UnknownAttachLimit"
 	ZoneNotGuaranteed  FindingCode = "ZoneNotGuaranteed"
+	CannotSurvive      FindingCode = "CannotSurvive"
+	SimulationFailed   FindingCode = "SimulationFailed"
+
+	PriorityConfigMapInvalid         FindingCode = "PriorityConfigMapInvalid"
+	PriorityConfigMapNotMatchedGroup FindingCode = "PriorityConfigMapNotMatchedGroup"
 )
 
 // Findings about node groups and scale-down.

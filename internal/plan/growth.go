@@ -47,6 +47,9 @@ type Placement struct {
 	// Step numbers the placements in the order they were simulated. Affinity and
 	// spread rules hold for that order.
 	Step int `json:"step"`
+	// Waits is set if the step was simulated with the arriving and new nodes in the
+	// cluster. Such steps come last.
+	Waits bool `json:"waits,omitempty"`
 }
 
 // Unplaced is a pod that no node can take, with the reasons for each group.
@@ -67,5 +70,7 @@ const (
 	CheckPinnedToNode  Check = "PinnedToNode"
 	CheckZoneAttempts  Check = "ZoneAttempts"
 	CheckSettling      Check = "Settling"
+	CheckNoGain        Check = "NoGain"
+	CheckPresentNodes  Check = "PresentNodes"
 	CheckTimeBudget    Check = "TimeBudget"
 )

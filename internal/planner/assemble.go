@@ -1,0 +1,104 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/groupreport"
+	"github.com/tandem/tandem/internal/planner/grow"
+)
+
+func (d *decision) plan() *plan.Plan {
+	p := &plan.Plan{
+		APIVersion: plan.APIVersion, Kind: plan.KindPlan, Time: d.state.Now.UTC(),
+
+		Workloads:     listed(d.demand.Workloads),
+		ScaleUps:      listed(d.grown.ScaleUps),
+		Placements:    d.placements(),
+		Unplaced:      sortedUnplaced(d.grown.Unplaced),
+		ScaleDowns:    listed(d.shrunk.ScaleDowns),
+		KeptNodes:     listed(d.shrunk.KeptNodes),
+		DeletionCosts: listed(d.shrunk.DeletionCosts),
+		Repairs:       listed(groupreport.Repairs(d.assessment)),
+		Cost:          d.cost(),
+		Findings:      sortedFindings(d.state, groupreport.Findings(d.assessment), d.demand.Findings, d.grown.Findings, d.shrunk.Findings),
+
+		Health:     groupreport.Health(d.assessment),
+		NodeGroups: listed(groupreport.NodeGroups(d.assessment, d.costs)),
+		Nodes:      listed(d.nodes),
+	}
+	p.Health.ScaleDownCooldown = d.shrunk.Cooldown
+	return p
+}
+
+// failedPlan does nothing, and says why.
+func failedPlan(state *cluster.State, err error) *plan.Plan {
+	p := (&decision{state: state}).plan()
+	p.Health.Message = err.Error()
+	p.Findings = append(p.Findings, simulationFailed(err))
+	return p
+}
+
+func simulationFailed(err error) plan.Finding {
+	return plan.Finding{
+		Code: plan.SimulationFailed, Severity: plan.SeverityWarning, Object: "scheduler",
+		Message: err.Error(), Remedy: "check --scheduler-config-file",
+	}
+}
+
+// listed makes an empty list encode as [] rather than null.
+func listed[List ~[]E, E any](list List) List {
+	if list == nil {
+		return List{}
+	}
+	return list
+}
+
+func (d *decision) placements() []plan.Placement {
+	placements := make([]plan.Placement, len(d.grown.Placed))
+	for i, placed := range d.grown.Placed {
+		placements[i] = plan.Placement{
+			Pod: placed.Pod.Namespace + "/" + placed.Pod.Name, Node: placed.Node.Name(), NodeGroup: placed.Group,
+			New: placed.State == plan.NodeNew, Arriving: placed.State == plan.NodeArriving,
+			Origin: placed.Pod.Origin, Owner: placed.Pod.Owner, Step: i + 1, Waits: placed.Waits,
+		}
+	}
+	slices.SortFunc(placements, func(a, b plan.Placement) int { return cmp.Or(cmp.Compare(a.Pod, b.Pod), a.Step-b.Step) })
+	return placements
+}
+
+func sortedUnplaced(unplaced []plan.Unplaced) []plan.Unplaced {
+	slices.SortStableFunc(unplaced, func(a, b plan.Unplaced) int { return cmp.Compare(a.Pod, b.Pod) })
+	return listed(unplaced)
+}
+
+func (d *decision) cost() plan.Cost {
+	cost := plan.Cost{LowerBoundHourly: d.grown.LowerBound, Priced: d.priced}
+	for _, up := range d.grown.ScaleUps {
+		cost.AddedHourly = grow.RoundCost(cost.AddedHourly + up.HourlyCost)
+	}
+	for _, down := range d.shrunk.ScaleDowns {
+		cost.RemovedHourly = grow.RoundCost(cost.RemovedHourly + down.HourlyCost)
+	}
+	for _, group := range d.assessment.Groups {
+		cost.CurrentHourly = grow.RoundCost(cost.CurrentHourly + d.costs[group.ID]*float64(len(group.Members)+len(group.Arriving)))
+	}
+	return cost
+}
+
+// sortedFindings joins the lists with the source's warnings, the most severe first.
+func sortedFindings(state *cluster.State, lists ...[]plan.Finding) []plan.Finding {
+	findings := slices.Concat(lists...)
+	for _, warning := range state.Warnings {
+		findings = append(findings, plan.Finding{
+			Code: plan.MalformedObject, Severity: plan.SeverityWarning, Object: warning.Object,
+			Message: warning.Message, Remedy: "correct the object; until then it is left out of the plan",
+		})
+	}
+	slices.SortFunc(findings, func(a, b plan.Finding) int {
+		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Message, b.Message))
+	})
+	return listed(slices.Compact(findings))
+}

@@ -1,0 +1,179 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/simulator"
+)
+
+const (
+	// maxSingleLosses bounds how many differently loaded nodes are lost in turn, the fullest first.
+	maxSingleLosses = 300
+	// maxSurvivalPasses bounds the repeats, which are needed because spare nodes can be lost too.
+	maxSurvivalPasses = 8
+)
+
+// scenario is some nodes failing together.
+type scenario struct {
+	name string
+	zone string
+	// nodes is evaluated when the scenario is played, so that it can include spares.
+	nodes func() []*simulator.Node
+}
+
+type survival struct {
+	worst    string
+	findings []plan.Finding
+}
+
+// survive plays each loss, and keeps as spares the nodes that the lost pods need.
+func (p *peak) survive(loss Loss) survival {
+	tenants := map[*simulator.Node][]grow.Placed{}
+	for _, placed := range p.grown.Placed {
+		tenants[placed.Node] = append(tenants[placed.Node], placed)
+	}
+	var result survival
+	worstCost, worstPods := -1.0, 0
+	for range maxSurvivalPasses {
+		result.findings = nil
+		added := false
+		for _, s := range p.scenarios(loss, tenants) {
+			spares, moved, unplaced := p.play(s, tenants)
+			cost := 0.0
+			for _, spare := range spares {
+				cost, added = cost+p.costs[spare.Group], true
+			}
+			p.addSpares(spares)
+			if cost > worstCost || cost == worstCost && moved > worstPods {
+				result.worst, worstCost, worstPods = s.name, cost, moved
+			}
+			if len(unplaced) > 0 {
+				result.findings = append(result.findings, cannotSurvive(s, unplaced))
+			}
+		}
+		if !added {
+			break
+		}
+	}
+	return result
+}
+
+func (p *peak) play(s scenario, tenants map[*simulator.Node][]grow.Placed) (spares []grow.FutureNode, moved int, unplaced []plan.Unplaced) {
+	p.sim.Try(func() bool {
+		var pods []demand.Pod
+		for _, node := range s.nodes() {
+			for _, placed := range tenants[node] {
+				pods = append(pods, placed.Pod)
+			}
+			p.sim.RemoveNode(node)
+		}
+		result := p.grow(pods, s.zone)
+		spares, moved, unplaced = result.Nodes, len(pods), result.Unplaced
+		return false
+	})
+	return spares, moved, unplaced
+}
+
+// addSpares adds, empty, nodes like those that a scenario needed.
+func (p *peak) addSpares(spares []grow.FutureNode) {
+	for _, spare := range spares {
+		zone := spare.Node.Object().Labels[corev1.LabelTopologyZone]
+		templates := p.assessment.Group(spare.Group).Templates
+		template := templates[0]
+		for _, t := range templates {
+			if t.Zone == zone {
+				template = t
+			}
+		}
+		name := fmt.Sprintf("%s-spare-%d", spare.Group, len(p.groupOf))
+		p.groupOf[p.sim.AddNode(simulator.Machine(template.Stamp(name)))] = spare.Group
+	}
+}
+
+func (p *peak) scenarios(loss Loss, tenants map[*simulator.Node][]grow.Placed) []scenario {
+	switch {
+	case loss.Zone:
+		return p.zoneLosses()
+	case loss.Nodes > 1:
+		return p.groupLosses(loss.Nodes)
+	}
+	var scenarios []scenario
+	seen := map[string]bool{}
+	for _, node := range grow.FullestFirst(p.sim.Nodes()) {
+		load := []string{p.groupOf[node], zoneOf(node)}
+		for _, placed := range tenants[node] {
+			load = append(load, placed.Class)
+		}
+		if key := strings.Join(load, " "); len(tenants[node]) > 0 && !seen[key] && len(scenarios) < maxSingleLosses {
+			seen[key] = true
+			name := "the node " + node.Name()
+			if group := p.groupOf[node]; group != "" {
+				name = "a node of " + group
+			}
+			scenarios = append(scenarios, scenario{name: name, nodes: func() []*simulator.Node { return []*simulator.Node{node} }})
+		}
+	}
+	return scenarios
+}
+
+func zoneOf(node *simulator.Node) string { return node.Object().Labels[corev1.LabelTopologyZone] }
+
+func (p *peak) zoneLosses() []scenario {
+	zones := map[string]bool{}
+	for _, node := range p.sim.Nodes() {
+		zones[zoneOf(node)] = true
+	}
+	var scenarios []scenario
+	for _, zone := range slices.Sorted(maps.Keys(zones)) {
+		s := scenario{name: "zone " + zone, zone: zone, nodes: func() []*simulator.Node {
+			return slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return zoneOf(node) != zone })
+		}}
+		if zone == "" {
+			s.name, s.zone = "the nodes that name no zone", unnamedZone
+		}
+		scenarios = append(scenarios, s)
+	}
+	return scenarios
+}
+
+// unnamedZone stands for the zone of nodes without the label, which are taken to share one.
+const unnamedZone = "(unnamed)"
+
+// groupLosses takes n nodes from each group in turn, and from the others once it has no more.
+func (p *peak) groupLosses(n int) []scenario {
+	groups := map[string]bool{}
+	for _, node := range p.sim.Nodes() {
+		groups[p.groupOf[node]] = true
+	}
+	var scenarios []scenario
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		scenarios = append(scenarios, scenario{name: fmt.Sprintf("%d nodes, first those of %s", n, cmp.Or(group, "no group")), nodes: func() []*simulator.Node {
+			others := slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return p.groupOf[node] == group })
+			nodes := append(grow.FullestFirst(p.nodesOf(group)), grow.FullestFirst(others)...)
+			return nodes[:min(n, len(nodes))]
+		}})
+	}
+	return scenarios
+}
+
+func cannotSurvive(s scenario, unplaced []plan.Unplaced) plan.Finding {
+	first := unplaced[0]
+	reason := first.Reasons[0]
+	if at := slices.IndexFunc(first.Reasons, func(r plan.Reason) bool { return r.Remedy != "" }); at >= 0 {
+		reason = first.Reasons[at]
+	}
+	return plan.Finding{
+		Code: plan.CannotSurvive, Severity: plan.SeverityWarning, Object: s.name,
+		Message: fmt.Sprintf("after losing %s, no spare node helps %d of its pods; for %s: %s", s.name, len(unplaced), first.Pod, reason.Message),
+		Remedy:  cmp.Or(reason.Remedy, "add a group in another zone"),
+	}
+}

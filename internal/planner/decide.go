@@ -1,0 +1,122 @@
+// Package planner makes one plan for pods and nodes. Decide does no I/O, reads
+// no clock and breaks every tie, so the dry run, the controller and the replay
+// get the same plan from the same input.
+package planner
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/nodegroups"
+	"github.com/tandem/tandem/simulator"
+)
+
+// Decide returns what Tandem would do now, and the memory for the next call.
+// What is then done about the plan enters the memory through Record.
+func Decide(state *cluster.State, memory Memory, config Config) (*plan.Plan, Memory) {
+	d := &decision{state: state, memory: memory, config: config}
+	d.assessCapacity()
+	d.collectDemand()
+	if err := d.startSimulation(); err != nil {
+		return failedPlan(state, err), memory
+	}
+	defer d.sim.Close()
+	d.fitAndGrow()
+	d.shrunk, d.memory.Shrink = shrink.Plan(d.shrinkInput(), d.memory.Shrink, config.Shrink)
+	return d.plan(), d.memory
+}
+
+// decision carries each phase's result to the next.
+type decision struct {
+	state  *cluster.State
+	memory Memory
+	config Config
+
+	workloads  *demand.Workloads
+	assessment nodegroups.Assessment
+	costs      map[string]float64
+	priced     bool
+	demand     demand.Demand
+	sim        *simulator.Simulator
+	grown      grow.Result
+	nodes      []plan.Node
+	shrunk     shrink.Result
+}
+
+func (d *decision) assessCapacity() {
+	if d.workloads == nil {
+		d.workloads = demand.NewWorkloads(d.state, d.config.Demand)
+	}
+	s := d.state
+	d.assessment, d.memory.Groups = nodegroups.Assess(nodegroups.Input{
+		Now: s.Now, Observations: s.NodeGroups, GPULabel: s.GPULabel,
+		Nodes: s.Nodes, Pods: s.Pods, DaemonPods: d.workloads.DaemonPods(),
+		CSINodes: s.CSINodes, CSIDrivers: s.CSIDrivers, StorageClasses: s.StorageClasses, PersistentVolumes: s.PersistentVolumes,
+		ResourceSlices: s.ResourceSlices, ResourceClaimTemplates: s.ResourceClaimTemplates,
+	}, d.memory.Groups, d.config.Groups)
+	d.costs, d.priced = grow.Costs(d.assessment.Groups)
+}
+
+func (d *decision) collectDemand() {
+	d.memory.Demand = d.workloads.Watch(d.memory.Demand)
+	d.demand, d.memory.Autoscalers = d.workloads.Collect(d.memory.Autoscalers, d.leadTime)
+}
+
+// leadTime is the longest boot time among the groups that the pod may run in,
+// since any of them may be the one that is ordered.
+func (d *decision) leadTime(pod *corev1.Pod) time.Duration {
+	var longest time.Duration
+	for _, group := range d.assessment.Groups {
+		if group.BootTime > longest && slices.ContainsFunc(group.Templates, func(t nodegroups.Template) bool { return simulator.Selects(pod, t.Node) }) {
+			longest = group.BootTime
+		}
+	}
+	if longest == 0 {
+		return d.config.Groups.DefaultBootTime
+	}
+	return longest
+}
+
+func (d *decision) startSimulation() (err error) {
+	d.sim, err = simulator.New(d.cluster(), d.config.Scheduler)
+	return err
+}
+
+func (d *decision) fitAndGrow() {
+	usable := slices.DeleteFunc(d.sim.Nodes(), func(node *simulator.Node) bool {
+		return d.assessment.StateOf(node.Name()) != nodegroups.NodeReady
+	})
+	d.grown, d.memory.Grow = grow.Plan(grow.Input{
+		State: d.state, Assessment: d.assessment, Demand: d.demand,
+		Simulator: d.sim, Usable: usable, Costs: d.costs, OutOfTime: d.config.OutOfTime,
+	}, d.memory.Grow, d.config.Grow)
+	d.nodes = d.nodeFills()
+
+	// Until they are evicted, these pods are still what their nodes hold.
+	for _, displaced := range d.grown.Displaced {
+		if d.sim.RemovePod(displaced.Ballast) {
+			d.sim.AddPod(displaced.Pod, d.sim.Node(displaced.Pod.Spec.NodeName))
+		}
+	}
+}
+
+func (d *decision) shrinkInput() shrink.Input {
+	in := shrink.Input{
+		State: d.state, Assessment: d.assessment, Workloads: d.workloads, Demand: d.demand,
+		Simulator: d.sim, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
+	}
+	for _, placed := range d.grown.Placed {
+		in.Placed = append(in.Placed, shrink.Placed{Pod: placed.Pod, Node: placed.Node.Name()})
+	}
+	for _, up := range d.grown.ScaleUps {
+		in.Growing[up.NodeGroup] = up.Add
+	}
+	return in
+}
