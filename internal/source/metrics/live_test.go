@@ -245,3 +245,15 @@ func TestReadsTheScaleOfOtherKinds(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAsksNothingForNativeAutoscalersWhenTheModeIsOff(t *testing.T) {
+	server, client := apitest.New(t)
+	poller := metrics.NewPoller(client, hpa.Config{Mode: hpa.ModeOff}, time.Minute)
+	defer poller.Close()
+	native := apitest.Autoscaler(t, "web", onExternal("queue"))
+	native.Kind = hpa.NativeKind
+	fill(t, poller, stateOf(native))
+	if requests := server.Requests(""); len(requests) > 0 {
+		t.Errorf("asked %v", requests)
+	}
+}

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,7 +50,7 @@ func (p *Poller) Close() {
 func (p *Poller) Fill(ctx context.Context, state *cluster.State) {
 	var scales []question[cluster.Scale]
 	for _, a := range state.Autoscalers {
-		if !targets.BuiltIn(a) {
+		if p.wants(a) && !targets.BuiltIn(a) {
 			scales = append(scales, question[cluster.Scale]{
 				key: a.Key(), about: subject{a.Generation, a.UID},
 				ask: func() cluster.Scale { return ScaleOf(p.client.Scale(p.lifetime, a)) },
@@ -58,20 +59,25 @@ func (p *Poller) Fill(ctx context.Context, state *cluster.State) {
 	}
 	state.Scales = p.scales.refresh(ctx, p, scales)
 
-	inputs := targets.Inputs(state)
+	var inputs []hpa.Input
+	if slices.ContainsFunc(state.Autoscalers, p.wants) {
+		inputs = slices.DeleteFunc(targets.Inputs(state), func(in hpa.Input) bool { return in.Target.Error != "" || !p.wants(in.Autoscaler) })
+	}
 	round := p.client.NewRound(inputs, state.Pods)
 	readings := make([]question[hpa.Readings], 0, len(inputs))
 	for _, in := range inputs {
-		if a := in.Autoscaler; in.Target.Error == "" {
-			readings = append(readings, question[hpa.Readings]{
-				key: a.Key(), about: subject{a.Generation, a.UID},
-				replicas: in.Target.Replicas, freshFor: p.config.Period(a) / 2,
-				ask: func() hpa.Readings { return round.Read(p.lifetime, in) },
-			})
-		}
+		a := in.Autoscaler
+		readings = append(readings, question[hpa.Readings]{
+			key: a.Key(), about: subject{a.Generation, a.UID},
+			replicas: in.Target.Replicas, freshFor: p.config.Period(a) / 2,
+			ask: func() hpa.Readings { return round.Read(p.lifetime, in) },
+		})
 	}
 	state.Readings = p.readings.refresh(ctx, p, readings)
 }
+
+// wants is false for a native autoscaler in ModeOff, which matters only as a rival.
+func (p *Poller) wants(a *hpa.Autoscaler) bool { return p.config.Mode != hpa.ModeOff || !a.Native() }
 
 // ScaleOf turns the result of Client.Scale into an entry of State.Scales.
 func ScaleOf(scale *autoscalingv1.Scale, err error) cluster.Scale {
