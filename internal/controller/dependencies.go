@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 )
 
@@ -21,11 +22,13 @@ type Dependencies struct {
 
 	Source   Source
 	Provider cloudprovider.CloudProvider
+	// Replicas may be nil. With Options.DryRun it must be one that writes nothing.
+	Replicas Replicas
 
 	// Registry is served at /metrics. The controller adds its own metrics, and Go's
 	// and the process's. Nil means a new one.
 	Registry *prometheus.Registry
-	// Now is the wall clock, which must be the Source's. Nil means time.Now.
+	// Now is the wall clock, which must be the Source's. Nil means the real one.
 	Now func() time.Time
 }
 
@@ -37,4 +40,13 @@ type Source interface {
 	State(ctx context.Context) (*cluster.State, error)
 	// Wake signals new demand.
 	Wake() <-chan struct{}
+}
+
+// Replicas drives workloads' replica counts, on a cadence of its own.
+type Replicas interface {
+	// Restore comes before Run, which returns when ctx ends.
+	Restore(hpa.Histories)
+	Run(ctx context.Context)
+	// Histories returns what it remembers of the autoscalers that it drives.
+	Histories() hpa.Histories
 }

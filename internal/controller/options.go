@@ -8,6 +8,8 @@ import (
 	"github.com/tandem/tandem/internal/controller/drain"
 	"github.com/tandem/tandem/internal/controller/leader"
 	"github.com/tandem/tandem/internal/controller/routes"
+	"github.com/tandem/tandem/internal/controller/telemetry"
+	"github.com/tandem/tandem/internal/planner"
 )
 
 // Options are the controller's settings. Start from DefaultOptions.
@@ -43,9 +45,11 @@ type Options struct {
 	// PerGroupMetrics adds gauges for each node group (--emit-per-nodegroup-metrics).
 	PerGroupMetrics bool
 
-	Drain  drain.Config
-	Leader leader.Config
-	Routes routes.Config
+	// Planner's OutOfTime is set by the loop, from PlanningBudget.
+	Planner planner.Config
+	Drain   drain.Config
+	Leader  leader.Config
+	Routes  routes.Config
 }
 
 // DefaultOptions returns the flags' defaults.
@@ -62,6 +66,7 @@ func DefaultOptions() Options {
 		MemoryConfigMap:  "tandem-memory",
 		WriteStatus:      true,
 		StatusConfigMap:  "cluster-autoscaler-status",
+		Planner:          planner.DefaultConfig(),
 		Drain:            drain.DefaultConfig(),
 		Leader:           leader.DefaultConfig(),
 		Routes:           routes.DefaultConfig(),
@@ -97,4 +102,12 @@ func (o Options) Validate() error {
 		require(lease.LeaseDuration.Truncate(time.Second) > lease.RenewDeadline, "leader-elect-lease-duration", "exceed --leader-elect-renew-deadline, in whole seconds")
 	}
 	return errors.Join(problems...)
+}
+
+func (o Options) telemetry() telemetry.Config {
+	grow, shrink := o.Planner.Grow, o.Planner.Shrink
+	return telemetry.Config{
+		PerGroup: o.PerGroupMetrics, MaxNodes: grow.MaxNodesTotal,
+		MinCores: shrink.MinCores, MaxCores: grow.MaxCores, MinMemoryBytes: shrink.MinMemoryBytes, MaxMemoryBytes: grow.MaxMemoryBytes,
+	}
 }

@@ -189,7 +189,9 @@ func (c pods) Patch(ctx context.Context, name string, _ types.PatchType, data []
 			return nil, err
 		}
 		for key, value := range patch.Annotations {
-			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+			if metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value); value == "" {
+				delete(pod.Annotations, key)
+			}
 		}
 		fixture.Insert(&c.p.world.Pods, pod)
 		return pod.DeepCopy(), nil

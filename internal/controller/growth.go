@@ -1,0 +1,134 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/internal/controller/cloud"
+	"github.com/tandem/tandem/internal/controller/events"
+	"github.com/tandem/tandem/internal/controller/pace"
+	"github.com/tandem/tandem/internal/controller/telemetry"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner"
+)
+
+// writeAheadWait is the longest that a slow API server may hold orders back.
+const writeAheadWait = 500 * time.Millisecond
+
+// order places the plan's orders. They are recorded and saved first, so that a
+// successor counts them even if this process dies while the cloud is still at work.
+func (t *term) order(ctx context.Context, p *plan.Plan) pace.Urgency {
+	if len(p.ScaleUps) == 0 {
+		return pace.Idle
+	}
+	defer t.metrics.Time(telemetry.ScaleUp)()
+	for _, up := range p.ScaleUps {
+		t.record(planner.Ordered{Group: up.NodeGroup, Add: up.Add, From: up.From, At: t.Now()})
+	}
+	select {
+	case <-t.save():
+	case <-time.After(writeAheadWait):
+	}
+
+	receipts := t.orders.Place(t.authority, p.ScaleUps)
+	t.account(ctx, receipts)
+	t.announcer.triggered(t.state, p, receipts)
+	if len(receipts) < len(p.ScaleUps) || slices.ContainsFunc(receipts, func(r cloud.Receipt) bool { return r.Err != nil }) {
+		return pace.Prompt
+	}
+	return pace.Soon
+}
+
+// account takes note of orders whose fate is known.
+func (t *term) account(ctx context.Context, receipts []cloud.Receipt) {
+	for _, r := range receipts {
+		log := klog.FromContext(ctx).WithValues("nodeGroup", r.NodeGroup, "add", r.Add, "from", r.From)
+		if r.Err != nil {
+			log.Error(r.Err, "An order failed")
+			t.record(planner.OrderFailed{Group: r.NodeGroup, Err: r.Err, At: t.Now()})
+			t.metrics.Error(telemetry.CloudError)
+			t.events.Status(events.FailedToScaleUpGroup, fmt.Sprintf("Scale-up failed for group %s: %v", r.NodeGroup, r.Err))
+			continue
+		}
+		log.Info("Ordered nodes", "forForecast", r.ForForecast)
+		t.metrics.ScaledUp(r.ScaleUp, telemetry.GroupHardware(t.state, r.NodeGroup))
+		t.events.Status(events.ScaledUpGroup, fmt.Sprintf("Scale-up: raised group %s from %d to %d nodes", r.NodeGroup, r.From, r.From+r.Add))
+	}
+}
+
+// repair carries out the first repair of each group, all groups at once. The
+// next loop, which follows promptly, plans the others against the new size.
+func (t *term) repair(ctx context.Context, all []plan.Repair) pace.Urgency {
+	var repairs []plan.Repair
+	for _, repair := range all {
+		if !slices.ContainsFunc(repairs, func(r plan.Repair) bool { return r.NodeGroup == repair.NodeGroup }) {
+			repairs = append(repairs, repair)
+		}
+	}
+	errs := make([]error, len(repairs))
+	var calls sync.WaitGroup
+	for i, repair := range repairs {
+		calls.Go(func() {
+			if errs[i] = t.confirmUnregistered(ctx, repair); errs[i] == nil {
+				errs[i] = t.cloud.Repair(t.authority, repair)
+			}
+		})
+	}
+	calls.Wait()
+
+	urgency := pace.Idle
+	for i, repair := range repairs {
+		if !errors.Is(errs[i], cloud.ErrBusy) {
+			t.accountRepair(ctx, repair, errs[i])
+			urgency = pace.Prompt
+		}
+	}
+	return urgency
+}
+
+// confirmUnregistered asks the API server, since a stale cache would have a working node deleted undrained.
+func (t *term) confirmUnregistered(ctx context.Context, repair plan.Repair) error {
+	if repair.Action != plan.RepairDeleteUnregistered {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.options.CloudTimeout)
+	defer cancel()
+	nodes, err := t.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("listing nodes: %w", err)
+	}
+	for i := range nodes.Items {
+		if node := &nodes.Items[i]; slices.Contains(repair.Instances, node.Spec.ProviderID) {
+			return fmt.Errorf("machine %s has registered after all, as node %s", node.Spec.ProviderID, node.Name)
+		}
+	}
+	return nil
+}
+
+func (t *term) accountRepair(ctx context.Context, repair plan.Repair, err error) {
+	log := klog.FromContext(ctx).WithValues("nodeGroup", repair.NodeGroup, "action", repair.Action, "count", repair.Count, "why", repair.Message)
+	t.metrics.Repaired(repair, err)
+	unregistered := repair.Action == plan.RepairDeleteUnregistered
+	if err != nil {
+		log.Error(err, "A repair failed")
+		t.metrics.Error(faultOf(err))
+		reason := events.FailedToRevertScaleUp
+		if unregistered {
+			reason = events.DeleteUnregisteredFailed
+		}
+		t.events.Status(reason, fmt.Sprintf("Could not withdraw %d from group %s: %v", repair.Count, repair.NodeGroup, err))
+		return
+	}
+	log.Info("Withdrew requests that will not become nodes")
+	t.record(planner.Repaired{Repair: repair, At: t.Now()})
+	if unregistered {
+		t.events.Status(events.DeleteUnregistered, fmt.Sprintf("Deleted %d from group %s: %s", len(repair.Instances), repair.NodeGroup, repair.Message))
+	}
+}

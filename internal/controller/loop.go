@@ -1,0 +1,152 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/memory"
+	"github.com/tandem/tandem/internal/controller/pace"
+	"github.com/tandem/tandem/internal/controller/telemetry"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner"
+)
+
+// loop reads and plans, over and over. A leader and a shadow differ only in what they do with the plans.
+type loop struct {
+	*Controller
+	// store is nil if no memory is kept.
+	store *memory.Store
+	// memory belongs to the loop's goroutine. It is the zero value until recalled.
+	memory   planner.Memory
+	recalled bool
+	// background holds the goroutines that end with the loop's context.
+	background sync.WaitGroup
+}
+
+// pass is one turn of a loop. It says how soon the next is wanted.
+type pass func(context.Context) (pace.Urgency, error)
+
+func (c *Controller) newLoop() *loop {
+	l := &loop{Controller: c}
+	if name := c.options.MemoryConfigMap; name != "" {
+		l.store = memory.NewStore(c.Client.CoreV1().ConfigMaps(c.options.Namespace), name)
+	}
+	return l
+}
+
+// repeat runs passes until ctx ends. A signal on nudge brings the next one forward.
+func (l *loop) repeat(ctx context.Context, nudge <-chan struct{}, once pass) {
+	pacer := pace.Pacer{
+		Interval: l.options.ScanInterval, Nudge: nudge,
+		Wake: l.Source.Wake(), Pause: l.options.BatchPause, MaxPause: l.options.MaxBatchPause,
+	}
+	for pacer.Wait(ctx, l.turn(ctx, once)) {
+	}
+}
+
+func (l *loop) turn(ctx context.Context, once pass) (urgency pace.Urgency) {
+	// One object that the planner chokes on must not stop the drains and the replicas too.
+	defer l.survive(ctx)
+	defer l.metrics.Time(telemetry.Main)()
+	l.routes.LoopBegan()
+
+	err := l.recall(ctx)
+	if err == nil {
+		urgency, err = once(ctx)
+	}
+	switch {
+	case err == nil:
+		l.routes.LoopSucceeded()
+		l.metrics.Active(telemetry.MainSuccessful)
+	case ctx.Err() == nil:
+		klog.FromContext(ctx).Error(err, "A loop failed, and did not act")
+		l.metrics.Error(faultOf(err))
+		return pace.Prompt
+	}
+	return urgency
+}
+
+// survive, when deferred, logs a panic instead of dying of it.
+func (l *loop) survive(ctx context.Context) {
+	if cause := recover(); cause != nil {
+		klog.FromContext(ctx).Error(fmt.Errorf("panic: %v", cause), "Recovered from a panic; please report it", "stack", string(debug.Stack()))
+		l.metrics.Error(telemetry.InternalError)
+	}
+}
+
+func faultOf(err error) telemetry.Fault {
+	if apierrors.ReasonForError(err) != "" {
+		return telemetry.APIError
+	}
+	return telemetry.CloudError
+}
+
+// recall loads the memory, once, and then starts the replicas driver from it.
+// Nothing is done before: without the memory, an open order would be placed again.
+func (l *loop) recall(ctx context.Context) (err error) {
+	if l.recalled {
+		return nil
+	}
+	if l.store != nil {
+		if l.memory, err = l.store.Load(ctx); err != nil {
+			return fmt.Errorf("loading the memory: %w", err)
+		}
+	}
+	l.recalled = true
+	if l.Replicas != nil {
+		l.Replicas.Restore(l.memory.Autoscalers)
+		l.background.Go(func() { l.Replicas.Run(ctx) })
+	}
+	return nil
+}
+
+// takeHistories brings the memory up to date with the driver, which alone knows what it wrote.
+func (l *loop) takeHistories() {
+	if l.Replicas == nil {
+		return
+	}
+	if driven := l.Replicas.Histories(); len(driven) > 0 {
+		merged := make(hpa.Histories, len(l.memory.Autoscalers))
+		maps.Copy(merged, l.memory.Autoscalers)
+		maps.Copy(merged, driven)
+		l.memory.Autoscalers = merged
+	}
+}
+
+// readTimeout keeps a provider that hangs from stalling the loop until the liveness probe ends it.
+const readTimeout = 2 * time.Minute
+
+func (l *loop) read(ctx context.Context) (*cluster.State, error) {
+	defer l.metrics.Time(telemetry.ReadState)()
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return l.Source.State(ctx)
+}
+
+func (l *loop) decide(ctx context.Context, state *cluster.State) *plan.Plan {
+	defer l.metrics.Time(telemetry.Decide)()
+	l.metrics.Active(telemetry.Autoscaling)
+	config, began, budget := l.options.Planner, time.Now(), l.options.PlanningBudget
+	overBudget := func() bool { return budget > 0 && time.Since(began) > budget }
+	config.OutOfTime = func() bool { return overBudget() || ctx.Err() != nil }
+
+	l.takeHistories()
+	var p *plan.Plan
+	p, l.memory = planner.Decide(state, l.memory, config)
+	if overBudget() {
+		klog.FromContext(ctx).Info("Planning ran out of time; acting on the part that is planned", "planningBudget", budget)
+		l.metrics.BudgetExceeded()
+	}
+	l.metrics.Observe(state, p)
+	l.routes.Publish(p)
+	return p
+}

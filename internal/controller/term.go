@@ -1,0 +1,145 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/cloud"
+	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/controller/events"
+	"github.com/tandem/tandem/internal/controller/pace"
+	"github.com/tandem/tandem/internal/controller/telemetry"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner"
+)
+
+// shutdownGrace bounds the tidying after SIGTERM, within a pod's default 30 seconds.
+const shutdownGrace = 15 * time.Second
+
+// term is the loop of a leader.
+type term struct {
+	*loop
+	// authority ends when the right to write does.
+	authority context.Context
+	cloud     *cloud.Cloud
+	orders    cloud.Orders
+	drainer   *drain.Drainer
+	events    *events.Recorder
+	chores    *chores
+	announcer *announcer
+	// state is the latest that was read.
+	state *cluster.State
+}
+
+// lead acts until ctx or authority ends, and in the first case then tidies up.
+func (c *Controller) lead(ctx, authority context.Context) {
+	klog.FromContext(ctx).Info("Leading")
+	c.metrics.Leading(true)
+	defer c.metrics.Leading(false)
+
+	authority, expire := context.WithCancel(authority)
+	defer expire()
+	working, stop := context.WithCancel(authority)
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		stop()
+		pace.Sleep(authority, shutdownGrace)
+		expire()
+	})()
+
+	t := c.newTerm(authority)
+	t.background.Go(func() { t.events.Run(working) })
+	t.chores.start(working)
+	t.repeat(working, t.drainer.Done(), t.once)
+	t.drainer.Wait()
+	t.background.Wait()
+	if authority.Err() == nil {
+		t.handOver(authority)
+	}
+}
+
+func (c *Controller) newTerm(authority context.Context) *term {
+	o := c.options
+	t := &term{loop: c.newLoop(), authority: authority, cloud: cloud.New(c.Provider, o.CloudTimeout)}
+	t.orders.Cloud = t.cloud
+	t.events = events.New(c.EventClient, events.Config{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents}, c.Now)
+	t.drainer = drain.New(drain.Setup{Config: o.Drain, Rules: o.Planner.Shrink, Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority})
+	t.chores = newChores(t.loop)
+	t.announcer = &announcer{events: t.events, metrics: c.metrics}
+	return t
+}
+
+// once is one pass. Orders go first, and whatever can be slow runs beside the loop.
+func (t *term) once(ctx context.Context) (pace.Urgency, error) {
+	defer t.save()
+	t.collectRemovals()
+	readAt := time.Now()
+	state, err := t.read(ctx)
+	if err != nil {
+		return pace.Idle, err
+	}
+	t.state = t.drainer.Overlay(state)
+	t.account(ctx, t.orders.Settle(state.NodeGroups, readAt))
+
+	p := t.decide(ctx, t.state)
+	if err := ctx.Err(); err != nil {
+		return pace.Idle, err
+	}
+	urgency := t.order(ctx, p)
+	urgency = max(urgency, t.repair(ctx, p.Repairs))
+	t.remove(ctx, p.ScaleDowns)
+	t.announcer.announce(ctx, t.state, p)
+	t.chores.put(t.state, p)
+	return urgency, nil
+}
+
+func (t *term) record(outcome planner.Outcome) {
+	t.memory = planner.Record(t.memory, outcome, t.options.Planner)
+}
+
+// save hands the memory to its writer. The channel closes once that has tried.
+func (t *term) save() <-chan struct{} {
+	t.takeHistories()
+	return t.chores.save(t.memory)
+}
+
+func (t *term) remove(ctx context.Context, downs []plan.ScaleDown) {
+	defer t.metrics.Time(telemetry.ScaleDown)()
+	t.drainer.Start(ctx, t.state, downs)
+	t.drainer.Sweep(ctx, t.state)
+	empty, occupied := t.drainer.Pending()
+	t.metrics.PendingDeletions(empty + occupied)
+}
+
+func (t *term) collectRemovals() {
+	for _, result := range t.drainer.Collect() {
+		t.metrics.Evictions(result.Evicted, result.Refused)
+		if result.Err != nil {
+			t.record(planner.RemovalFailed{Node: result.Node, Group: result.NodeGroup, At: result.Ended})
+			t.metrics.RemovalFailed()
+			continue
+		}
+		t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: result.Ended})
+		t.metrics.ScaledDown(result.Cause, telemetry.NodeHardware(t.state, result.Object))
+		t.metrics.Took(telemetry.NodeDeletion, result.Took)
+	}
+}
+
+// handOver leaves the successor everything, once all else has stopped.
+func (t *term) handOver(ctx context.Context) {
+	// A drain that the shutdown cut short is not the node's fault, so it starts no cooldown.
+	for _, result := range t.drainer.Collect() {
+		if result.Err == nil {
+			t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: result.Ended})
+		}
+	}
+	if t.recalled {
+		t.takeHistories()
+		t.chores.writeMemory(ctx, t.memory)
+	}
+	t.chores.deleteStatus(ctx)
+	t.events.Flush(ctx)
+}
