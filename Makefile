@@ -32,3 +32,9 @@ judge:
 
 soak:
 	TANDEM_SOAK=$(or $(DURATION),20m) go -C test test -count 1 -timeout 0 -v ./soak
+
+.PHONY: manifests
+
+# Renders deploy/manifests from the chart, and copies the CRD into it. Needs helm.
+manifests:
+	TANDEM_REQUIRE_TOOLS=1 go test -count 1 ./deploy -run AreFresh -update

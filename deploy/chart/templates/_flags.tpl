@@ -1,0 +1,100 @@
+{{/* YAML reads an unquoted off as false. */}}
+{{- define "tandem.hpaMode" -}}
+{{ .Values.hpaMode | default "off" }}
+{{- end }}
+
+{{/* Helm reads every number as a float, which would print a million as 1e+06. */}}
+{{- define "tandem.text" -}}
+{{ kindIs "string" . | ternary . (toJson .) }}
+{{- end }}
+
+{{/* The user's own flags, as a YAML list. */}}
+{{- define "tandem.extraFlags" -}}
+{{- range $key, $given := .Values.extraArgs }}
+{{- $flag := printf "--%s" (splitList "_" $key | first) }}
+{{- range $value := kindIs "slice" $given | ternary $given (list $given) }}
+- {{ kindIs "invalid" $value | ternary $flag (printf "%s=%s" $flag (include "tandem.text" $value)) | quote }}
+{{- end }}
+{{- end }}
+{{- range .Values.customArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{/* The last value that the user gave a flag, so that roles and probes follow it. Takes (list ROOT NAME DEFAULT). */}}
+{{- define "tandem.flag" -}}
+{{- $flag := printf "--%s" (index . 1) }}
+{{- $value := index . 2 }}
+{{- range include "tandem.extraFlags" (first .) | fromYamlArray }}
+{{- if eq . $flag }}{{ $value = "true" }}{{ end }}
+{{- if hasPrefix (print $flag "=") . }}{{ $value = trimPrefix (print $flag "=") . }}{{ end }}
+{{- end }}
+{{- $value }}
+{{- end }}
+
+{{/* The home of the Lease and the ConfigMaps. */}}
+{{- define "tandem.home" -}}
+{{- $home := .Release.Namespace }}
+{{- if and (eq .Values.cloudProvider "clusterapi") (eq .Values.clusterAPIMode "kubeconfig-incluster") }}
+{{- $home = .Values.clusterAPIConfigMapsNamespace | default "kube-system" }}
+{{- end }}
+{{- include "tandem.flag" (list . "namespace" $home) }}
+{{- end }}
+
+{{- define "tandem.flags" -}}
+{{- range $flag, $value := dict "dry-run" "shadow" "hpa-mode" "hpaMode" "cloud-provider" "cloudProvider" }}
+{{- if include "tandem.flag" (list $ $flag "") }}
+{{- fail (printf "set the value %s instead of the flag --%s, so that the roles follow it" $value $flag) }}
+{{- end }}
+{{- end -}}
+- --cloud-provider={{ .Values.cloudProvider }}
+- --namespace={{ include "tandem.home" . }}
+- --hpa-mode={{ include "tandem.hpaMode" . }}
+{{- if .Values.shadow }}
+- --dry-run
+{{- end }}
+{{- range .Values.autoscalingGroups }}
+- {{ printf "--nodes=%d:%d:%s" (int .minSize) (int .maxSize) .name | quote }}
+{{- end }}
+{{- if .Values.cloudConfig }}
+- --cloud-config=/etc/tandem/cloud-config
+{{- else if .Values.cloudConfigPath }}
+- --cloud-config={{ .Values.cloudConfigPath }}
+{{- end }}
+{{- if and (eq .Values.cloudProvider "aws") .Values.autoDiscovery.clusterName }}
+- {{ printf "--node-group-auto-discovery=asg:tag=%s" (tpl (join "," .Values.autoDiscovery.tags) .) | quote }}
+{{- else if eq .Values.cloudProvider "clusterapi" }}
+{{- include "tandem.clusterAPIFlags" . }}
+{{- end }}
+{{- include "tandem.extraFlags" . }}
+{{- end }}
+
+{{- define "tandem.clusterAPIFlags" -}}
+{{- $terms := list }}
+{{- with .Values.autoDiscovery.clusterName }}{{ $terms = append $terms (print "clusterName=" (tpl . $)) }}{{ end }}
+{{- with .Values.autoDiscovery.namespace }}{{ $terms = append $terms (print "namespace=" .) }}{{ end }}
+{{- range .Values.autoDiscovery.labels }}
+{{- range $key, $value := . }}{{ $terms = append $terms (print $key "=" $value) }}{{ end }}
+{{- end }}
+{{- if $terms }}
+- {{ print "--node-group-auto-discovery=clusterapi:" (join "," $terms) | quote }}
+{{- end }}
+{{- $mode := .Values.clusterAPIMode }}
+{{- if not (hasPrefix "incluster-" $mode) }}
+- --kubeconfig={{ .Values.clusterAPIWorkloadKubeconfigPath }}
+{{- end }}
+{{- if has $mode (list "incluster-kubeconfig" "kubeconfig-kubeconfig") }}
+- --cloud-config={{ .Values.clusterAPICloudConfigPath }}
+{{- else if eq $mode "kubeconfig-incluster" }}
+- --clusterapi-cloud-config-authoritative
+{{- end }}
+{{- end }}
+
+{{/* Not empty if the flags say where the node groups are. */}}
+{{- define "tandem.hasGroups" -}}
+{{- $flags := include "tandem.flags" . }}
+{{- if eq .Values.cloudProvider "aws" }}{{ regexFind "--nodes|--node-group-auto-discovery" $flags }}
+{{- else if eq .Values.cloudProvider "clusterapi" }}all
+{{- else }}{{ regexFind "--cloud-config" $flags }}
+{{- end }}
+{{- end }}
