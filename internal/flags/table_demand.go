@@ -1,0 +1,36 @@
+package flags
+
+import (
+	"math"
+
+	"github.com/tandem/tandem/hpa"
+)
+
+func autoscalerFlags(s *Settings) topic {
+	c := &s.Planner.Demand.HPA
+	return topic{"Workload autoscalers", Planning, []flag{
+		{"hpa-mode", oneOf(&c.Mode, hpa.ModeOff, hpa.ModeForecast, hpa.ModeDrive), "For native HPAs: `off`, `forecast` what the stock controller will do, or `drive` them in its place. WorkloadAutoscalers are always driven.", added},
+		{"hpa-sync-period", positiveDuration(&c.SyncPeriod), "How often an autoscaler is evaluated. To forecast well, give this and the next four the stock controller's values.", added},
+		{"hpa-tolerance", number(&c.Tolerance, 0, math.Inf(1)), "How far a metric may stray from its target before replicas change.", added},
+		{"hpa-downscale-stabilization", duration(&c.DownscaleStabilization), "Default window for scaling in.", added},
+		{"hpa-cpu-initialization-period", duration(&c.CPUInitializationPeriod), "How long after a pod's start its cpu samples may be set aside.", added},
+		{"hpa-initial-readiness-delay", duration(&c.InitialReadinessDelay), "How long after a pod's start a change of readiness counts as its first.", added},
+		{"hpa-max-metric-age", duration(&c.MaxMetricAge), "A driven autoscaler disregards older samples; 0 accepts any age.", added},
+	}}
+}
+
+func demandFlags(s *Settings) topic {
+	c := &s.Planner.Demand
+	cutoff := integer(&c.ExpendableCutoff, math.MinInt32).then(func() {
+		s.Planner.Shrink.ExpendablePriorityCutoff = int32(c.ExpendableCutoff)
+	})
+	return topic{"Pods that count", Planning, []flag{
+		{"expendable-pods-priority-cutoff", cutoff, "Pods of a lower priority get no new node, and keep no node.", works},
+		{"new-pod-scale-up-delay", duration(&c.NewPodScaleUpDelay), "Younger pods get no new node.", works},
+		{"bypassed-scheduler-names", commaSeparated(&c.BypassedSchedulers), "Schedulers whose pods count before they have a verdict, as the default scheduler's always do.", works},
+		{"allowed-scheduler-names", commaSeparated(&c.AllowedSchedulers), "If any, only these schedulers' pods get new nodes. Others' running pods still take room.", works},
+		{"max-future-pods", count(&c.MaxFuturePods), "Pods that do not exist yet in one plan. Beyond it, namespaces get equal shares.", added},
+		{"scheduler-config-file", text(&s.schedulerConfigFile), "Path of a KubeSchedulerConfiguration, whose profile the simulation uses.", works},
+		{"feature-gates", gates(s.featureGates), "Kubernetes feature gates for the scheduler's plugins: `NAME=true,...`. An unknown one costs a log line.", works},
+	}}
+}
