@@ -74,7 +74,7 @@ func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
 	if err := readers.Wait(); err != nil {
 		return err
 	}
-	state.NodeGroups = c.withVanished(observed)
+	state.NodeGroups = c.withEarlier(observed)
 	return nil
 }
 
@@ -185,12 +185,18 @@ func trimTemplate(template *cloudprovider.Template) *cloudprovider.Template {
 	return &trimmed
 }
 
-// withVanished adds the groups that were listed a short while ago, and sorts all by ID.
-func (c *cloud) withVanished(listed []nodegroups.Observation) []nodegroups.Observation {
+// withEarlier fills what could not be read from the last reading, so that open
+// orders still count. It adds the groups that were listed a short while ago, and sorts all.
+func (c *cloud) withEarlier(listed []nodegroups.Observation) []nodegroups.Observation {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	now, present := c.Clock.Now(), map[string]bool{}
 	for _, group := range listed {
+		if last, known := c.last[group.ID]; known && group.ReadError != "" {
+			group.TargetSize = max(group.TargetSize, last.group.TargetSize)
+			group.Template, group.HourlyPrice = cmp.Or(group.Template, last.group.Template), cmp.Or(group.HourlyPrice, last.group.HourlyPrice)
+			group.Options = cmp.Or(group.Options, last.group.Options)
+		}
 		c.last[group.ID], present[group.ID] = sighting{group, now}, true
 	}
 	var all []nodegroups.Observation

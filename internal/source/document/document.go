@@ -40,14 +40,7 @@ func errorAt(line int, format string, args ...any) error {
 // ErrEmpty says that a file holds nothing but white space and comments.
 var ErrEmpty = errors.New("holds no document")
 
-var (
-	jsonOpening    = regexp.MustCompile(`^\s*(\[\s*)*(\{\s*["}]|\])`)
-	documentMarker = []byte("\n---")
-)
-
-// smallFile bounds what is parsed again as YAML after failing as JSON, so that
-// a large broken dump is refused quickly.
-const smallFile = 1 << 20
+var jsonOpening = regexp.MustCompile(`^\s*(\[\s*)*(\{\s*["}]|\])`)
 
 // Split returns the objects of a YAML or JSON file in their order. Kinds named
 // by keepWhole are not opened, although they are lists. It calls advance,
@@ -65,12 +58,10 @@ func Split(ctx context.Context, data []byte, keepWhole func(kind string) bool, a
 		advance(len(text))
 		return objects, nil
 	}
-	// JSON with comments or "---" lines between its objects is YAML.
-	if len(text) <= smallFile || bytes.Contains(text, documentMarker) {
-		objects, yamlErr := splitYAML(ctx, text, keepWhole, advance)
-		if yamlErr == nil || bytes.Contains(text, documentMarker) {
-			return objects, yamlErr
-		}
+	// JSON with "---" lines or comments between its objects is YAML. Other broken
+	// JSON is not tried as YAML, which would read a missing comma as part of a key.
+	if bytes.Contains(text, []byte("\n---")) || bytes.Contains(text, []byte("\n#")) {
+		return splitYAML(ctx, text, keepWhole, advance)
 	}
 	return nil, err
 }

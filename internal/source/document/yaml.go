@@ -95,6 +95,8 @@ func locateYAMLError(err error, p piece) error {
 		cause += templateHint
 	case bytes.Contains(p.text, []byte("\n\t")):
 		cause += "; indent with spaces, not tabs"
+	case bytes.Contains(p.text, []byte("\n\u00a0")):
+		cause += "; indent with plain spaces, not no-break spaces"
 	}
 	return errorAt(line, "invalid YAML: %s", cause)
 }
