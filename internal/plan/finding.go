@@ -57,6 +57,12 @@ const (
 	PDBAllowsNoEviction FindingCode = "PDBAllowsNoEviction"
 )
 
+// Findings of a replay.
+const (
+	LoadPerReplica      FindingCode = "LoadPerReplica"
+	MaxReplicasTooSmall FindingCode = "MaxReplicasTooSmall"
+)
+
 // Findings about the input.
 const (
 	MalformedObject FindingCode = "MalformedObject"

@@ -24,7 +24,7 @@ type ReplayRun struct {
 	PendingPodSeconds float64 `json:"pendingPodSeconds"`
 	// TimeUnderCapacity is how long the ready replicas were fewer than the load called for.
 	TimeUnderCapacity Duration `json:"timeUnderCapacity"`
-	// TimeUntilReady is the longest unbroken stretch of it.
+	// TimeUntilReady is the longest unbroken stretch of it with fewer than maxReplicas ready.
 	TimeUntilReady Duration `json:"timeUntilReady"`
 	NodeHours      float64  `json:"nodeHours"`
 	Cost           float64  `json:"cost"`

@@ -217,3 +217,12 @@ func (w *Workloads) DaemonPods() []*corev1.Pod {
 	}
 	return pods
 }
+
+// NextPod is a controller's next pod as it would be admitted, without a name of
+// its own. It is nil if nothing shows what that looks like.
+func (w *Workloads) NextPod(namespace, kind, name string) *corev1.Pod {
+	if wl := w.byRef[ref{namespace, kind, name}]; wl != nil && w.prototypeOf(wl) != nil {
+		return w.prototypeOf(wl).pod
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+// Package replay plays a load trace against a cluster on a virtual clock. The
+// planner is the real one, closed through Decide and Record; the controllers,
+// the kubelets and the cloud are stand-ins.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/replay/trace"
+)
+
+// Options say how a trace is played. Each comment names the flag, as errors do.
+type Options struct {
+	// TraceName is for the report.
+	TraceName string
+	// Workload is --workload, [NAMESPACE/]NAME of the autoscaler or its target
+	// that takes the load. It may be empty if there is only one.
+	Workload string
+	// Metric is --metric, the one that follows the load. Empty means the first.
+	Metric string
+	// LoadPerReplica is --load-per-replica: the load that puts one replica at the
+	// metric's target. Zero leaves it to the input.
+	LoadPerReplica float64
+	// Duration is --duration. Zero means the trace's.
+	Duration time.Duration
+	// PodStartTime is --pod-start-time, from bound to ready.
+	PodStartTime time.Duration
+	// ScanInterval and BatchPause are the controller's flags of those names.
+	ScanInterval, BatchPause time.Duration
+	// Events are the --event flags.
+	Events []Event
+}
+
+// DefaultOptions play the whole trace.
+func DefaultOptions() Options {
+	return Options{PodStartTime: 10 * time.Second, ScanInterval: 10 * time.Second, BatchPause: time.Second}
+}
+
+// Validate checks what needs no input.
+func (o Options) Validate() error {
+	switch {
+	case !(o.LoadPerReplica >= 0) || o.LoadPerReplica > 1e18:
+		return fmt.Errorf("--load-per-replica is %g; it must be a positive number", o.LoadPerReplica)
+	case o.Duration < 0 || o.Duration > trace.MaxDuration:
+		return fmt.Errorf("--duration is %s; it must be between 0 and %s", o.Duration, trace.MaxDuration)
+	case o.PodStartTime < 0:
+		return fmt.Errorf("--pod-start-time is %s; it must not be negative", o.PodStartTime)
+	}
+	return nil
+}
+
+// Run plays the trace twice, with the forecast and without. It does not modify the state.
+func Run(ctx context.Context, state *cluster.State, load *trace.Trace, options Options, config planner.Config) (*plan.ReplayReport, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	options.Duration = max(cmp.Or(options.Duration, load.Duration).Round(tick), tick)
+	options.Events = slices.SortedStableFunc(slices.Values(options.Events), func(a, b Event) int { return cmp.Compare(a.At, b.At) })
+	// The report must not depend on the machine that makes it.
+	config.OutOfTime = nil
+	if config.Demand.HPA.Mode == hpa.ModeOff {
+		config.Demand.HPA.Mode = hpa.ModeForecast
+	}
+	s, err := newSetting(state, load, options, config)
+	if err != nil {
+		return nil, err
+	}
+	with, without := s.newWorld(config.Demand.HPA.Mode), s.newWorld(hpa.ModeOff)
+	group, ctx := errgroup.WithContext(ctx)
+	for _, w := range []*world{with, without} {
+		group.Go(func() error { return w.run(ctx) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return &plan.ReplayReport{
+		APIVersion: plan.APIVersion, Kind: plan.KindReplayReport,
+		Trace: options.TraceName, Workload: s.load.object(), Duration: plan.Duration(options.Duration), Priced: s.priced(),
+		WithForecast: with.score.run, WithoutForecast: without.score.run,
+		Events: with.played, Findings: with.finalFindings(),
+	}, nil
+}
+
+// finalFindings has the first of each finding that any plan raised, and the replay's own.
+func (w *world) finalFindings() []plan.Finding {
+	findings := []plan.Finding{w.load.assumption()}
+	if over := w.score.overMax; over > 0 {
+		findings = append(findings, plan.Finding{
+			Code: plan.MaxReplicasTooSmall, Severity: plan.SeverityWarning, Object: w.load.object(),
+			Message: fmt.Sprintf("for %s the load called for more than maxReplicas, %d", over, w.load.autoscaler.Spec.MaxReplicas),
+			Remedy:  fmt.Sprintf("raise maxReplicas to %.0f, or check --load-per-replica", w.score.peakNeed),
+		})
+	}
+	for _, finding := range w.findings {
+		findings = append(findings, finding)
+	}
+	slices.SortFunc(findings, func(a, b plan.Finding) int {
+		return cmp.Or(cmp.Compare(a.Code, b.Code), cmp.Compare(a.Object, b.Object))
+	})
+	return findings
+}

@@ -1,0 +1,160 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/replay/trace"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+const (
+	kindDeployment  = "Deployment"
+	kindReplicaSet  = "ReplicaSet"
+	kindStatefulSet = "StatefulSet"
+	// revision names the one ReplicaSet that each Deployment is given.
+	revision = "replay"
+)
+
+// setting is what both runs share and neither modifies.
+type setting struct {
+	options Options
+	config  planner.Config
+	// initial has no autoscalers: load holds the one that takes part.
+	initial *cluster.State
+	load    *loadModel
+	// groups gives the cloud its machines and boot times.
+	groups nodegroups.Assessment
+}
+
+func newSetting(state *cluster.State, load *trace.Trace, options Options, config planner.Config) (*setting, error) {
+	s := &setting{options: options, config: config, initial: atRest(state, config.Demand)}
+	autoscaler, err := chooseAutoscaler(state.Autoscalers, options.Workload)
+	if err != nil {
+		return nil, err
+	}
+	if s.load, err = newLoadModel(s.initial, autoscaler, load, options, config.Demand); err != nil {
+		return nil, err
+	}
+	s.groups, _ = nodegroups.Assess(nodegroups.Input{
+		Now: state.Now, Observations: state.NodeGroups, GPULabel: state.GPULabel, Nodes: state.Nodes, Pods: state.Pods,
+		DaemonPods: demand.NewWorkloads(state, config.Demand).DaemonPods(),
+		CSINodes:   state.CSINodes, CSIDrivers: state.CSIDrivers, StorageClasses: state.StorageClasses, PersistentVolumes: state.PersistentVolumes,
+		ResourceSlices: state.ResourceSlices, ResourceClaimTemplates: state.ResourceClaimTemplates,
+	}, nodegroups.Memory{}, config.Groups)
+	for _, event := range options.Events {
+		if err := s.check(event); err != nil {
+			return nil, fmt.Errorf("--event %s,%s=%s: %w", event.At, event.Action, event.Subject, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *setting) priced() bool {
+	return len(s.groups.Groups) > 0 && !slices.ContainsFunc(s.groups.Groups, func(g nodegroups.Group) bool { return g.HourlyPrice == nil })
+}
+
+func (s *setting) zones() []string {
+	zones := sets.New[string]()
+	for _, node := range s.initial.Nodes {
+		zones.Insert(node.Labels[corev1.LabelTopologyZone])
+	}
+	for _, group := range s.groups.Groups {
+		for _, template := range group.Templates {
+			zones.Insert(template.Zone)
+		}
+	}
+	return sets.List(zones.Delete(""))
+}
+
+func chooseAutoscaler(autoscalers []*hpa.Autoscaler, workload string) (*hpa.Autoscaler, error) {
+	matches := slices.DeleteFunc(slices.Clone(autoscalers), func(a *hpa.Autoscaler) bool {
+		return workload != "" && !isNamed(workload, a.Namespace, a.Name) && !isNamed(workload, a.Namespace, a.Spec.ScaleTargetRef.Name)
+	})
+	if len(matches) == 1 {
+		return matches[0], nil
+	}
+	if len(autoscalers) == 0 {
+		return nil, fmt.Errorf("the input has no %s or %s to take the load", hpa.NativeKind, hpa.Kind)
+	}
+	const most = 10
+	var names []string
+	for _, a := range autoscalers[:min(len(autoscalers), most)] {
+		names = append(names, a.Namespace+"/"+a.Name)
+	}
+	if len(autoscalers) > most {
+		names = append(names, "...")
+	}
+	return nil, fmt.Errorf("--workload must name the one autoscaler that takes the load; the input has %s", strings.Join(names, ", "))
+}
+
+// isNamed matches [NAMESPACE/]NAME.
+func isNamed(given, namespace, name string) bool { return given == name || given == namespace+"/"+name }
+
+// atRest returns the state with nothing half done: rollouts over, bound pods
+// ready, and every pod naming its controller. Statuses that no stand-in keeps
+// up to date are cleared, so that the planner works them out.
+func atRest(state *cluster.State, config demand.Config) *cluster.State {
+	rest := ownLists(state)
+	rest.Autoscalers, rest.Readings, rest.Scales, rest.VolumeAttachments = nil, nil, nil, nil
+	rest.Deployments = edited(state.Deployments, func(d *appsv1.Deployment) { d.CreationTimestamp, d.Status = metav1.Time{}, appsv1.DeploymentStatus{} })
+	rest.StatefulSets = edited(state.StatefulSets, func(s *appsv1.StatefulSet) { s.CreationTimestamp, s.Status = metav1.Time{}, appsv1.StatefulSetStatus{} })
+	rest.PodDisruptionBudgets = edited(state.PodDisruptionBudgets, func(b *policyv1.PodDisruptionBudget) { b.Status = policyv1.PodDisruptionBudgetStatus{} })
+	rest.ReplicaSets = slices.DeleteFunc(rest.ReplicaSets, func(set *appsv1.ReplicaSet) bool {
+		owner := metav1.GetControllerOfNoCopy(set)
+		return owner != nil && owner.Kind == kindDeployment && find(rest.Deployments, set.Namespace, owner.Name) != nil
+	})
+	workloads, hashes := demand.NewWorkloads(state, config), map[string]string{}
+	rest.Pods = nil
+	for _, pod := range state.Pods {
+		kind, name, _ := strings.Cut(workloads.Owner(pod), "/")
+		bound := pod.Spec.NodeName != ""
+		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
+			bound && find(state.Nodes, "", pod.Spec.NodeName) == nil || !bound && kind == "DaemonSet" {
+			continue
+		}
+		pod = new(*pod)
+		pod.Status.NominatedNodeName = ""
+		if bound {
+			since := metav1.NewTime(state.Now.Add(-time.Hour))
+			pod.Status = running(pod.Status, since, true)
+		}
+		if kind == kindDeployment && find(rest.Deployments, pod.Namespace, name) != nil {
+			hashes[pod.Namespace+"/"+name] = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+			pod.OwnerReferences = controlledBy(kindReplicaSet, pod.Namespace, name+"-"+revision)
+		} else if kind != "" && metav1.GetControllerOfNoCopy(pod) == nil {
+			pod.OwnerReferences = controlledBy(kind, pod.Namespace, name)
+		}
+		rest.Pods = append(rest.Pods, pod)
+	}
+	for _, deployment := range rest.Deployments {
+		put(&rest.ReplicaSets, replicaSetOf(deployment, cmp.Or(hashes[deployment.Namespace+"/"+deployment.Name], revision)))
+	}
+	return rest
+}
+
+func replicaSetOf(deployment *appsv1.Deployment, hash string) *appsv1.ReplicaSet {
+	set := &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-" + revision},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: deployment.Spec.Replicas, Selector: deployment.Spec.Selector, Template: deployment.Spec.Template},
+	}
+	set.UID = controlledBy(kindReplicaSet, set.Namespace, set.Name)[0].UID
+	set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind(kindDeployment))}
+	set.Spec.Template.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+	maps.Copy(set.Spec.Template.Labels, deployment.Spec.Template.Labels)
+	return set
+}

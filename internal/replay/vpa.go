@@ -1,0 +1,183 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+
+	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/simulator"
+)
+
+const (
+	// usageMargin is the recommender's default safety margin.
+	usageMargin = 1.15
+	// boundsWidth puts a scripted recommendation's bounds this far to either side of its target.
+	boundsWidth = 0.1
+)
+
+// recommender resolves an event's VPA, by its place in the list, and its container.
+func (s *setting) recommender(e Event) (index int, container string, err error) {
+	vpas := s.initial.VerticalPodAutoscalers
+	named := func(vpa *vpav1.VerticalPodAutoscaler) bool {
+		return isNamed(e.Subject, vpa.Namespace, vpa.Name) && vpa.Spec.TargetRef != nil
+	}
+	if index = slices.IndexFunc(vpas, named); index < 0 {
+		return 0, "", errors.New("the input has no VerticalPodAutoscaler of that name")
+	} else if slices.ContainsFunc(vpas[index+1:], named) {
+		return 0, "", errors.New("several namespaces have a VerticalPodAutoscaler of that name; write NAMESPACE/NAME")
+	}
+	target := vpas[index].Spec.TargetRef
+	pod := demand.NewWorkloads(s.initial, s.config.Demand).NextPod(vpas[index].Namespace, target.Kind, target.Name)
+	switch {
+	case pod == nil:
+		return 0, "", fmt.Errorf("its target, %s %s, is not in the input", target.Kind, target.Name)
+	case e.FollowUsage && (!s.load.owns(pod) || s.load.spec().Name() != string(corev1.ResourceCPU)):
+		return 0, "", errors.New("cpu=usage needs the VPA of the workload that takes the load, and a cpu metric")
+	case e.Container == "" && len(pod.Spec.Containers) == 1:
+		return index, pod.Spec.Containers[0].Name, nil
+	}
+	var names []string
+	for _, c := range pod.Spec.Containers {
+		names = append(names, c.Name)
+	}
+	if !slices.Contains(names, e.Container) {
+		return 0, "", fmt.Errorf("container= must name one of %q", names)
+	}
+	return index, e.Container, nil
+}
+
+func (w *world) playRecommendation(e Event) string {
+	var parts []string
+	if _, fixed := e.Target[corev1.ResourceCPU]; fixed || e.FollowUsage {
+		w.followers = slices.DeleteFunc(w.followers, func(earlier Event) bool { return earlier.Subject == e.Subject })
+	}
+	if e.FollowUsage {
+		w.followers, parts = append(w.followers, e), append(parts, "the cpu that is used")
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Target)) {
+		amount := e.Target[name]
+		parts = append(parts, amount.String()+" "+string(name))
+	}
+	w.recommend(e, e.Target)
+	return "VerticalPodAutoscaler " + e.Subject + " recommends " + strings.Join(parts, " and ")
+}
+
+func (w *world) followUsage(elapsed time.Duration) {
+	if w.census.ready == 0 {
+		return
+	}
+	milli := usageMargin * w.load.work(elapsed) * w.load.atTarget / float64(w.census.ready)
+	for _, e := range w.followers {
+		w.recommend(e, corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(int64(min(max(milli, 1), 1e9)), resource.DecimalSI)})
+	}
+}
+
+func (w *world) recommend(e Event, target corev1.ResourceList) {
+	index, container, _ := w.recommender(e) // Checked before the run.
+	vpa := w.state.VerticalPodAutoscalers[index].DeepCopy()
+	if vpa.Status.Recommendation == nil {
+		vpa.Status.Recommendation = &vpav1.RecommendedPodResources{}
+	}
+	all := &vpa.Status.Recommendation.ContainerRecommendations
+	at := slices.IndexFunc(*all, func(r vpav1.RecommendedContainerResources) bool { return r.ContainerName == container })
+	if at < 0 {
+		at, *all = len(*all), append(*all, vpav1.RecommendedContainerResources{ContainerName: container})
+	}
+	recommended := &(*all)[at]
+	recommended.Target = withScaled(recommended.Target, target, 1)
+	recommended.LowerBound = withScaled(recommended.LowerBound, target, 1-boundsWidth)
+	recommended.UpperBound = withScaled(recommended.UpperBound, target, 1+boundsWidth)
+	w.state.VerticalPodAutoscalers[index] = vpa
+}
+
+func withScaled(list, amounts corev1.ResourceList, factor float64) corev1.ResourceList {
+	if list == nil {
+		list = corev1.ResourceList{}
+	}
+	for name, amount := range amounts {
+		list[name] = *resource.NewMilliQuantity(int64(float64(amount.MilliValue())*factor), amount.Format)
+	}
+	return list
+}
+
+// resizePods stands for the VPA's updater, which takes down at most half of a workload's pods at a time.
+func (w *world) resizePods() error {
+	if len(w.state.VerticalPodAutoscalers) == 0 {
+		return nil
+	}
+	workloads := w.workloads()
+	total, down := map[string]int{}, map[string]int{}
+	var stale []*corev1.Pod
+	for _, pod := range w.state.Pods {
+		owner := pod.Namespace + "/" + workloads.Owner(pod)
+		if total[owner]++; !isReady(pod) {
+			down[owner]++
+		}
+		// A DaemonSet's pods come with their node, and no stand-in recreates them.
+		if workloads.NextResize(pod) != hpa.ResizeNone && !strings.Contains(owner, "/DaemonSet/") {
+			stale = append(stale, pod)
+		}
+	}
+	resized, err := w.resizeInPlace(workloads, stale)
+	if err != nil {
+		return err
+	}
+	evicted := slices.DeleteFunc(stale, func(pod *corev1.Pod) bool {
+		owner := pod.Namespace + "/" + workloads.Owner(pod)
+		if resized[pod] != nil || workloads.NextResize(pod) == hpa.ResizeInPlaceOnly || isReady(pod) && down[owner] >= max(total[owner]/2, 1) {
+			return true
+		}
+		if isReady(pod) {
+			down[owner]++
+		}
+		return false
+	})
+	for _, pod := range resized {
+		put(&w.state.Pods, pod)
+		w.unsettled = true
+	}
+	for _, pod := range evicted {
+		w.score.run.Evictions++
+		w.evict(pod)
+	}
+	return nil
+}
+
+// resizeInPlace returns the new form of each pod whose mode and node allow it.
+func (w *world) resizeInPlace(workloads *demand.Workloads, stale []*corev1.Pod) (map[*corev1.Pod]*corev1.Pod, error) {
+	resized := map[*corev1.Pod]*corev1.Pod{}
+	stale = slices.DeleteFunc(slices.Clone(stale), func(pod *corev1.Pod) bool {
+		return !isReady(pod) || workloads.NextResize(pod) == hpa.ResizeByEviction
+	})
+	if len(stale) == 0 {
+		return resized, nil
+	}
+	sim, err := w.simulate(w.state.Pods)
+	if err != nil {
+		return nil, err
+	}
+	defer sim.Close()
+	for _, pod := range stale {
+		successor, _ := workloads.Recreate(pod)
+		changed := with(pod, func(p *corev1.Pod) { p.Spec.Containers = successor.Spec.Containers })
+		node, before, after := sim.Node(pod.Spec.NodeName), simulator.Requests(pod), simulator.Requests(changed)
+		fits := func(name corev1.ResourceName) bool {
+			return after.Get(name)-before.Get(name) <= max(node.Free(name), 0)
+		}
+		if fits(corev1.ResourceCPU) && fits(corev1.ResourceMemory) {
+			sim.RemovePod(pod)
+			sim.AddPod(changed, node)
+			resized[pod] = changed
+		}
+	}
+	return resized, nil
+}
