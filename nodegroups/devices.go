@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,6 +25,7 @@ func (g *groupRun) hasSeen(deviceDriver string) bool {
 }
 
 func (d *draft) addDevices() {
+	d.awaitedResources = extendedResources(d.Node.Status.Allocatable)
 	pools := d.group.pools()
 	d.ResourceSlices = slicesOf(pools, d.Node.Name)
 	for _, pool := range pools {
@@ -64,4 +66,37 @@ func (g *groupRun) missingPools(node string) []learn.Pool {
 		}
 	}
 	return missing
+}
+
+// extendedResources lists, sorted, those of which there are any.
+func extendedResources(resources corev1.ResourceList) []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for name, amount := range resources {
+		if learn.IsExtended(name) && amount.Sign() > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// missingDevice names the first device that a node should have and does not show.
+func (g *groupRun) missingDevice(node *corev1.Node) string {
+	hasSlices := len(g.slices[node.Name]) > 0
+	if len(g.templates) > 0 {
+		for _, name := range g.templates[0].awaitedResources {
+			// A declared device that no member advertises may be served through slices instead.
+			_, advertised := g.picture.Allocatable[name]
+			if actual := node.Status.Allocatable[name]; actual.Sign() <= 0 && (advertised || !hasSlices) {
+				return string(name)
+			}
+		}
+		if missing := g.missingPools(node.Name); len(missing) > 0 {
+			return "the devices of " + missing[0].Driver
+		}
+	}
+	if gpu := node.Labels[g.gpuLabel]; gpu != "" && !hasSlices && len(extendedResources(node.Status.Allocatable)) == 0 {
+		return fmt.Sprintf("its %s GPUs", gpu)
+	}
+	return ""
 }

@@ -66,8 +66,9 @@ type Template struct {
 	perNodeLabels []string
 	// unknownLimits are the drivers on the CSINode whose limit is absent or only assumed.
 	unknownLimits []string
-	// awaitedDrivers are those that a node must have before it counts as started.
-	awaitedDrivers []string
+	// A node must have the awaited drivers and resources before it counts as started.
+	awaitedDrivers   []string
+	awaitedResources []corev1.ResourceName
 	// prediction holds the labels, taints and amounts that a launched node is checked against.
 	prediction *corev1.Node
 }

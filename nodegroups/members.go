@@ -2,7 +2,6 @@ package nodegroups
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -158,35 +157,6 @@ func (m *member) readyAt() time.Time {
 		return m.ReadySince
 	}
 	return m.node.CreationTimestamp.Time
-}
-
-func (g *groupRun) missingDevice(node *corev1.Node) string {
-	hasDevices := len(g.slices[node.Name]) > 0
-	for name, amount := range node.Status.Allocatable {
-		hasDevices = hasDevices || learn.IsExtended(name) && amount.Sign() > 0
-	}
-	if t := g.templateFor(learn.ZoneOf(node.Labels)); t != nil {
-		for _, name := range slices.Sorted(maps.Keys(t.Node.Status.Allocatable)) {
-			promised, actual := t.Node.Status.Allocatable[name], node.Status.Allocatable[name]
-			if learn.IsExtended(name) && promised.Sign() > 0 && actual.Sign() <= 0 && !g.suppliesByClaim(node, name) {
-				return string(name)
-			}
-		}
-		if missing := g.missingPools(node.Name); len(missing) > 0 {
-			return "the devices of " + missing[0].Driver
-		}
-	}
-	if gpu := node.Labels[g.gpuLabel]; gpu != "" && !hasDevices {
-		return fmt.Sprintf("its %s GPUs", gpu)
-	}
-	return ""
-}
-
-// suppliesByClaim reports whether a declared device is served by a dynamic resource
-// driver instead, in which case the node never advertises it.
-func (g *groupRun) suppliesByClaim(node *corev1.Node, name corev1.ResourceName) bool {
-	_, advertised := g.picture.Allocatable[name]
-	return !advertised && len(g.slices[node.Name]) > 0
 }
 
 // rememberMembers follows the young nodes, and draws the lessons of those that

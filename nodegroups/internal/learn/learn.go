@@ -109,7 +109,7 @@ func (p Prior) hasNewcomer(ready []Sample) bool {
 func newest(samples []Sample) []Sample { return samples[:min(len(samples), sampleSize)] }
 
 func filter(samples []Sample, keep func(Sample) bool) []Sample {
-	var kept []Sample
+	kept := make([]Sample, 0, len(samples))
 	for _, s := range samples {
 		if keep(s) {
 			kept = append(kept, s)

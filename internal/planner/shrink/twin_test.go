@@ -1,0 +1,108 @@
+package shrink_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/twin"
+)
+
+// randomState draws nodes and replicated pods with every kind of placement rule.
+func randomState(random *twin.Random) *cluster.State {
+	drawn := random.Cluster(4 + random.IntN(12))
+	return fixture.State(group().Size(random.IntN(3), 100), fixture.Edit(func(s *cluster.State) {
+		for _, node := range drawn.Nodes {
+			fixture.NodeBuilder{Node: node}.In("g").AddTo(s)
+		}
+		for _, pod := range drawn.Pods {
+			fixture.Insert(&s.Pods, fixture.PodBuilder{Pod: pod}.OwnedBy("ReplicaSet", "app").Pod)
+		}
+		for _, claim := range drawn.PersistentVolumeClaims {
+			fixture.Insert(&s.PersistentVolumeClaims, claim)
+		}
+		s.Namespaces, s.CSINodes, s.CSIDrivers = drawn.Namespaces, drawn.CSINodes, drawn.CSIDrivers
+		s.StorageClasses, s.PersistentVolumes = drawn.StorageClasses, drawn.PersistentVolumes
+	}))
+}
+
+func TestAllRemovalsHoldTogetherUnderTheNaiveTwin(t *testing.T) {
+	config := shrink.DefaultConfig()
+	config.UtilizationThreshold = 1
+	moves, kept := 0, 0
+	for seed := range uint64(200) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			random := twin.NewRandom(seed)
+			state := randomState(random)
+			result, _ := shrink.Plan(inputOf(t, state), shrink.Memory{}, config)
+			again, _ := shrink.Plan(inputOf(t, state), shrink.Memory{}, config)
+			equal(t, "a second run", again, result)
+			if left := len(state.Nodes) - len(result.ScaleDowns); left < state.NodeGroups[0].MinSize {
+				t.Errorf("%d nodes are left, below the minimum", left)
+			}
+			evicted, destinations := evictions(t, state, result)
+			moves, kept = moves+len(evicted), kept+len(result.KeptNodes)
+			// A plan names no order, and spread and affinity rules hold only for some.
+			var err error
+			for range 30 {
+				if err = replay(t, state, result, evicted, destinations); err == nil {
+					return
+				}
+				random.Shuffle(len(evicted), func(i, j int) { evicted[i], evicted[j] = evicted[j], evicted[i] })
+			}
+			t.Error(err)
+		})
+	}
+	if moves < 200 || kept < 200 {
+		t.Errorf("%d moves and %d kept nodes: the inputs hardly test one of the two", moves, kept)
+	}
+}
+
+// evictions returns every live pod of the removed nodes, and the node planned for each.
+func evictions(t *testing.T, state *cluster.State, result shrink.Result) ([]*corev1.Pod, map[*corev1.Pod]string) {
+	planned := map[string]string{}
+	for _, down := range result.ScaleDowns {
+		for _, move := range down.Moves {
+			planned[move.Pod] = move.Node
+		}
+	}
+	removed := outcome{result}.removed()
+	var evicted []*corev1.Pod
+	destinations := map[*corev1.Pod]string{}
+	for _, pod := range state.Pods {
+		if pod.DeletionTimestamp == nil && slices.Contains(removed, pod.Spec.NodeName) {
+			next := pod.DeepCopy()
+			next.Spec.NodeName = ""
+			evicted, destinations[next] = append(evicted, next), planned[pod.Namespace+"/"+pod.Name]
+			if to := destinations[next]; to == "" || slices.Contains(removed, to) {
+				t.Fatalf("%s is sent to %q", pod.Name, to)
+			}
+		}
+	}
+	return evicted, destinations
+}
+
+// replay removes all the nodes at once, and retries the pods as the scheduler would.
+func replay(t *testing.T, state *cluster.State, result shrink.Result, evicted []*corev1.Pod, destinations map[*corev1.Pod]string) (last error) {
+	naive := twin.New(t, clusterOf(state, state.Pods))
+	for _, down := range result.ScaleDowns {
+		naive.RemoveNode(down.Node)
+	}
+	waiting := slices.Clone(evicted)
+	for before := 0; len(waiting) != before; {
+		before, last = len(waiting), nil
+		waiting = slices.DeleteFunc(waiting, func(pod *corev1.Pod) bool {
+			err := naive.Place(pod, destinations[pod])
+			if err != nil {
+				last = fmt.Errorf("%s on %s: %w", pod.Name, destinations[pod], err)
+			}
+			return err == nil
+		})
+	}
+	return last
+}
