@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/controller/memory"
 	"github.com/tandem/tandem/internal/flags"
 	"github.com/tandem/tandem/internal/planner"
@@ -59,6 +60,8 @@ type dryRun struct {
 	Config planner.Config
 	// input is what the State and Memory were read from.
 	input *source.Input
+	// loop has the controller's pace, which a replay keeps.
+	loop controller.Options
 }
 
 // load checks the flags and reads the input, showing its progress.
@@ -74,7 +77,7 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 	if err != nil {
 		return nil, err
 	}
-	run := &dryRun{State: input.State, Config: settings.Planner, input: input}
+	run := &dryRun{State: input.State, Config: settings.Planner, input: input, loop: settings.Controller}
 	if input.Memory != nil {
 		if run.Memory, err = planner.DecodeMemory(input.Memory); err != nil {
 			run.Memory = planner.Memory{}

@@ -41,6 +41,7 @@ Given flags and no command, it is 'tandem run', a replacement for Cluster Autosc
 	root.AddCommand(
 		withSharedHelp(newPlan(shared), shared, flags.Planning),
 		withSharedHelp(newCapacity(shared), shared, flags.Planning),
+		withSharedHelp(newReplay(shared), shared, flags.Planning),
 		withSharedHelp(newSnapshot(shared), shared, flags.Reading),
 		withSharedHelp(newRun(shared), shared, flags.Running),
 		newVersion(),
