@@ -52,7 +52,7 @@ func klogFlags(s *Settings) topic {
 		l.passed("skip-headers", boolean(new(false)), "Leave out each line's header."),
 		l.passed("skip-log-headers", boolean(new(false)), "Leave out each file's header."),
 		l.passed("add-dir-header", boolean(new(false)), "Add the source file's folder to each header."),
-		l.passed("vmodule", text(new("")), "Verbosity by source file: `PATTERN=LEVEL,...`."),
+		l.passed("vmodule", text(new("")), "`PATTERN=LEVEL,...` sets the verbosity by source file."),
 		l.passed("log-backtrace-at", text(new("")), "Log a stack trace at `FILE:LINE`."),
 	}}
 }

@@ -22,7 +22,7 @@ func providerFlags(s *Settings) topic {
 	return topic{"Cloud provider", Reading, []flag{
 		{"cloud-provider", text(&p.Name), "`aws`, `clusterapi`, `externalgrpc` or `kwok`. `run` needs one; dry runs can take NodeGroup objects from files instead.", works},
 		{"cloud-config", text(&p.CloudConfig), "Path of the provider's configuration.", works},
-		{"node-group-auto-discovery", repeated(&p.AutoDiscovery), "Which groups to manage: `asg:tag=KEY[=VALUE],...` or `clusterapi:KEY=VALUE,...`.", works},
+		{"node-group-auto-discovery", repeated(&p.AutoDiscovery), "`asg:tag=KEY[=VALUE],...` or `clusterapi:KEY=VALUE,...` picks the groups to manage.", works},
 		{"nodes", repeated(&p.Nodes), "An Auto Scaling group to manage, as `MIN:MAX:NAME`.", works},
 		{"clusterapi-cloud-config-authoritative", boolean(&p.CloudConfigAuthoritative), "Never take `--kubeconfig` for the management cluster's.", works},
 		{"aws-pod-limit", text(&p.AWSPodLimit), "Pods on a node never seen: `eni`, `prefix` for prefix delegation, or a number for other CNIs.", added},

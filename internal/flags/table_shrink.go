@@ -4,7 +4,7 @@ import "github.com/tandem/tandem/internal/planner/shrink"
 
 func shrinkFlags(s *Settings) topic {
 	c := &s.Planner.Shrink
-	scope := custom(kindBool, "false", func(text string) error {
+	scope := custom(kindBool, "true", func(text string) error {
 		local, err := parseBool(text)
 		c.CooldownScope = shrink.CooldownCluster
 		if local {
@@ -25,7 +25,7 @@ func shrinkFlags(s *Settings) topic {
 		{"scale-down-delay-after-add", duration(&c.DelayAfterAdd), "Cooldown after a scale-up.", works},
 		{"scale-down-delay-after-delete", duration(&c.DelayAfterDelete), "Cooldown after a removal.", works},
 		{"scale-down-delay-after-failure", duration(&c.DelayAfterFailure), "Cooldown after a failed removal.", works},
-		{"scale-down-delay-type-local", scope, "True: a cooldown holds only the group that acted. False: every node. Not given: that group, and elsewhere the nodes with pods to evict.", works},
+		{"scale-down-delay-type-local", scope, "A cooldown holds only the group that acted. Cluster Autoscaler's default, false, holds every node.", works},
 		{"unremovable-node-recheck-timeout", duration(&c.RecheckTimeout), "How long a node is left alone after its removal failed.", works},
 		{"skip-nodes-with-local-storage", boolean(&c.SkipLocalStorage), "Keep nodes whose pods have a hostPath or a disk-backed emptyDir.", works},
 		{"skip-nodes-with-system-pods", boolean(&c.SkipSystemPods), "Keep nodes with kube-system pods that have no disruption budget.", works},
