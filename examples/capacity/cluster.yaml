@@ -66,3 +66,11 @@ spec:
     resource:
       name: cpu
       target: {type: Utilization, averageUtilization: 60}
+status:
+  currentReplicas: 4
+  desiredReplicas: 4
+  currentMetrics:
+  - type: Resource
+    resource:
+      name: cpu
+      current: {averageUtilization: 58}

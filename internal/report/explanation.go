@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tandem/tandem/internal/plan"
 )
@@ -12,40 +14,63 @@ func describeExplanation(e *plan.Explanation) document {
 	for i, remedy := range e.Remedies {
 		remedies.Entries = append(remedies.Entries, entry{Badge: fmt.Sprintf("%d.", i+1), Tone: toneAction, Head: remedy})
 	}
-	moves := section{Title: "Where its pods would go", Whole: true, Columns: []column{words("Pod"), words("Node")}}
-	for _, move := range e.Moves {
-		moves.addRow(move.Pod, cmp.Or(move.Node, "nowhere"))
+	sections := []section{remedies, checksSection("Checks", e.Checks)}
+	// A pod's own move is its answer.
+	if !strings.HasPrefix(e.Subject, "pod/") {
+		sections = append(sections, movesSection(e.Moves))
 	}
-	sections := []section{remedies, {Title: "Checks", Whole: true, Entries: each(e.Checks, checkEntry)}, moves}
-	for _, g := range e.Groups {
-		sections = append(sections, verdictSections(g)...)
-	}
+	sections = slices.Concat(sections, each(e.Groups, verdictSection), each(e.Groups, templateSection))
 	return document{Title: "Tandem explanation", Answer: e.Answer, Tone: toneAction, Context: e.Subject, Sections: sections}
 }
 
-func checkEntry(c plan.CheckResult) entry {
-	e := entry{Badge: "fail", Tone: toneBad, Head: string(c.Check)}
-	if c.Passed {
-		e.Badge, e.Tone = "pass", toneGood
+func movesSection(moves []plan.Move) section {
+	s := section{Title: "Where its pods would go", Whole: true, Columns: []column{words("Pod"), words("Node")}}
+	for _, move := range moves {
+		s.addRow(move.Pod, cmp.Or(move.Node, "nowhere"))
 	}
-	if c.Message != "" {
-		e.Head += ": " + c.Message
-	}
-	return e
+	return s
 }
 
-func verdictSections(g plan.GroupVerdict) []section {
-	name := g.NodeGroup
-	if g.Zone != "" {
-		name += " in zone " + g.Zone
+// checksSection puts the failures first, and the passes that have nothing to say on one line.
+func checksSection(title string, checks []plan.CheckResult) section {
+	var failed, passed []entry
+	var silent []plan.Check
+	for _, c := range checks {
+		head := strings.TrimSuffix(string(c.Check)+": "+c.Message, ": ")
+		switch {
+		case !c.Passed:
+			failed = append(failed, entry{Badge: "fail", Tone: toneBad, Head: head})
+		case c.Message != "":
+			passed = append(passed, entry{Badge: "pass", Tone: toneGood, Head: head})
+		default:
+			silent = append(silent, c.Check)
+		}
 	}
+	if len(silent) > 0 {
+		passed = append(passed, entry{Badge: "pass", Tone: toneGood, Head: list(silent)})
+	}
+	return section{Title: title, Whole: true, Entries: append(failed, passed...)}
+}
+
+func verdictSection(g plan.GroupVerdict) section {
 	verdict := "does not fit"
 	if g.Fits {
 		verdict = "fits"
 	}
-	template := section{Title: "Template of " + name, Whole: true, Columns: []column{words("Field"), words("Value"), words("From")}}
+	return checksSection("On a new node of "+groupInZone(g)+": "+verdict, g.Checks)
+}
+
+func templateSection(g plan.GroupVerdict) section {
+	s := section{Title: "Template of " + groupInZone(g), Whole: true, Columns: []column{words("Field"), words("Value"), words("From")}}
 	for _, v := range g.Template {
-		template.addRow(v.Field, v.Value, v.Origin)
+		s.addRow(v.Field, v.Value, v.Origin)
 	}
-	return []section{{Title: "On a new node of " + name + ": " + verdict, Whole: true, Entries: each(g.Checks, checkEntry)}, template}
+	return s
+}
+
+func groupInZone(g plan.GroupVerdict) string {
+	if g.Zone == "" {
+		return g.NodeGroup
+	}
+	return g.NodeGroup + " in zone " + g.Zone
 }

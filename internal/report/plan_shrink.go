@@ -28,7 +28,7 @@ func scaleDownsSection(p *plan.Plan) section {
 		s.notef("Saves %s, about %s.", hourly(p.Cost.RemovedHourly), monthly(p.Cost.RemovedHourly))
 	}
 	if len(p.ScaleDowns) > 0 && p.Health.ScaleDownCooldown {
-		s.notef("A recent change holds removals back; the times allow for that.")
+		s.notef("A cooldown holds removals back; the times allow for it.")
 	}
 	if len(p.DeletionCosts) > 0 {
 		nodes := groupBy(p.DeletionCosts, func(c plan.DeletionCost) string { return c.Node })

@@ -121,9 +121,9 @@ func fromNow(moment, now time.Time) string {
 	return "in " + span(moment.Sub(now))
 }
 
-// asOf dates a report. Manifests written by hand have no time to give.
+// asOf dates a report. Manifests written by hand hold no time, and are planned at one from before Kubernetes.
 func asOf(t time.Time) []string {
-	if t.Unix() <= 0 {
+	if t.Year() <= 2000 {
 		return nil
 	}
 	return []string{"as of " + t.UTC().Format("2006-01-02 15:04:05 UTC")}
