@@ -38,3 +38,35 @@ soak:
 # Renders deploy/manifests from the chart, and copies the CRD into it. Needs helm.
 manifests:
 	TANDEM_REQUIRE_TOOLS=1 go test -count 1 ./deploy -run AreFresh -update
+
+.PHONY: generate promises dist
+
+# Rewrites the flags page, the JSON Schemas and the expected reports. Review the diff.
+generate:
+	go test ./internal/flags ./internal/report ./internal/promises ./cmd/tandem -update -skip 'Stay$$'
+
+# Records today's commands, flags, JSON fields, metrics and exported names as promised.
+promises:
+	go test ./internal/promises ./cmd/tandem -update -run 'Stay$$'
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+CHART = $(dir $(firstword $(wildcard deploy/*/Chart.yaml deploy/*/*/Chart.yaml)))
+# Helm wants a semantic version, so an untagged build keeps the chart's own.
+CHART_VERSION = $(if $(filter v%,$(VERSION)),--version $(VERSION:v%=%) --app-version $(VERSION))
+SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
+# Each platform compiles Kubernetes anew. For one: make dist PLATFORMS=linux/amd64
+dist:
+	rm -rf dist
+	helm package $(CHART) --destination dist $(CHART_VERSION)
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=tandem_$(VERSION)_$${os}_$${arch}; \
+		GOOS=$$os GOARCH=$$arch CGO_ENABLED=0 go build -trimpath \
+			-ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/tandem ./cmd/tandem; \
+		cp -R LICENSE README.md docs examples deploy dist/$$name/; \
+		find dist/$$name -name '*.go' -delete; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(SHA256SUM) *.tar.gz *.tgz > checksums.txt
