@@ -1,6 +1,7 @@
 package nodegroups_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -175,4 +176,26 @@ func TestUnmanagedNodesCountTowardsHealth(t *testing.T) {
 	g := w.see(group(), member("a"), fixture.Times(4, func(i int) fixture.Part { return fixture.Node(fmt.Sprint("x", i), "1", "1Gi").UnreadyFor(time.Hour) }))
 	equal(t, "cluster and group", []bool{w.last.Health.Healthy, g.Health.Healthy}, []bool{false, true})
 	equal(t, "counts", w.last.Health.Nodes, nodegroups.Counts{Ready: 1, Unready: 4})
+}
+
+func FuzzAssessSurvivesAnyMemory(f *testing.F) {
+	state := []fixture.Part{group().Target(3).With(instances(machine("a"), machine("b"), failed("x"))), member("a").Zone("z").Age(time.Minute), devices("a", 1), fixture.CSINode("a", 5)}
+	in := inputOf(fixture.State(state...))
+	_, memory := nodegroups.Assess(in, nodegroups.Memory{}.Ordered("g", 0, 3, in.Now), nodegroups.DefaultConfig())
+	saved, err := json.Marshal(memory)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(saved)
+	f.Add([]byte(`{"groups":{"g":{"picture":{"readyNodes":9,"newest":"2999-01-01T00:00:00Z","residents":[null],"pools":[{}],"drivers":[{}]},"miss":{},"requests":[{"unfilled":-1}]}}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var memory nodegroups.Memory
+		if json.Unmarshal(data, &memory) != nil {
+			t.Skip()
+		}
+		a, _ := nodegroups.Assess(in, memory, nodegroups.DefaultConfig())
+		if g := a.Groups[0]; len(g.Members)+len(g.Arriving) > g.TargetSize {
+			t.Errorf("%d members and %d arrivals exceed the target of %d", len(g.Members), len(g.Arriving), g.TargetSize)
+		}
+	})
 }

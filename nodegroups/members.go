@@ -46,7 +46,7 @@ func (m *member) started() bool { return m.tracked && m.history.Stage == "" }
 func (m *member) launched() bool { return !m.history.OrderedAt.IsZero() }
 
 func isYoung(node *corev1.Node, now time.Time, startupTime time.Duration) bool {
-	return now.Sub(node.CreationTimestamp.Time).Abs() < startupTime
+	return !node.CreationTimestamp.IsZero() && now.Sub(node.CreationTimestamp.Time).Abs() < startupTime
 }
 
 func (g *groupRun) readMembers() {

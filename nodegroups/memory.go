@@ -156,6 +156,9 @@ func (g groupMemory) resumed(now time.Time, config Config) groupMemory {
 	if g.Miss != nil && now.Sub(g.Miss.At).Abs() >= config.BackoffReset {
 		g.Miss = nil
 	}
+	if g.Picture != nil && slices.Contains(g.Picture.Residents, nil) {
+		g.Picture = nil // Only a damaged record has this.
+	}
 	g.Failures = g.Failures.resumed(now, config)
 	return g
 }

@@ -75,10 +75,12 @@ func TestScaleInEmptiesWholeNodes(t *testing.T) {
 		i := slices.Index(hosts, cost.Node)
 		hosts = slices.Delete(hosts, i, i+1)
 	}
-	p := l.decide(web(hosts)...)
+	p := l.at(6 * time.Minute).decide(web(hosts)...) // The autoscaler's window has passed.
 	expect(t, "replicas left", len(hosts), 10)
 	expect(t, "removed", removedIn(p), []string{"n0", "n1"})
-	expect(t, "evictions", slices.Concat(p.ScaleDowns[0].Moves, p.ScaleDowns[1].Moves), nil)
+	for _, down := range p.ScaleDowns {
+		expect(t, "evictions", down.Moves, nil)
+	}
 }
 
 func TestRolloutIsLeftAloneUntilItEnds(t *testing.T) {
