@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -36,7 +37,10 @@ Given flags and no command, it is 'tandem run', a replacement for Cluster Autosc
 	}
 	shared.AddTo(root.PersistentFlags())
 	root.SetGlobalNormalizationFunc(flags.Normalize)
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError(err) })
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		// After a misspelt command, its flags are unknown too; the command is the cause.
+		return cmp.Or(noArguments(cmd, cmd.Flags().Args()), usageError(err))
+	})
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(
 		withSharedHelp(newPlan(shared), shared, flags.Planning),
