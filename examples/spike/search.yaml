@@ -35,3 +35,10 @@ kind: StorageClass
 metadata: {name: gp3}
 provisioner: ebs.csi.aws.com
 volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: ebs.csi.aws.com}
+spec:
+  # Keeps volume pods off a new node until its attach limit is known.
+  preventPodSchedulingIfMissing: true
