@@ -80,8 +80,9 @@ type growth struct {
 	displaced []Displaced
 	// unordered counts, by group, arriving nodes that are being planned as if not yet ordered.
 	unordered map[string]int
-	landedNow bool
-	findings  []plan.Finding
+	// landedNow and nodesLost say what became of the nodes that the last plan counted on.
+	landedNow, nodesLost bool
+	findings             []plan.Finding
 }
 
 // Plan fits the demand and grows the groups.

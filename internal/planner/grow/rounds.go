@@ -52,7 +52,7 @@ func (g *growth) converge(slots []*slot, l layout) *round {
 		}
 		g.rewind(start)
 		if len(more) == 0 {
-			return g.play(best.slots, best.layout())
+			return g.replay(best)
 		}
 		slots = slices.Concat(r.slots, more)
 	}
@@ -93,6 +93,19 @@ func (g *growth) play(slots []*slot, l layout) *round {
 	for _, b := range batches {
 		r.left += b.left()
 	}
+	return r
+}
+
+// replay repeats a round pod by pod, in its order and without the nodes that it pruned.
+func (g *growth) replay(earlier *round) *round {
+	r := &round{slots: earlier.slots}
+	g.addNodes(r.slots)
+	for _, p := range earlier.placed {
+		if g.sim.Place(p.batch.pods[p.batch.next].Pod, p.slot.node) {
+			g.note(&r.placed, p.batch, p.slot.node)
+		}
+	}
+	r.left = earlier.left + len(earlier.placed) - len(r.placed)
 	return r
 }
 

@@ -68,7 +68,9 @@ func (g *growth) recallGroup(group *nodegroups.Group, layouts []Layout, arriving
 		if s := byName[saved.Node]; s != nil {
 			apply(saved, s)
 		} else if saved.Node == "" {
-			nameless = append(nameless, slices.Repeat([]Layout{saved}, min(max(saved.Times, 0), len(byName)))...)
+			nameless = append(nameless, slices.Repeat([]Layout{saved}, min(max(saved.Times, 0), len(byName)+1))...)
+		} else {
+			g.nodesLost = true
 		}
 	}
 
@@ -78,6 +80,7 @@ func (g *growth) recallGroup(group *nodegroups.Group, layouts []Layout, arriving
 	})
 	landed := min(len(young), max(0, len(nameless)-len(takers)))
 	takers = append(young[:landed], takers...)
+	g.nodesLost = g.nodesLost || len(nameless) > len(takers) || len(nameless) > 0 && group.Backoff != nil
 	for i, s := range takers[:min(len(takers), len(nameless))] {
 		apply(nameless[i], s)
 	}
@@ -97,18 +100,18 @@ func (g *growth) usableMembers(group *nodegroups.Group) []*slot {
 	return slots
 }
 
-// holdWhileSettling orders nothing more for pods that an order already covers
-// while its nodes are landing. The scheduler fills them its own way, and what
-// it leaves over is known only when it is done.
+// holdWhileSettling orders nothing more for pods that an order already covers,
+// in two cases. While its nodes are landing, the scheduler fills them its own
+// way, and what it leaves over is known only when it is done. And while all are
+// on their way, pods with spread or affinity rules may fit only in the order in
+// which they were first placed, which is not remembered.
 func (g *growth) holdWhileSettling(arriving []*slot) {
 	if g.landedNow {
 		g.memory.LandedAt = g.State.Now
 	}
 	binding := slices.ContainsFunc(g.placed, func(p placement) bool { return p.pod.Origin == plan.OriginPending })
-	failing := slices.ContainsFunc(g.Assessment.Groups, func(group nodegroups.Group) bool {
-		return group.Backoff != nil && len(g.memory.Layouts[group.ID]) > 0
-	})
-	if !g.recentlyLanded() || failing || !binding && len(arriving) == 0 {
+	landing := g.recentlyLanded() && (binding || len(arriving) > 0)
+	if g.nodesLost || !landing && len(arriving) == 0 {
 		return
 	}
 	demand := map[string]int{}
@@ -116,7 +119,7 @@ func (g *growth) holdWhileSettling(arriving []*slot) {
 		demand[b.fingerprint] += len(b.pods)
 	}
 	for _, b := range g.batches {
-		if b.withheld == nil && demand[b.fingerprint] <= g.memory.Covered[b.fingerprint] {
+		if b.withheld == nil && demand[b.fingerprint] <= g.memory.Covered[b.fingerprint] && (landing || b.class.DependsOnPods()) {
 			b.withheld = &plan.Reason{Check: plan.CheckSettling, Message: "nodes ordered for it are still joining; it is planned again once the scheduler has filled them"}
 		}
 	}
