@@ -180,7 +180,7 @@ func (a *attempt) accepted(node *Node) bool {
 		return false
 	}
 	for stage := range a.stages(node) {
-		if !a.sim.passes(stage, node.fullInfo()) {
+		if !a.sim.passes(stage, a.sim.fullInfo(node)) {
 			return false
 		}
 	}

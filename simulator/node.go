@@ -109,15 +109,32 @@ func (n *Node) bareInfo() *framework.NodeInfo {
 	return n.info
 }
 
-func (n *Node) fullInfo() *framework.NodeInfo {
+func (s *Simulator) fullInfo(n *Node) *framework.NodeInfo {
 	info := n.bareInfo()
 	for _, r := range n.residents[n.infoPods:] {
 		if r.info == nil {
-			// Affinity terms stay unparsed: that plugin reads them from its own view.
-			r.info = &framework.PodInfo{Pod: r.Pod}
+			r.info = s.podInfo(r)
 		}
 		info.AddPodInfo(r.info)
 	}
 	n.infoPods = len(n.residents)
 	return info
+}
+
+// podInfo copies the PodInfo of an earlier pod with the same requests, whose
+// cached sum is most of the cost of making one. Affinity terms stay unparsed:
+// that plugin reads them from its own view.
+func (s *Simulator) podInfo(r *resident) *framework.PodInfo {
+	if len(r.requests.extended) > 0 {
+		return &framework.PodInfo{Pod: r.Pod}
+	}
+	key := [3]int64{r.requests.cpu, r.requests.memory, r.requests.storage}
+	info, ok := s.podInfos[key]
+	if !ok {
+		info = framework.PodInfo{Pod: r.Pod}
+		info.CalculateResource()
+		s.podInfos[key] = info
+	}
+	info.Pod = r.Pod
+	return &info
 }

@@ -30,7 +30,7 @@ func (s *Simulator) Refusals(pod *corev1.Pod, node *Node, noun string) []Refusal
 	w := wording{sim: s, pod: pod, class: a.class, node: node, noun: noun}
 	var all []Refusal
 	for _, stage := range slices.AppendSeq([]*preFiltered{a.class.nodeFilter.preFiltered}, a.stages(node)) {
-		for plugin, status := range s.refusals(stage, node.fullInfo()) {
+		for plugin, status := range s.refusals(stage, s.fullInfo(node)) {
 			refusal := Refusal{Plugin: plugin}
 			refusal.Message, refusal.Remedy = w.describe(plugin)
 			if refusal.Message == "" {
@@ -127,7 +127,7 @@ func (a *attempt) firstObjection(node *Node) string {
 		return "ruled out by spread or affinity"
 	}
 	for stage := range a.stages(node) {
-		for plugin := range s.refusals(stage, node.fullInfo()) {
+		for plugin := range s.refusals(stage, s.fullInfo(node)) {
 			switch plugin {
 			case names.NodePorts:
 				return "with the host port in use"

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/tandem/tandem/simulator/internal/engine"
 	"github.com/tandem/tandem/simulator/internal/topology"
@@ -71,6 +72,7 @@ type Simulator struct {
 	volumes    volumes
 	devices    devices
 	classes    classTable
+	podInfos   map[[3]int64]framework.PodInfo
 
 	forks   int
 	undoLog []func()
@@ -89,6 +91,7 @@ func New(cluster Cluster, profile *Profile) (*Simulator, error) {
 		return nil, err
 	}
 	s := &Simulator{profile: profile, engine: e, plugins: sortPlugins(e.Plugins), byName: make(map[string]*Node, len(cluster.Nodes))}
+	s.podInfos = map[[3]int64]framework.PodInfo{}
 	s.namespaces.init(e, cluster.Namespaces)
 	s.index = topology.NewIndex(s.namespaces.labels)
 	s.volumes.init(e, &cluster)

@@ -155,7 +155,7 @@ func formatRequirement(r corev1.NodeSelectorRequirement) string {
 
 func (w wording) ports() (message, remedy string) {
 	for _, port := range schedulerutil.GetHostPorts(w.pod) {
-		if w.node.fullInfo().UsedPorts.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort) {
+		if w.sim.fullInfo(w.node).UsedPorts.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort) {
 			return fmt.Sprintf("needs host port %d/%s, which is taken on %s", port.HostPort, port.Protocol, w.noun), "use another host port, or none"
 		}
 	}

@@ -27,8 +27,12 @@ type option struct {
 // choose solves a model. With expanders, they pick a group as in Cluster
 // Autoscaler, and pick again for the pods that it cannot hold, within the same plan.
 func (g *growth) choose(m *model) packing.Solution {
+	solve := packing.Solve
+	if g.toppingUp(m.wants) {
+		solve = packing.SolveSurely
+	}
 	if len(g.config.Expanders) == 0 {
-		return packing.Solve(m.problem)
+		return solve(m.problem)
 	}
 	var whole packing.Solution
 	for problem := m.problem; ; {
@@ -42,7 +46,7 @@ func (g *growth) choose(m *model) packing.Solution {
 		for _, expander := range g.config.Expanders {
 			options = keepBest(options, g.scorer(expander, m, problem))
 		}
-		part := packing.Solve(problem.Only(func(bin int) bool {
+		part := solve(problem.Only(func(bin int) bool {
 			return slices.ContainsFunc(options, func(o option) bool { return o.group == m.offers[bin].group })
 		}))
 		whole.Loads, whole.Cost = append(whole.Loads, part.Loads...), whole.Cost+part.Cost

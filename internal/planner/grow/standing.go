@@ -15,6 +15,8 @@ const (
 	// settleTime is how long after a node lands the scheduler is given to bind
 	// pods its own way, before what is left over is ordered for again.
 	settleTime = 20 * time.Second
+	// topUpTime is how long after that an order counts as a top-up.
+	topUpTime = time.Minute
 	// youngNode is the age up to which a member may be the node that an order brought.
 	youngNode = 5 * time.Minute
 	// zoneRetry is when a pod that got the wrong zones is tried again.
@@ -110,7 +112,7 @@ func (g *growth) holdWhileSettling(arriving []*slot) {
 		g.memory.LandedAt = g.State.Now
 	}
 	binding := slices.ContainsFunc(g.placed, func(p placement) bool { return p.pod.Origin == plan.OriginPending })
-	landing := g.recentlyLanded() && (binding || len(arriving) > 0)
+	landing := g.landedWithin(settleTime) && (binding || len(arriving) > 0)
 	if g.nodesLost || !landing && len(arriving) == 0 {
 		return
 	}
@@ -125,9 +127,14 @@ func (g *growth) holdWhileSettling(arriving []*slot) {
 	}
 }
 
-func (g *growth) recentlyLanded() bool {
+func (g *growth) landedWithin(window time.Duration) bool {
 	since := g.State.Now.Sub(g.memory.LandedAt)
-	return since >= 0 && since < settleTime
+	return since >= 0 && since < window
+}
+
+// toppingUp says whether the wants are what the scheduler left over of an order that has just landed.
+func (g *growth) toppingUp(wants []want) bool {
+	return g.landedWithin(topUpTime) && !slices.ContainsFunc(wants, func(w want) bool { return g.memory.Covered[w.batch.fingerprint] == 0 })
 }
 
 func (g *growth) recentFailures(group *nodegroups.Group) int {
@@ -137,7 +144,7 @@ func (g *growth) recentFailures(group *nodegroups.Group) int {
 // remember returns the memory that follows from the final round.
 func (g *growth) remember(r *round, gambles map[string][]*batch) Memory {
 	m := Memory{Layouts: g.layoutsOf(r), ZoneAttempts: g.liveZoneAttempts()}
-	if g.recentlyLanded() {
+	if g.landedWithin(topUpTime) {
 		m.LandedAt = g.memory.LandedAt
 	}
 	waiting := len(r.placed) > 0
@@ -146,7 +153,7 @@ func (g *growth) remember(r *round, gambles map[string][]*batch) Memory {
 		if b.withheld != nil && b.withheld.Check == plan.CheckSettling {
 			covered = len(b.pods)
 		}
-		if covered > 0 && (len(r.slots) > 0 || g.recentlyLanded()) {
+		if covered > 0 && (len(r.slots) > 0 || g.landedWithin(topUpTime)) {
 			put(&m.Covered, b.fingerprint, m.Covered[b.fingerprint]+covered)
 		}
 		waiting = waiting || b.left() > 0 && b.awaitsGroup

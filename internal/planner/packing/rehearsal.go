@@ -1,0 +1,124 @@
+package packing
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// rehearsal is a rough model of what kube-scheduler does with a set of new
+// nodes. It takes pods in queue order and gives each the node with the best
+// default scores, which favour empty nodes and spread each workload. That is
+// nothing like packing, so it can strand pods that the nodes have room for.
+type rehearsal struct {
+	problem *Problem
+	// queue holds one item index for each pod, in random order.
+	queue []int32
+	// waves is how many batches the nodes arrive in. Zero is one node at a time.
+	waves int
+	seed  uint64
+}
+
+func newRehearsal(p *Problem, seed uint64, waves int) *rehearsal {
+	r := &rehearsal{problem: p, waves: waves, seed: seed}
+	for i, item := range p.Items {
+		r.queue = append(r.queue, slices.Repeat([]int32{int32(i)}, item.Count)...)
+	}
+	rand.New(rand.NewPCG(seed, 1)).Shuffle(len(r.queue), func(i, j int) { r.queue[i], r.queue[j] = r.queue[j], r.queue[i] })
+	return r
+}
+
+// stage is one node of a rehearsal.
+type stage struct {
+	bin  int
+	free []int64
+	// held counts by item, and kinds lists the items that it holds.
+	held  []int32
+	kinds []int
+	// perCPU and perMemory turn amounts into shares of the node.
+	perCPU, perMemory float64
+}
+
+// run returns how many of each item find no place on these bins, and where the others went.
+func (r *rehearsal) run(bins []int, work *int) (stranded []int, stages []stage) {
+	p := r.problem
+	stages = make([]stage, len(bins))
+	held := make([]int32, len(bins)*len(p.Items))
+	for n, at := range rand.New(rand.NewPCG(r.seed, 2)).Perm(len(bins)) {
+		room := p.Bins[bins[at]].Room
+		stages[n] = stage{
+			bin: bins[at], free: slices.Clone(room), held: held[n*len(p.Items):][:len(p.Items)],
+			perCPU: 1 / float64(max(1, room[0])), perMemory: 1 / float64(max(1, room[1])),
+		}
+	}
+	waveSize := 1
+	if r.waves > 0 {
+		waveSize = max(1, (len(bins)+r.waves-1)/r.waves)
+	}
+	queue, placed := slices.Clone(r.queue), make([]int, len(p.Items))
+	stuck := make([]bool, len(p.Items))
+	// A pod that is still waiting fits none of the earlier waves.
+	for wave := range slices.Chunk(stages, waveSize) {
+		clear(stuck)
+		*work += len(queue) / 8
+		queue = slices.DeleteFunc(queue, func(i int32) bool {
+			if !stuck[i] {
+				*work += len(wave)
+				stuck[i] = !r.bind(int(i), wave, placed[i])
+			}
+			if !stuck[i] {
+				placed[i]++
+			}
+			return !stuck[i]
+		})
+	}
+	stranded = make([]int, len(p.Items))
+	for _, i := range queue {
+		stranded[i]++
+	}
+	return stranded, stages
+}
+
+// bind puts one pod on the best-scoring node that takes it.
+func (r *rehearsal) bind(i int, stages []stage, siblings int) bool {
+	item := &r.problem.Items[i]
+	cpu, memory := float64(item.Need[0]), float64(item.Need[1])
+	// The default spread score is relative to a total that grows with the siblings in the zone.
+	const spreadWeight, zoneWeight, skewAllowance = 2, 1.1, 6
+	hostWeight := math.Log(float64(len(stages) + 2))
+	perSibling := spreadWeight * hostWeight / (hostWeight*(1+float64(siblings)/float64(len(stages))) + zoneWeight*float64(siblings) + skewAllowance)
+
+	var best *stage
+	bestScore := math.Inf(-1)
+	for n := range stages {
+		s := &stages[n]
+		if !item.fits(s.free) || int(s.held[i]) >= item.Limit[s.bin] {
+			continue
+		}
+		freeCPU, freeMemory := float64(s.free[0])*s.perCPU, float64(s.free[1])*s.perMemory
+		leftCPU, leftMemory := freeCPU-cpu*s.perCPU, freeMemory-memory*s.perMemory
+		leastAllocated := (leftCPU + leftMemory) / 2
+		balanceGained := (math.Abs(freeCPU-freeMemory) - math.Abs(leftCPU-leftMemory)) / 4
+		if score := leastAllocated + balanceGained - perSibling*float64(s.held[i]); score > bestScore && !r.conflicts(i, s) {
+			best, bestScore = s, score
+		}
+	}
+	if best == nil {
+		return false
+	}
+	for k, need := range item.Need {
+		best.free[k] -= need
+	}
+	if best.held[i]++; best.held[i] == 1 {
+		best.kinds = append(best.kinds, i)
+	}
+	return true
+}
+
+func (r *rehearsal) conflicts(i int, s *stage) bool {
+	if s.held[i] > 0 {
+		return false
+	}
+	items := r.problem.Items
+	return slices.ContainsFunc(s.kinds, func(other int) bool { return (items[i].Wary || items[other].Wary) && r.problem.Conflict(i, other) })
+}

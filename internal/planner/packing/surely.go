@@ -1,0 +1,168 @@
+package packing
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// surelyWork bounds the pod-and-node comparisons of all rehearsals together.
+	surelyWork = 6_000_000
+	// maxRepairs is how often bins are added to a set that strands pods before it is given up.
+	maxRepairs = 6
+)
+
+// SolveSurely returns the cheapest set of bins that it finds in which the
+// scheduler, going its own way, strands nothing. It falls back on Solve where
+// the problem is too large to rehearse or a quota stands in the way.
+//
+// Such a set costs several percent more than the tightest, and a first order is
+// cheaper tight and then topped up. A top-up is where it pays, since it is small
+// and a third wait for nodes is worse than the price.
+func SolveSurely(p Problem) Solution {
+	tightest := Solve(p)
+	s := &sureSearch{solver: newSolver(p)}
+	pods := 0
+	for _, item := range p.Items {
+		pods += item.Count
+	}
+	// Nodes come all at once, in a few waves, or one by one.
+	arrivals := []int{1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 0, 0, 0, 0, 0, 0, 0, 0}
+	if tightest.Unpacked > 0 || pods*tightest.Bins()*len(arrivals) > surelyWork/8 {
+		return tightest
+	}
+	for seed, waves := range arrivals {
+		s.rehearsals = append(s.rehearsals, newRehearsal(&p, uint64(seed), waves))
+	}
+	if s.strandedOn(binsOf(tightest)) == nil {
+		return tightest
+	}
+	s.repair(binsOf(tightest))
+	for bin := range p.Bins {
+		if !p.repeatsEarlierBin(bin) {
+			s.repair(binsOf(pack(p.Only(func(b int) bool { return b == bin }), s.values, s.costs, anyBin, &s.work)))
+		}
+	}
+	if s.best == nil {
+		return tightest
+	}
+	s.trim()
+	return s.asRehearsed()
+}
+
+type sureSearch struct {
+	*solver
+	rehearsals []*rehearsal
+	// best is the cheapest set so far that strands nothing.
+	best []int
+	work int
+}
+
+func binsOf(solution Solution) []int {
+	var bins []int
+	for _, load := range solution.Loads {
+		bins = append(bins, slices.Repeat([]int{load.Bin}, load.Times)...)
+	}
+	return bins
+}
+
+func (s *sureSearch) cost(bins []int) float64 {
+	total := 0.0
+	for _, bin := range bins {
+		total += s.costs[bin]
+	}
+	return total
+}
+
+// strandedOn returns what the first rehearsal that fails leaves of each item, or nil if none fails.
+func (s *sureSearch) strandedOn(bins []int) []int {
+	for _, r := range s.rehearsals {
+		if stranded, _ := r.run(bins, &s.work); slices.Max(stranded) > 0 {
+			return stranded
+		}
+	}
+	return nil
+}
+
+func (s *sureSearch) worthTrying(bins []int) bool {
+	loads := make([]Load, len(bins))
+	for i, bin := range bins {
+		loads[i] = Load{Bin: bin, Times: 1}
+	}
+	exceeded := slices.ContainsFunc(s.problem.Without(loads).Quotas, func(q Quota) bool {
+		return q.Left < 0 && slices.ContainsFunc(bins, func(bin int) bool { return q.Use[bin] > 0 })
+	})
+	return s.work < surelyWork && !exceeded && (s.best == nil || s.cost(bins) < s.cost(s.best)-epsilon)
+}
+
+// repair adds bins for what a set strands, until it strands nothing or is no longer the cheapest.
+func (s *sureSearch) repair(bins []int) {
+	for attempt := 0; attempt < maxRepairs && s.worthTrying(bins); attempt++ {
+		stranded := s.strandedOn(bins)
+		if stranded == nil {
+			s.best = bins
+			return
+		}
+		rest := s.problem.Without(nil)
+		for i, count := range stranded {
+			rest.Items[i].Count = count
+		}
+		bins = append(bins, binsOf(pack(rest, s.values, s.costs, anyBin, &s.work))...)
+	}
+}
+
+// trim drops a bin, or swaps one or two for a cheaper one, for as long as that strands nothing.
+func (s *sureSearch) trim() {
+	for improved := true; improved; {
+		improved = slices.ContainsFunc(s.neighbours(), func(bins []int) bool {
+			if !s.worthTrying(bins) || s.strandedOn(bins) != nil {
+				return false
+			}
+			s.best = bins
+			return true
+		})
+	}
+}
+
+// neighbours lists the sets one step from the best, cheapest first.
+func (s *sureSearch) neighbours() [][]int {
+	without := func(bins []int, bin int) []int {
+		at := slices.Index(bins, bin)
+		return slices.Delete(slices.Clone(bins), at, at+1)
+	}
+	kinds := func(bins []int) []int { return slices.Compact(slices.Sorted(slices.Values(bins))) }
+	var smaller, all [][]int
+	for _, first := range kinds(s.best) {
+		less := without(s.best, first)
+		smaller = append(smaller, less)
+		for _, second := range kinds(less) {
+			if second >= first {
+				smaller = append(smaller, without(less, second))
+			}
+		}
+	}
+	for _, bins := range smaller {
+		all = append(all, bins)
+		for bin := range s.problem.Bins {
+			all = append(all, append(slices.Clone(bins), bin))
+		}
+	}
+	slices.SortStableFunc(all, func(a, b []int) int { return cmp.Compare(s.cost(a), s.cost(b)) })
+	return all
+}
+
+// asRehearsed fills the best set as the scheduler would, which leaves no spare bin empty.
+func (s *sureSearch) asRehearsed() Solution {
+	var solution Solution
+	_, stages := s.rehearsals[0].run(s.best, &s.work)
+	for _, stage := range stages {
+		load := Load{Bin: stage.bin, Times: 1}
+		for _, item := range stage.kinds {
+			load.Shares = append(load.Shares, Share{item, int(stage.held[item])})
+		}
+		if len(load.Shares) > 0 {
+			solution.Loads, solution.Cost = append(solution.Loads, load), solution.Cost+s.costs[stage.bin]
+		}
+	}
+	return solution
+}
