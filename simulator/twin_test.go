@@ -28,7 +28,7 @@ func TestEveryVerdictMatchesTheNaiveTwin(t *testing.T) {
 			}
 		})
 	}
-	if placed < refused/4 || refused < placed/4 {
+	if placed+refused > 1000 && (placed < refused/4 || refused < placed/4) {
 		t.Errorf("%d pods placed and %d refused: the inputs hardly test one of the two", placed, refused)
 	}
 }

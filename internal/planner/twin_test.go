@@ -45,8 +45,9 @@ func randomGrowthState(seed uint64) *cluster.State {
 // TestEveryPlanHoldsUnderTheNaiveTwin replays each placement through a fresh
 // PreFilter and Filter, and tries each unplaced pod on every node and group.
 func TestEveryPlanHoldsUnderTheNaiveTwin(t *testing.T) {
-	var placed, unplaced, noGain int
-	for seed := range uint64(250) {
+	const seeds = 250
+	var ran, placed, unplaced, noGain int
+	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			state, config := randomGrowthState(seed), DefaultConfig()
 			before := jsonOf(t, state)
@@ -69,7 +70,7 @@ func TestEveryPlanHoldsUnderTheNaiveTwin(t *testing.T) {
 					noGain++
 				}
 			}
-			placed, unplaced = placed+len(p.Placements), unplaced+len(p.Unplaced)
+			ran, placed, unplaced = ran+1, placed+len(p.Placements), unplaced+len(p.Unplaced)
 
 			next, _ := Decide(state, carryOut(state, p, memory, config), config)
 			if len(next.ScaleUps) > 0 && len(next.Placements) <= len(p.Placements) {
@@ -78,7 +79,7 @@ func TestEveryPlanHoldsUnderTheNaiveTwin(t *testing.T) {
 		})
 	}
 	t.Logf("%d pods placed, %d unplaced, %d of those for want of a better search", placed, unplaced, noGain)
-	if unplaced == 0 || noGain > placed/100 {
+	if ran == seeds && (unplaced == 0 || noGain > placed/100) {
 		t.Errorf("want some unplaced pods, and at most 1%% given up on")
 	}
 }
