@@ -61,9 +61,7 @@ func (w *world) booting(group string) int {
 
 func (w *world) order(up plan.ScaleUp) {
 	if w.nextTemplate(up.NodeGroup) == nil {
-		refusal := &cloudprovider.LaunchError{Code: "OutOfStock", Message: "scripted in the replay", OutOfResources: true}
-		w.remember(planner.OrderFailed{Group: up.NodeGroup, Err: refusal, At: w.state.Now})
-		w.wake()
+		w.refuse(up.NodeGroup)
 		return
 	}
 	w.observation(up.NodeGroup).TargetSize += up.Add
@@ -71,11 +69,23 @@ func (w *world) order(up plan.ScaleUp) {
 	w.launchMachines()
 }
 
+func (w *world) refuse(group string) {
+	refusal := &cloudprovider.LaunchError{Code: "OutOfStock", Message: "scripted in the replay", OutOfResources: true}
+	w.remember(planner.OrderFailed{Group: group, Err: refusal, At: w.state.Now})
+	w.wake()
+}
+
+// launchMachines fills each group to its target. A machine that cannot be had
+// fails at once, and its request is withdrawn as the controller would.
 func (w *world) launchMachines() {
-	for _, group := range w.state.NodeGroups {
-		for range group.TargetSize - len(group.Members) - w.booting(group.ID) {
+	for i := range w.state.NodeGroups {
+		group := &w.state.NodeGroups[i]
+		for unmet := group.TargetSize - len(group.Members) - w.booting(group.ID); unmet > 0; unmet-- {
 			template := w.nextTemplate(group.ID)
 			if template == nil {
+				group.TargetSize -= unmet
+				w.remember(planner.Repaired{Repair: plan.Repair{NodeGroup: group.ID, Action: plan.RepairDecreaseTarget, Count: unmet}, At: w.state.Now})
+				w.refuse(group.ID)
 				break
 			}
 			w.launches = append(w.launches, launch{group.ID, template, w.state.Now.Add(w.groups.Group(group.ID).BootTime)})

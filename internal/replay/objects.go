@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,6 +91,14 @@ func running(before corev1.PodStatus, since metav1.Time, ready bool) corev1.PodS
 		status.Phase, status.Conditions[0].Status = corev1.PodRunning, corev1.ConditionTrue
 	}
 	return status
+}
+
+func longReady(before corev1.PodStatus, now time.Time) corev1.PodStatus {
+	since := metav1.NewTime(now.Add(-time.Hour))
+	if before.StartTime != nil && before.StartTime.After(since.Time) {
+		before.StartTime = nil
+	}
+	return running(before, since, true)
 }
 
 // isReady holds because a replay's pods stay in phase Pending until they are ready.

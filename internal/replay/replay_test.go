@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -121,20 +122,18 @@ func TestReplicasAndNodesFollowTheLoadDownToZeroAndBack(t *testing.T) {
 	}
 }
 
-func TestScriptedFailures(t *testing.T) {
-	for name, tc := range map[string]struct {
-		events      []string
-		least, most time.Duration
-		// cost tells which group replaced the node.
-		cost float64
-	}{
-		"a node is replaced":            {[]string{"6m,fail-node=a"}, boot + podStart, boot + podStart + 5*time.Second, 0.5},
-		"a brief stock-out delays that": {[]string{"5m,stock-out=a,for=2m", "6m,fail-node=a"}, boot + podStart + time.Minute, boot + podStart + 65*time.Second, 29.0 / 60},
+func TestALostNodeIsReplacedOnce(t *testing.T) {
+	// Six minutes of "a" at 1, and six more of whichever group replaces it.
+	for events, cost := range map[string]float64{
+		"6m,fail-node=a":                       0.2,
+		"6m,fail-node=a 1m,stock-out=a,for=1m": 0.2,
+		"6m,fail-node=a 1m,stock-out=a":        0.3,
+		"6m,fail-zone=a":                       0.3,
 	} {
-		run := play(t, shop(queueScaler()), steps(4, 30), tc.events...).WithForecast
-		between(t, name, run.TimeUnderCapacity, tc.least, tc.most)
-		if diff := run.Cost - tc.cost; diff < -0.01 || diff > 0.01 || run.Evictions != 0 {
-			t.Errorf("%s: %+v", name, figures(run))
+		run := play(t, shop(queueScaler()), steps(4, 12), strings.Fields(events)...).WithForecast
+		between(t, events, run.TimeUnderCapacity, boot+podStart, boot+podStart+5*time.Second)
+		if math.Abs(run.Cost-cost) > 0.005 || run.Evictions != 0 || run.PeakNodes != 1 {
+			t.Errorf("%s: %+v", events, figures(run))
 		}
 	}
 }
@@ -151,7 +150,7 @@ func TestAGroupOutOfStockGivesWayToTheNext(t *testing.T) {
 func TestVolumesKeepTheirPodsInALostZone(t *testing.T) {
 	state := shop(queueScaler(), fixture.StorageClass("standard").Default(),
 		fixture.StatefulSet("db", 2, fixture.Template("1", "1Gi")).Volume("data", ""))
-	report := play(t, state, steps(4, 30), "1m,fail-zone=a")
+	report := play(t, state, steps(4, 6), "1m,fail-zone=a")
 	// The set starts its pods in order, so only the first is waiting.
 	if run := report.WithForecast; last(run).ReadyReplicas != 4 || run.UnplacedPods != 1 {
 		t.Errorf("ends at %+v with %+v", last(run), figures(run))

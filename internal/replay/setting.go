@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -130,8 +129,7 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 		pod = new(*pod)
 		pod.Status.NominatedNodeName = ""
 		if bound {
-			since := metav1.NewTime(state.Now.Add(-time.Hour))
-			pod.Status = running(pod.Status, since, true)
+			pod.Status = longReady(pod.Status, state.Now)
 		}
 		if kind == kindDeployment && find(rest.Deployments, pod.Namespace, name) != nil {
 			hashes[pod.Namespace+"/"+name] = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]

@@ -64,6 +64,7 @@ func (w *world) run(ctx context.Context) error {
 	if err := w.warmUp(ctx); err != nil {
 		return err
 	}
+	w.agePods()
 	w.state.Autoscalers = []*hpa.Autoscaler{w.load.startingAutoscaler(w.census.replicas)}
 	w.score, w.nextPlan = w.newScore(), w.state.Now
 	period := w.config.Demand.HPA.Period(w.load.autoscaler).Round(tick)
@@ -116,6 +117,16 @@ func (w *world) warmUp(ctx context.Context) error {
 	return nil
 }
 
+// agePods ends the start-up of the pods that the warm-up made, during which an autoscaler distrusts their cpu.
+func (w *world) agePods() {
+	for i, pod := range w.state.Pods {
+		if isReady(pod) {
+			w.state.Pods[i] = with(pod, func(p *corev1.Pod) { p.Status = longReady(p.Status, w.state.Now) })
+		}
+	}
+	w.takeCensus()
+}
+
 func (w *world) awaitsDelay() bool {
 	return w.state.Now.Sub(w.initial.Now) < w.config.Demand.NewPodScaleUpDelay
 }
@@ -159,7 +170,8 @@ func (w *world) decide() *plan.Plan {
 	p, w.memory = planner.Decide(w.state, w.memory, config)
 	w.nextPlan = w.state.Now.Add(w.options.ScanInterval)
 	for _, finding := range p.Findings {
-		if key := (findingKey{finding.Code, finding.Object}); w.findings[key].Code == "" {
+		// The metrics are the replay's own, and missing only while no pod is ready.
+		if key := (findingKey{finding.Code, finding.Object}); w.findings[key].Code == "" && finding.Code != plan.MetricUnavailable {
 			w.findings[key] = finding
 		}
 	}

@@ -155,7 +155,7 @@ func (t *table) chooseLoad(records []record, options Options) (Kind, int, error)
 	}
 	log := options.Kind == "" && looksLikeLog(records)
 	switch {
-	case options.Kind == Events, log && len(candidates) != 1, options.Kind == "" && len(t.otherColumns()) == 0:
+	case options.Kind == Events, log && len(candidates) != 1:
 		return Events, noColumn, nil
 	case len(candidates) == 0:
 		return "", 0, fmt.Errorf("no column but the time holds numbers (line %d is %q); to count the rows, pass --trace-kind=events", records[0].line, records[0].excerpt())

@@ -103,6 +103,7 @@ func TestAmbiguityNamesTheOptionThatSettlesIt(t *testing.T) {
 		},
 		"decimals or thousands": {"time;load\n0;1.200\n60;2.500\n", `line 2: "1.200" may have decimals or thousands`, Options{DecimalMark: Comma}, Sample{time.Minute, 2500}},
 		"two series":            {"time,eu,us\n0,1,2\n60,3,4\n", `column "eu" and column "us" could each be the load`, Options{Column: "us"}, Sample{time.Minute, 4}},
+		"steady times alone":    {"time,load\n0,\n1,\n2,\n", "no column but the time holds numbers", Options{Kind: Events}, Sample{time.Second, 2}},
 		"two times": {
 			"start,end,load\n12:00,12:05,1\n12:01,12:07,2\n", `column "start" and column "end" could each be the time`,
 			Options{TimeColumn: "2"}, Sample{2 * time.Minute, 2},
