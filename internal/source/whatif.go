@@ -24,17 +24,25 @@ type WhatIf struct {
 
 // apply edits a State whose objects nobody else holds, though its pods may share their parts.
 func (w WhatIf) apply(state *cluster.State) error {
-	for _, edit := range w.Replicas {
-		if err := edit.apply(state); err != nil {
-			return fmt.Errorf("setting replicas: %w", err)
-		}
-	}
 	for _, edit := range w.Metrics {
 		if err := edit.apply(state); err != nil {
 			return fmt.Errorf("setting metric %q: %w", edit.Metric, err)
 		}
 	}
-	return remove(state, w.RemoveNodes, w.RemoveZones)
+	if len(w.Replicas)+len(w.RemoveNodes)+len(w.RemoveZones) == 0 {
+		return nil
+	}
+	serving := servingPods(state)
+	for _, edit := range w.Replicas {
+		if err := edit.apply(state); err != nil {
+			return fmt.Errorf("setting replicas: %w", err)
+		}
+	}
+	if err := remove(state, w.RemoveNodes, w.RemoveZones); err != nil {
+		return err
+	}
+	shiftLoad(state, serving)
+	return nil
 }
 
 // MetricEdit sets a metric's value for one autoscaler, or for all that use the metric.

@@ -29,9 +29,6 @@ type removal struct {
 }
 
 func remove(state *cluster.State, nodes, zones []string) error {
-	if len(nodes)+len(zones) == 0 {
-		return nil
-	}
 	names, known := sets.New(nodes...), zonesIn(state)
 	r := removal{state: state, zones: sets.New(zones...), nodes: map[string]*corev1.Node{}}
 	for _, node := range state.Nodes {

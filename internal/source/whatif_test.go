@@ -54,6 +54,19 @@ func TestRemovingANodeLeavesItsPodsWaiting(t *testing.T) {
 	equal(t, "target, members and notices", []int{0, 0, 0}, []int{group.TargetSize, len(group.Members), len(group.Notices)})
 }
 
+func TestTheLoadOfLostPodsFallsOnTheRest(t *testing.T) {
+	const key = "HorizontalPodAutoscaler/shop/web"
+	var total int64
+	for _, sample := range spikeWith(t, source.WhatIf{RemoveZones: []string{"a"}}).Readings[key][0].Pods {
+		total += sample.Milli
+	}
+	equal(t, "cpu in use", 6000, total)
+
+	edits := metric(t, "cpu=100%")
+	edits.Replicas = replicas(t, "web=1").Replicas
+	equal(t, "utilization of one pod in place of four", 400, *spikeWith(t, edits).Readings[key][0].Current.AverageUtilization)
+}
+
 func TestAGroupKnowsItsNodesAfterLosingTheLast(t *testing.T) {
 	request := stdin(node("n", "pool: a"), nodeGroup("g", "maxSize: 3, nodeSelector: {}"))
 	request.WhatIf.RemoveNodes = []string{"n"}
