@@ -15,9 +15,6 @@ import (
 // TemplateLabel marks a node that exists only in a simulation.
 const TemplateLabel = "cluster-autoscaler.kubernetes.io/template-node"
 
-// defaultMaxPods is the kubelet's.
-const defaultMaxPods = 110
-
 // The prefixes of the keys in Origins.
 const (
 	fieldLabel       = "labels/"
@@ -237,7 +234,7 @@ func (d *draft) addDefaults() {
 	}
 	labels[TemplateLabel] = "true"
 	if _, known := status.Allocatable[corev1.ResourcePods]; !known {
-		status.Allocatable[corev1.ResourcePods] = *resource.NewQuantity(defaultMaxPods, resource.DecimalSI)
+		status.Allocatable[corev1.ResourcePods] = *resource.NewQuantity(learn.DefaultMaxPods, resource.DecimalSI)
 		status.Capacity[corev1.ResourcePods] = status.Allocatable[corev1.ResourcePods]
 		d.Origins[fieldAllocatable+string(corev1.ResourcePods)] = assumed
 	}

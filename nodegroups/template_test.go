@@ -36,6 +36,8 @@ func TestTemplateValues(t *testing.T) {
 		{"declared at zero", "allocatable/cpu", "4", "declared", parts{group()}},
 		{"one node lowers the declaration", "allocatable/cpu", "3920m", "seen on 1 node", parts{group(), member("a").Has("cpu", "3920m")}},
 		{"nodes raise the pod limit", "allocatable/pods", "250", "seen on 1 node", parts{group(), member("a").Has("pods", "250")}},
+		{"a hand-written node's default does not", "allocatable/pods", "29", "declared",
+			parts{group().Has("pods", "29"), member("a").With(func(n *corev1.Node) { n.CreationTimestamp = metav1.Time{} })}},
 		{"a node that is still booting shows its size", "allocatable/cpu", "3", "seen on 1 node", parts{group(), member("a").Has("cpu", "3").Age(time.Second).UnreadyFor(0)}},
 		{"one small node of three is ignored", "allocatable/cpu", "4", "seen on 3 nodes", parts{group(), member("a").Has("cpu", "1"), member("b"), member("c")}},
 		{"one large node of three is ignored", "allocatable/cpu", "4", "seen on 3 nodes", parts{group(), member("a").Has("cpu", "64"), member("b"), member("c")}},

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
@@ -145,6 +146,20 @@ func TestPodsFollowWhenTheirHostGoesToo(t *testing.T) {
 	o := newWorld(t).plan(group(), member("a"), app("pa", "100m", "a"), member("b").Label("only", "b"), app("pb", "200m", "b").Select("only", "b"), member("c"), app("pc", "300m", "c"))
 	equal(t, "removed", o.removed(), []string{"a", "c"})
 	equal(t, "moves", append(o.ScaleDowns[0].Moves, o.ScaleDowns[1].Moves...), []plan.Move{{Pod: "default/pa", Node: "b"}, {Pod: "default/pc", Node: "b"}})
+}
+
+func TestPodIsNotStrandedByALaterRemoval(t *testing.T) {
+	follows := func(p *corev1.Pod) {
+		p.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+			TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}},
+		}}}}
+	}
+	// The client can move only within zone a, and the database only out of it.
+	o := newWorld(t).plan(group(), fixture.Node("small", "1", "1Gi").Zone("a").Label("client", "ok"), fixture.Node("large", "8", "1Gi").Zone("b"),
+		member("first").Zone("a"), app("client", "100m", "first").Select("client", "ok").With(follows),
+		member("second").Zone("a"), app("db", "2", "second").Label("app", "db"))
+	equal(t, "removed", o.removed(), []string{"second"})
+	equal(t, "kept", o.kept("first"), checks{plan.CheckNoPlaceToMove})
 }
 
 func zoned(counts ...int) fixture.Part {

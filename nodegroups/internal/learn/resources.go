@@ -23,11 +23,19 @@ func positive(list corev1.ResourceList, name corev1.ResourceName) bool {
 	return amount.Sign() > 0
 }
 
+// DefaultMaxPods is the kubelet's.
+const DefaultMaxPods = 110
+
+// isDefaulted spots the pod limit that a node written by hand is given when it states none.
+func isDefaulted(node *corev1.Node, name corev1.ResourceName, amount resource.Quantity) bool {
+	return name == corev1.ResourcePods && node.CreationTimestamp.IsZero() && amount.Value() == DefaultMaxPods
+}
+
 func agreeOnResources(samples []Sample, of func(*corev1.Node) corev1.ResourceList, prior Prior, previous corev1.ResourceList) corev1.ResourceList {
 	amounts := map[corev1.ResourceName][]resource.Quantity{}
 	for _, s := range samples {
 		for name, amount := range of(s.Node) {
-			if amount.Sign() > 0 {
+			if amount.Sign() > 0 && !isDefaulted(s.Node, name, amount) {
 				amounts[name] = append(amounts[name], amount)
 			}
 		}
