@@ -233,7 +233,7 @@ func TestOnlyFlagsGivenWithoutEffectAreReported(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := f.Ignored()
-	if len(got) != 2 || got[0].Flag != "--predicate-parallelism" || got[1].Flag != "--feature-gates=LongGone" {
+	if len(got) != 2 || got[0].Flag != "--feature-gates" || got[1].Flag != "--predicate-parallelism" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -3,13 +3,9 @@ package flags
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
-
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/component-base/featuregate"
 
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/planner"
@@ -25,7 +21,6 @@ type Settings struct {
 	Logging    Logging
 
 	schedulerConfigFile string
-	featureGates        map[string]bool
 }
 
 // Provider chooses and configures the cloud provider.
@@ -44,11 +39,10 @@ func defaultSettings() Settings {
 	return Settings{
 		Cluster: defaultCluster(),
 		// The AWS package's own defaults would bring its SDK into every test here; a test of cmd/tandem compares them.
-		Provider:     Provider{AWSPodLimit: "eni", AWSMemoryOverhead: 0.075},
-		Planner:      planner.DefaultConfig(),
-		Controller:   controller.DefaultOptions(),
-		Logging:      defaultLogging(),
-		featureGates: map[string]bool{},
+		Provider:   Provider{AWSPodLimit: "eni", AWSMemoryOverhead: 0.075},
+		Planner:    planner.DefaultConfig(),
+		Controller: controller.DefaultOptions(),
+		Logging:    defaultLogging(),
 	}
 }
 
@@ -83,29 +77,14 @@ func (f *Flags) Ignored() []Ignored {
 			list = append(list, Ignored{"--" + row.name, plain(row.help)})
 		}
 	}
-	// Gates come and go with each release, and a stale one should not stop a swap.
-	known := utilfeature.DefaultMutableFeatureGate.GetAll()
-	for _, name := range slices.Sorted(maps.Keys(f.settings.featureGates)) {
-		if _, ok := known[featuregate.Feature(name)]; !ok {
-			list = append(list, Ignored{"--feature-gates=" + name, "This version of Kubernetes has no such gate."})
-		}
-	}
 	return list
 }
 
 // plain drops the backticks that the docs page wants.
 func plain(help string) string { return strings.ReplaceAll(help, "`", "") }
 
-// LoadScheduler sets the process's feature gates, which the scheduler's plugins
-// read, and then loads the profile into Planner.
+// LoadScheduler reads --scheduler-config-file into Planner.
 func (s *Settings) LoadScheduler() error {
-	gates, known := maps.Clone(s.featureGates), utilfeature.DefaultMutableFeatureGate.GetAll()
-	maps.DeleteFunc(gates, func(name string, _ bool) bool { _, ok := known[featuregate.Feature(name)]; return !ok })
-	if len(gates) > 0 {
-		if err := utilfeature.DefaultMutableFeatureGate.SetFromMap(gates); err != nil {
-			return fmt.Errorf("--feature-gates: %w", err)
-		}
-	}
 	if s.schedulerConfigFile == "" {
 		return nil
 	}

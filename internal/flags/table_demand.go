@@ -31,6 +31,5 @@ func demandFlags(s *Settings) topic {
 		{"allowed-scheduler-names", commaSeparated(&c.AllowedSchedulers), "If any, only these schedulers' pods get new nodes. Others' running pods still take room.", works},
 		{"max-future-pods", count(&c.MaxFuturePods), "Pods that do not exist yet in one plan. Beyond it, namespaces get equal shares.", added},
 		{"scheduler-config-file", text(&s.schedulerConfigFile), "Path of a KubeSchedulerConfiguration, whose profile the simulation uses.", works},
-		{"feature-gates", gates(s.featureGates), "Kubernetes feature gates, as `NAME=true,...`, for the scheduler's plugins. An unknown one costs a log line.", works},
 	}}
 }

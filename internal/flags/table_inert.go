@@ -2,6 +2,7 @@ package flags
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -22,6 +23,18 @@ func inertQuantity() *value {
 	return custom("quantity", "0", func(text string) error {
 		if _, err := resource.ParseQuantity(text); err != nil {
 			return errors.New("must be a quantity, such as 512 or 1Mi")
+		}
+		return nil
+	})
+}
+
+func inertGates() *value {
+	return custom("map", "", func(text string) error {
+		for pair := range strings.SplitSeq(text, ",") {
+			_, state, _ := strings.Cut(pair, "=")
+			if _, err := parseBool(strings.TrimSpace(state)); err != nil && pair != "" {
+				return fmt.Errorf("%q must be NAME=true or NAME=false", pair)
+			}
 		}
 		return nil
 	})
@@ -69,6 +82,7 @@ func ignoredFlags() topic {
 		{"enable-graceful-degradation", inertBool(false), internal, ignored},
 		{"enable-inter-pod-affinity-hostname-fast-path", inertBool(false), internal, ignored},
 		{"fastpath-binpacking-enabled", inertBool(false), internal, ignored},
+		{"feature-gates", inertGates(), "The simulation always uses its scheduler's default gates.", ignored},
 		{"gce-concurrent-refreshes", inertInt(1), gce, ignored},
 		{"gce-expander-ephemeral-storage-support", inertBool(true), gce, ignored},
 		{"gce-mig-instances-min-refresh-wait-time", inertTime(5 * time.Second), gce, ignored},

@@ -167,24 +167,6 @@ func commaSeparated(field *[]string) *value {
 
 func commas(items []string) string { return strings.Join(items, ",") }
 
-// gates takes NAME=BOOL pairs.
-func gates(field map[string]bool) *value {
-	return custom("map", "", func(text string) error {
-		for pair := range strings.SplitSeq(text, ",") {
-			name, state, _ := strings.Cut(pair, "=")
-			on, err := strconv.ParseBool(strings.TrimSpace(state))
-			switch {
-			case pair == "":
-			case err != nil:
-				return fmt.Errorf("%q must be NAME=true or NAME=false", pair)
-			default:
-				field[strings.TrimSpace(name)] = on
-			}
-		}
-		return nil
-	})
-}
-
 // then runs after each good value, for a setting that two parts need.
 func (v *value) then(after func()) *value {
 	set := v.set

@@ -22,7 +22,7 @@ func describeCapacity(r *plan.CapacityReport, exact bool) document {
 			unplacedSection(r.Unplaced, exact),
 			findingsSection(r.Findings, exact),
 		},
-		Figures: func() figures { return figures{Costs: capacityCosts(r), Fill: fillFigure("Nodes at peak", r.Nodes)} },
+		Figures: func() figures { return figures{Costs: capacityCosts(r), Fill: capacityFill(r)} },
 	}
 }
 
@@ -35,9 +35,12 @@ func capacityAnswer(r *plan.CapacityReport) (string, tone) {
 	}
 	peak := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesAtPeak })
 	survive := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesToSurvive })
-	clauses := []string{fmt.Sprintf("the peak needs %s, and %s to survive losing %s",
+	wording, tone := "the peak needs %s, and %s to survive losing %s", toneGood
+	if slices.ContainsFunc(r.Findings, func(f plan.Finding) bool { return f.Code == plan.CannotSurvive }) {
+		wording, tone = "the peak needs %s, and even with %s some pods do not survive losing %s", toneBad
+	}
+	clauses := []string{fmt.Sprintf(wording,
 		size(count(peak, "node"), r.Cost.AtPeakHourly), size(whole(survive), r.Cost.ToSurviveHourly), lossName(r.Survive))}
-	tone := toneGood
 	if short := len(slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g plan.GroupCapacity) bool { return shortfall(g) <= 0 })); short > 0 {
 		clauses, tone = append(clauses, "maxSize is too small in "+count(short, "group")), toneBad
 	}

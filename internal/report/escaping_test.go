@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
@@ -63,6 +64,19 @@ func TestInputStaysTextInEveryFormat(t *testing.T) {
 			}
 		}
 	}
+}
+
+func FuzzNoFormatLetsUnsafeTextThrough(f *testing.F) {
+	f.Add(hostile)
+	f.Add("\xff\ufeff\u2028")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, format := range Formats() {
+			out := render(t, filled[plan.Plan](text), Options{Format: format, Width: 80})
+			if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && isUnsafe(r) }) {
+				t.Errorf("%s gives %q", format, out)
+			}
+		}
+	})
 }
 
 func TestPrintable(t *testing.T) {

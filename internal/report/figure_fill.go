@@ -53,8 +53,21 @@ type stateRun struct {
 	Nodes int
 }
 
-// nodeLeaving is the state, in pictures alone, of a node that the plan removes.
-const nodeLeaving plan.NodeState = "Leaving"
+// The states that only pictures have.
+const (
+	nodeLeaving plan.NodeState = "Leaving"
+	// A capacity report starts each group from nothing, so its nodes are not new in a plan's sense.
+	nodeNeeded plan.NodeState = "Needed"
+)
+
+func capacityFill(r *plan.CapacityReport) *nodesFigure {
+	return fillFigure("Nodes at peak", each(r.Nodes, func(node plan.Node) plan.Node {
+		if node.State == plan.NodeNew {
+			node.State = nodeNeeded
+		}
+		return node
+	}))
+}
 
 func planFill(p *plan.Plan) *nodesFigure {
 	leaving := map[string]bool{}
@@ -73,7 +86,7 @@ func fillFigure(title string, nodes []plan.Node) *nodesFigure {
 	if len(nodes) == 0 {
 		return nil
 	}
-	states := []plan.NodeState{plan.NodePresent, nodeLeaving, plan.NodeArriving, plan.NodeNew}
+	states := []plan.NodeState{plan.NodePresent, nodeLeaving, plan.NodeArriving, plan.NodeNew, nodeNeeded}
 	nodes = slices.Clone(nodes)
 	slices.SortStableFunc(nodes, func(a, b plan.Node) int {
 		return cmp.Or(cmp.Compare(a.NodeGroup, b.NodeGroup), slices.Index(states, a.State)-slices.Index(states, b.State),

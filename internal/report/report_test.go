@@ -96,15 +96,24 @@ func TestColorChangesNothingButColor(t *testing.T) {
 }
 
 func TestWrappingKeepsEveryWordWithinTheWidth(t *testing.T) {
-	const width = 90
-	wrapped := render(t, busyPlan(), Options{Format: Text, Width: width})
-	for line := range strings.Lines(wrapped) {
-		if uniseg.StringWidth(line) > width {
-			t.Errorf("too wide: %q", line)
+	for width := 60; width <= 120; width++ {
+		wrapped := render(t, busyPlan(), Options{Format: Text, Width: width})
+		for line := range strings.Lines(wrapped) {
+			if uniseg.StringWidth(line) > width {
+				t.Errorf("wider than %d: %q", width, line)
+			}
+		}
+		if diff := cmp.Diff(strings.Fields(render(t, busyPlan(), Options{Format: Text})), strings.Fields(wrapped)); diff != "" {
+			t.Error(diff)
 		}
 	}
-	if diff := cmp.Diff(strings.Fields(render(t, busyPlan(), Options{Format: Text})), strings.Fields(wrapped)); diff != "" {
-		t.Error(diff)
+}
+
+func TestTheAnswerPromisesNoSurvivalThatAFindingDenies(t *testing.T) {
+	r := capacityReport()
+	r.Survive, r.Findings = "zone", []plan.Finding{{Code: plan.CannotSurvive}}
+	if got, _ := capacityAnswer(r); !strings.Contains(got, "even with 6 ($1.152/h) some pods do not survive losing a zone") {
+		t.Error(got)
 	}
 }
 

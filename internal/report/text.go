@@ -20,6 +20,8 @@ const (
 const (
 	// narrowestWrap is the least room in which wrapping still helps.
 	narrowestWrap = 24
+	// crampedIndent starts a last cell that gets a line of its own, for lack of that room.
+	crampedIndent = 6
 	// widestColumn keeps one long name from pushing every other row aside.
 	widestColumn = 60
 	columnGap    = "  "
@@ -110,13 +112,22 @@ func (w *textWriter) row(columns []column, widths []int, r row, s style) {
 	for i, cell := range r.Cells[:last] {
 		lead += pad(shown(cell), widths[i], columns[i].Numeric) + columnGap
 	}
-	if columns[last].Numeric || r.Cells[last] == "" {
-		w.WriteString(w.styled(strings.TrimRight(lead+pad(shown(r.Cells[last]), widths[last], true), " "), s) + "\n")
-	} else {
-		w.line(w.styled(lead, s), uniseg.StringWidth(lead), r.Cells[last], s)
+	cell, indent := shown(r.Cells[last]), uniseg.StringWidth(lead)
+	room := w.width - indent
+	cramped := w.width > 0 && room < narrowestWrap
+	if cramped {
+		indent = crampedIndent
+	}
+	switch {
+	case columns[last].Numeric || cell == "":
+		w.WriteString(w.styled(strings.TrimRight(lead+pad(cell, widths[last], true), " "), s) + "\n")
+	case cramped && uniseg.StringWidth(cell) > room:
+		w.WriteString(w.styled(strings.TrimRight(lead, " "), s) + "\n")
+		w.line(strings.Repeat(" ", indent), indent, r.Cells[last], s)
+	default:
+		w.line(w.styled(lead, s), indent, r.Cells[last], s)
 	}
 	if r.Aside != "" {
-		indent := uniseg.StringWidth(lead)
 		w.line(strings.Repeat(" ", indent), indent, r.Aside, dim)
 	}
 }
