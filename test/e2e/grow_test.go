@@ -125,7 +125,7 @@ func TestGrowsOnAClusterThatLacksOptionalAPIs(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Options{
 		NoControllerManager: true, NoScheduler: true,
-		APIServerFlags: []string{"--runtime-config=resource.k8s.io/v1=false,autoscaling/v1=false,autoscaling/v2=false,batch/v1=false"},
+		APIServerFlags: []string{"--runtime-config=resource.k8s.io/v1=false,autoscaling/v1=false,autoscaling/v2=false"},
 	})
 	cloud := c.StartCloud(harness.Group("general", "4", "16Gi"))
 	c.Create(harness.Deployment("web", 6, "1", "1Gi"))

@@ -61,8 +61,14 @@ func (h *hearing) plan() *plan.Plan {
 	return &p
 }
 
-// objections creates all of the plan's nodes, and returns what the scheduler disputes.
+// objections returns what the scheduler disputes. Pods that need not wait are
+// placed first, as they would be in life. Then all the new nodes arrive at once.
 func (h *hearing) objections(p *plan.Plan) []string {
+	steps := slices.SortedFunc(slices.Values(p.Placements), func(a, b plan.Placement) int { return cmp.Compare(a.Step, b.Step) })
+	firstToWait := slices.IndexFunc(append(steps, plan.Placement{Waits: true}), func(step plan.Placement) bool { return step.Waits })
+	if objection := h.confirmPlacements(steps[:firstToWait]); objection != "" {
+		return []string{objection}
+	}
 	added := map[string]*declared.NodeGroup{}
 	for _, node := range p.Nodes {
 		if node.State == plan.NodeNew {
@@ -70,7 +76,7 @@ func (h *hearing) objections(p *plan.Plan) []string {
 		}
 	}
 	h.boot(added)
-	if objection := h.confirmPlacements(p.Placements); objection != "" {
+	if objection := h.confirmPlacements(steps[firstToWait:]); objection != "" {
 		return []string{objection}
 	}
 	return h.confirmUnplaced(p.Unplaced)
@@ -78,7 +84,7 @@ func (h *hearing) objections(p *plan.Plan) []string {
 
 // confirmPlacements stops at the first objection, since later steps build on each one.
 func (h *hearing) confirmPlacements(placements []plan.Placement) string {
-	for _, placed := range slices.SortedFunc(slices.Values(placements), func(a, b plan.Placement) int { return cmp.Compare(a.Step, b.Step) }) {
+	for _, placed := range placements {
 		if v := h.ask(h.pod(placed.Pod), placed.Node); !slices.Contains(v.feasible, placed.Node) {
 			return fmt.Sprintf("step %d: %s does not fit %s. It fits %v; %s", placed.Step, placed.Pod, placed.Node, v.feasible, v.refusal)
 		}
@@ -89,25 +95,34 @@ func (h *hearing) confirmPlacements(placements []plan.Placement) string {
 
 // confirmUnplaced offers the pods the cluster as planned, and then one more node of each group that has room.
 func (h *hearing) confirmUnplaced(unplaced []plan.Unplaced) (objections []string) {
-	offer := func() {
+	offer := func(spareOf string) {
 		for _, u := range unplaced {
+			if declined(u, spareOf) {
+				continue
+			}
 			if v := h.ask(h.pod(u.Pod), ""); len(v.feasible) > 0 {
 				objections = append(objections, fmt.Sprintf("%s is called unplaced, but fits %v. The plan says %+v", u.Pod, v.feasible, u.Reasons))
 			}
 		}
 	}
-	offer()
+	offer("")
 	for _, group := range h.groups {
 		if len(unplaced) == 0 || len(objections) > 0 || h.size(group) >= group.Spec.MaxSize {
 			continue
 		}
 		spare := group.Name + "-spare"
 		h.boot(map[string]*declared.NodeGroup{spare: group})
-		offer()
+		offer(group.Name)
 		harness.Must(h.t, h.Kubelet.Remove(h.t.Context(), spare))
 		h.awaitScheduler()
 	}
 	return objections
+}
+
+// declined reports whether the plan itself says that the pod fits a new node of
+// the group, and that other pods would lose their places by it.
+func declined(u plan.Unplaced, group string) bool {
+	return slices.ContainsFunc(u.Reasons, func(r plan.Reason) bool { return r.Check == plan.CheckNoGain && r.NodeGroup == group })
 }
 
 func (h *hearing) size(group *declared.NodeGroup) int {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,7 +20,7 @@ import (
 func TestSchedulerConfirmsRandomPlans(t *testing.T) {
 	first, last := seeds(t)
 	c, extender := startCourt(t)
-	var placed, unplaced int
+	var placed, unplaced, noGain int
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			h := openHearing(t, c, extender, generate(seed))
@@ -31,9 +32,14 @@ func TestSchedulerConfirmsRandomPlans(t *testing.T) {
 				t.Error(objection)
 			}
 			placed, unplaced = placed+len(p.Placements), unplaced+len(p.Unplaced)
+			for _, u := range p.Unplaced {
+				if slices.ContainsFunc(h.groups, func(g *declared.NodeGroup) bool { return declined(u, g.Name) }) {
+					noGain++
+				}
+			}
 		})
 	}
-	t.Logf("judged %d placements and %d unplaced pods in %d clusters", placed, unplaced, last-first+1)
+	t.Logf("judged %d placements and %d unplaced pods (%d with the reason NoGain) in %d clusters", placed, unplaced, noGain, last-first+1)
 }
 
 func TestSchedulerObjectsToWrongPlans(t *testing.T) {
@@ -43,7 +49,7 @@ func TestSchedulerObjectsToWrongPlans(t *testing.T) {
 		pending: []*corev1.Pod{harness.Pod("first", "3", "1Gi"), harness.Pod("second", "3", "1Gi")},
 	}
 	nodes := []plan.Node{{Name: "new", NodeGroup: "general", State: plan.NodeNew}}
-	first, second := plan.Placement{Pod: "default/first", Node: "new"}, plan.Placement{Pod: "default/second", Node: "new", Step: 1}
+	first, second := plan.Placement{Pod: "default/first", Node: "new", Waits: true}, plan.Placement{Pod: "default/second", Node: "new", Step: 1, Waits: true}
 	for want, wrong := range map[string]*plan.Plan{
 		"default/second does not fit new":   {Nodes: nodes, Placements: []plan.Placement{second, first}},
 		"default/second is called unplaced": {Nodes: nodes, Placements: []plan.Placement{first}, Unplaced: []plan.Unplaced{{Pod: second.Pod}}},
