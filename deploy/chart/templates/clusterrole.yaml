@@ -36,11 +36,9 @@ rules:
   verbs: [list, watch]
 {{- if or (ne $mode "off") .Values.workloadAutoscalers }}
 # Autoscalers, their targets and their metrics.
-{{- if ne $mode "off" }}
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
   verbs: [list, watch]
-{{- end }}
 {{- if .Values.workloadAutoscalers }}
 - apiGroups: [tandem.autoscaling]
   resources: [workloadautoscalers]
