@@ -15,7 +15,6 @@ import (
 	"github.com/tandem/tandem/cloudprovider/clusterapi"
 	"github.com/tandem/tandem/cloudprovider/externalgrpc"
 	"github.com/tandem/tandem/cloudprovider/kwok"
-	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/flags"
 	"github.com/tandem/tandem/internal/source"
 )
@@ -109,8 +108,8 @@ func closeProvider(ctx context.Context, provider cloudprovider.CloudProvider) {
 func sourceOptions(settings flags.Settings) source.Options {
 	shrink, groups := settings.Planner.Shrink, settings.Planner.Groups
 	return source.Options{
-		Namespace:       settings.Controller.Namespace,
-		SkipAutoscalers: settings.Planner.Demand.HPA.Mode == hpa.ModeOff,
+		Namespace: settings.Controller.Namespace,
+		HPA:       settings.Planner.Demand.HPA,
 		GroupDefaults: cloudprovider.Options{
 			ScaleDownUtilizationThreshold:    &shrink.UtilizationThreshold,
 			ScaleDownGPUUtilizationThreshold: &shrink.GPUUtilizationThreshold,

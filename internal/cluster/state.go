@@ -77,10 +77,12 @@ type State struct {
 	Warnings []Warning
 }
 
-// Warning is an object that could not be read.
+// Warning is something that could not be read.
 type Warning struct {
 	Object  string `json:"object"`
 	Message string `json:"message"`
+	// Unavailable marks an API or a cloud that did not answer in full, as opposed to a faulty object.
+	Unavailable bool `json:"unavailable,omitempty"`
 }
 
 // Scale is what a workload's scale subresource says.

@@ -65,7 +65,8 @@ const (
 
 // Findings about the input.
 const (
-	MalformedObject FindingCode = "MalformedObject"
+	MalformedObject   FindingCode = "MalformedObject"
+	SourceUnavailable FindingCode = "SourceUnavailable"
 )
 
 // Warnings counts the findings of SeverityWarning.

@@ -54,7 +54,7 @@ func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
 		return fmt.Errorf("listing the %s provider's node groups: %w", c.Provider.Name(), err)
 	}
 	if len(groups) == 0 {
-		c.warn(state, "lists no node groups; check --nodes, --node-group-auto-discovery and its rights")
+		c.warn(state, "lists no node groups")
 	}
 	if labeler, ok := c.Provider.(cloudprovider.GPULabeler); ok {
 		if state.GPULabel, err = labeler.GPULabel(ctx); failed(err) {
@@ -79,7 +79,7 @@ func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
 }
 
 func (c *cloud) warn(state *cluster.State, message string) {
-	state.Warnings = append(state.Warnings, cluster.Warning{Object: "cloud provider " + c.Provider.Name(), Message: message})
+	state.Warnings = append(state.Warnings, cluster.Warning{Object: "cloud provider " + c.Provider.Name(), Message: message, Unavailable: true})
 }
 
 func failed(err error) bool { return err != nil && !errors.Is(err, cloudprovider.ErrNotImplemented) }

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -10,7 +11,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/metrics"
 	"github.com/tandem/tandem/internal/source/mirror"
@@ -57,11 +57,7 @@ func Connect(config *rest.Config) (*Clients, error) {
 }
 
 func (c *Clients) mirror(options Options) *mirror.Mirror {
-	config := mirror.Config{Kube: c.Kube, Dynamic: c.Dynamic, Namespace: options.Namespace}
-	if options.SkipAutoscalers {
-		config.Skip = []string{hpa.NativeKind}
-	}
-	return mirror.New(config)
+	return mirror.New(mirror.Config{Kube: c.Kube, Dynamic: c.Dynamic, Namespace: options.Namespace})
 }
 
 // Live keeps a trimmed copy of a cluster. Its objects lack what planning does
@@ -70,7 +66,10 @@ type Live struct {
 	options Options
 	objects *mirror.Mirror
 	cloud   *cloud
-	// poller is nil without a metrics client.
+
+	// polling keeps the poller from being used while it closes.
+	polling sync.Mutex
+	// poller is nil without a metrics client, and once Start's context has ended.
 	poller *metrics.Poller
 }
 
@@ -87,10 +86,25 @@ func NewLive(clients *Clients, options Options) *Live {
 // Start returns once the caches are full, and watches until ctx ends. It fails
 // if a required kind cannot be read. It logs through ctx's klog logger.
 func (l *Live) Start(ctx context.Context) error {
-	if l.poller != nil {
-		context.AfterFunc(ctx, l.poller.Close)
-	}
+	context.AfterFunc(ctx, l.stopPolling)
 	return l.objects.Start(ctx)
+}
+
+func (l *Live) stopPolling() {
+	l.polling.Lock()
+	defer l.polling.Unlock()
+	if l.poller != nil {
+		l.poller.Close()
+		l.poller = nil
+	}
+}
+
+func (l *Live) poll(ctx context.Context, state *cluster.State) {
+	l.polling.Lock()
+	defer l.polling.Unlock()
+	if l.poller != nil {
+		l.poller.Fill(ctx, state)
+	}
 }
 
 // State refreshes and reads the provider, and adds the cached objects and their
@@ -111,9 +125,7 @@ func (l *Live) State(ctx context.Context) (*cluster.State, error) {
 			return nil, err
 		}
 	}
-	if l.poller != nil {
-		l.poller.Fill(ctx, state)
-	}
+	l.poll(ctx, state)
 	state.Now = l.options.Clock.Now().UTC()
 	sortWarnings(state)
 	return state, nil
@@ -125,9 +137,6 @@ func (l *Live) Cached() *cluster.State {
 	state.Now = l.options.Clock.Now().UTC()
 	return state
 }
-
-// Reads reports whether objects of a kind, such as "Deployment", are being watched.
-func (l *Live) Reads(kind string) bool { return l.objects.Reads(kind) }
 
 // Wake signals a new unschedulable pod or a change in a workload's replicas.
 // Signals merge while nobody receives.

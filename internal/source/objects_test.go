@@ -64,6 +64,7 @@ func TestTheTimeIsTheNewestObservation(t *testing.T) {
 	at := func(hour int) time.Time { return time.Date(2026, 1, 1, hour, 0, 0, 0, time.UTC) }
 	equal(t, "objects", at(10), load(t, stdin(dump)).Now)
 	equal(t, "metrics", at(11), load(t, stdin(metric, dump)).Now)
+	equal(t, "as Python writes it", at(11), load(t, stdin(strings.Replace(metric, "01T12", "01 12", 1))).Now)
 	request := stdin(dump)
 	request.Now = at(5)
 	equal(t, "given", at(5), load(t, request).Now)

@@ -47,9 +47,7 @@ type Options struct {
 	GroupDefaults cloudprovider.Options
 	// Namespace is the home of the priority ConfigMap. Empty means kube-system.
 	Namespace string
-	// SkipAutoscalers leaves native HPAs unread, for --hpa-mode=off.
-	SkipAutoscalers bool
-	// HPA sets how often metrics are read. The zero value means hpa.DefaultConfig.
+	// HPA says whose metrics are read, and how often. The zero value means hpa.DefaultConfig.
 	HPA hpa.Config
 	// Clock defaults to the real one.
 	Clock clock.PassiveClock

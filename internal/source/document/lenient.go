@@ -31,8 +31,13 @@ func decodeScalarLeniently(decoder *jsontext.Decoder, pointer any) error {
 }
 
 func scalarSetter(pointer any) func(text string) error {
-	if duration, ok := pointer.(*metav1.Duration); ok {
-		return func(text string) error { return setDuration(duration, text) }
+	switch target := pointer.(type) {
+	case *metav1.Duration:
+		return func(text string) error { return setDuration(target, text) }
+	case *metav1.Time:
+		return func(text string) error { return setTime(&target.Time, text) }
+	case *time.Time:
+		return func(text string) error { return setTime(target, text) }
 	}
 	field := reflect.ValueOf(pointer).Elem()
 	switch field.Kind() {
@@ -53,6 +58,16 @@ func setDuration(duration *metav1.Duration, text string) (err error) {
 		return fmt.Errorf("%.40q is not a duration with a unit, such as 90s or 2m", text)
 	}
 	return nil
+}
+
+// setTime takes the spellings that YAML libraries write, if they give the zone.
+func setTime(at *time.Time, text string) (err error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if *at, err = time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%.40q is not a time with a zone, such as 2026-11-27T09:00:00Z", text)
 }
 
 func setBool(field reflect.Value, text string) error {

@@ -61,7 +61,7 @@ func (f *feed) addTo(state *cluster.State) {
 	defer f.mutex.Unlock()
 	f.objects.addTo(state, f.kind)
 	if err := f.current.err; err != nil && (f.current.access == granted || f.current.access == unknown) {
-		state.Warnings = append(state.Warnings, cluster.Warning{Object: f.endpoint.resource, Message: "cannot be read at present: " + err.Error()})
+		state.Warnings = append(state.Warnings, cluster.Warning{Object: f.endpoint.resource, Message: "cannot be read at present: " + err.Error(), Unavailable: true})
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -25,8 +24,6 @@ type Config struct {
 	Dynamic dynamic.Interface
 	// Namespace is the home of the priority ConfigMap.
 	Namespace string
-	// Skip names kinds to leave unread.
-	Skip []string
 }
 
 // Mirror is the copy. It is safe for concurrent use.
@@ -40,7 +37,7 @@ func New(config Config) *Mirror {
 	m := &Mirror{wake: make(chan struct{}, 1)}
 	codec, served := kinds.NewCodec(), endpoints(config)
 	for _, kind := range kinds.All() {
-		if endpoint, ok := served[kind.Name]; ok && !slices.Contains(config.Skip, kind.Name) {
+		if endpoint, ok := served[kind.Name]; ok {
 			m.feeds = append(m.feeds, &feed{kind: kind, endpoint: endpoint, codec: codec, wake: m.signal, settled: make(chan struct{})})
 		}
 	}
@@ -132,11 +129,6 @@ func (m *Mirror) State() *cluster.State {
 		f.addTo(state)
 	}
 	return state
-}
-
-// Reads reports whether objects of a kind are being read.
-func (m *Mirror) Reads(kind string) bool {
-	return slices.ContainsFunc(m.feeds, func(f *feed) bool { return f.kind.Name == kind && f.status().access == granted })
 }
 
 // Wake signals a new unschedulable pod, or a change in a workload's replicas.
