@@ -121,7 +121,13 @@ func (g *growth) holdWhileSettling(arriving []*slot) {
 		demand[b.fingerprint] += len(b.pods)
 	}
 	for _, b := range g.batches {
-		if b.withheld == nil && demand[b.fingerprint] <= g.memory.Covered[b.fingerprint] && (landing || b.class.DependsOnPods()) {
+		// A climb adds forecast pods as fast as earlier ones are bound, so their count
+		// does not show that an order covers them. Holding them would cost a boot.
+		held := b.class.DependsOnPods()
+		if landing {
+			held = b.urgency != forecast
+		}
+		if held && b.withheld == nil && demand[b.fingerprint] <= g.memory.Covered[b.fingerprint] {
 			b.withheld = &plan.Reason{Check: plan.CheckSettling, Message: "nodes ordered for it are still joining; it is planned again once the scheduler has filled them"}
 		}
 	}
