@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/resource"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/hpa"
@@ -279,4 +280,21 @@ func BenchmarkAnHour(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+// The spike of `make bench`, which docs/replay.md compares with this.
+func TestTheBenchmarkSpike(t *testing.T) {
+	scaler := fixture.HPA("Deployment", "web", 1, 100).Queue(1, 0).Climb(4, 5).With(func(a *hpa.Autoscaler) {
+		a.Spec.Behavior.ScaleUp.Tolerance = &resource.Quantity{}
+	})
+	state := fixture.State(fixture.Group("general", "4", "16Gi").Boot(20*time.Second), fixture.Deployment("web", 4, fixture.Template("1", "1Gi")), scaler)
+	options, config := replay.DefaultOptions(), planner.DefaultConfig()
+	options.PodStartTime, options.ScanInterval, config.Demand.HPA.SyncPeriod = 0, time.Second, 5*time.Second
+	report, err := replay.Run(t.Context(), state, steps(4, 0.25, 40, 1.25), options, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("ready after %s with the forecast, and %s without", report.WithForecast.TimeUntilReady, report.WithoutForecast.TimeUntilReady)
+	between(t, "time until ready", report.WithForecast.TimeUntilReady, 40*time.Second, 43*time.Second)
+	between(t, "time until ready without the forecast", report.WithoutForecast.TimeUntilReady, 60*time.Second, 63*time.Second)
 }
