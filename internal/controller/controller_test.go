@@ -238,6 +238,20 @@ func TestAnOrderInDoubtIsNeverBoughtTwice(t *testing.T) {
 	}
 }
 
+func TestASuccessorWaitsAWhileForNewsOfAGroupWithOpenOrders(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.Do(func() { b := s.AddGroup("b", 0); b.Price, b.BootTime = 0.5, time.Hour })
+		s.scale(8)
+		s.kill(s.start())
+		s.meddle(worldtest.ListGroups, worldtest.Fate{Omit: 1})
+		s.start()
+		time.Sleep(blindWait)
+		s.wantResizes("b+2")
+		time.Sleep(time.Minute)
+		s.wantResizes("b+2", "a+2")
+	})
+}
+
 func TestASuccessorKeepsTheTimers(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.Do(func() { s.AddGroup("b", 1) })

@@ -11,16 +11,44 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/events"
 	"github.com/tandem/tandem/internal/controller/pace"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 // writeAheadWait is the longest that a slow API server may hold orders back.
 const writeAheadWait = 500 * time.Millisecond
+
+// blindWait is how long the loop waits for news of a group with open orders. After
+// that the group has probably been taken out of Tandem's care.
+const blindWait = 2 * time.Minute
+
+// checkOpenOrdersShow fails if a reading leaves out the nodes that a group has on
+// their way, as a new leader's first may. A plan would buy them again elsewhere.
+func (t *term) checkOpenOrdersShow(state *cluster.State) error {
+	for id, remembered := range t.memory.Groups.Groups {
+		shown := len(remembered.Requests) == 0 || slices.ContainsFunc(state.NodeGroups, func(g nodegroups.Observation) bool {
+			return g.ID == id && (g.ReadError == "" || g.Template != nil || len(g.Members) > 0)
+		})
+		if shown {
+			continue
+		}
+		if t.blindSince.IsZero() {
+			t.blindSince = time.Now()
+		}
+		if time.Since(t.blindSince) < blindWait {
+			return fmt.Errorf("the provider does not describe node group %s, which has nodes on their way", id)
+		}
+		return nil
+	}
+	t.blindSince = time.Time{}
+	return nil
+}
 
 // order places the plan's orders. They are recorded and saved first, so that a
 // successor counts them even if this process dies while the cloud is still at work.

@@ -32,6 +32,8 @@ type term struct {
 	announcer *announcer
 	// state is the latest that was read.
 	state *cluster.State
+	// blindSince is set while the cloud says nothing of a group with open orders.
+	blindSince time.Time
 }
 
 // lead acts until ctx or authority ends, and in the first case then tidies up.
@@ -78,6 +80,9 @@ func (t *term) once(ctx context.Context) (pace.Urgency, error) {
 	t.collectRemovals()
 	readAt := time.Now()
 	state, err := t.read(ctx)
+	if err == nil {
+		err = t.checkOpenOrdersShow(state)
+	}
 	if err != nil {
 		return pace.Idle, err
 	}
@@ -92,7 +97,8 @@ func (t *term) once(ctx context.Context) (pace.Urgency, error) {
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
 	t.remove(ctx, p.ScaleDowns)
 	t.announcer.announce(ctx, t.state, p)
-	t.chores.put(t.state, p)
+	// A soft taint on a node whose removal has just begun would only conflict with the hard one.
+	t.chores.put(t.drainer.Overlay(t.state), p)
 	return urgency, nil
 }
 
