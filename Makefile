@@ -70,3 +70,8 @@ dist:
 		rm -r dist/$$name; \
 	done
 	cd dist && $(SHA256SUM) *.tar.gz *.tgz > checksums.txt
+
+.PHONY: faults
+
+faults:
+	go test -count 1 -timeout 0 -v ./internal/controller/faultsim -run Invariants -first $(or $(FIRST),1) -seeds $(or $(SEEDS),5000)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
@@ -42,7 +43,7 @@ func (w *writer) setReplicas(ctx context.Context, a *hpa.Autoscaler, from, to in
 	if err != nil {
 		return err
 	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return retry.RetryOnConflict(wait.Backoff{Steps: 5, Duration: 10 * time.Millisecond}, func() error {
 		scale, err := w.api.Scale(ctx, a)
 		if err != nil {
 			return err

@@ -99,12 +99,14 @@ type Process struct {
 	Distort func(*cluster.State)
 	// Skew is how far the process's wall clock is off.
 	Skew time.Duration
+	// FactsAt is the moment that the objects of its latest State show.
+	FactsAt time.Time
 
-	world       *World
-	wake        chan struct{}
-	readCloud   func(context.Context, *cluster.State) error
-	frozen      *cluster.State
-	frozenUntil time.Time
+	world                 *World
+	wake                  chan struct{}
+	readCloud             func(context.Context, *cluster.State) error
+	frozen                *cluster.State
+	frozenAt, frozenUntil time.Time
 }
 
 // NewProcess adds a process.

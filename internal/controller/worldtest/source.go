@@ -17,7 +17,7 @@ func (p *Process) Wake() <-chan struct{} { return p.wake }
 
 // Freeze makes the process's caches show the world as it is now, for a while.
 func (p *Process) Freeze(d time.Duration) {
-	p.frozen, p.frozenUntil = p.world.objects(), time.Now().Add(d)
+	p.frozen, p.frozenAt, p.frozenUntil = p.world.objects(), time.Now(), time.Now().Add(d)
 }
 
 // Cached returns what the caches show.
@@ -52,6 +52,11 @@ func (w *World) objects() *cluster.State {
 
 // State adds the cloud to the cached objects, read as a live source reads it.
 func (p *Process) State(ctx context.Context) (*cluster.State, error) {
+	p.world.Do(func() {
+		if p.FactsAt = time.Now(); p.FactsAt.Before(p.frozenUntil) {
+			p.FactsAt = p.frozenAt
+		}
+	})
 	state := p.Cached()
 	if err := p.readCloud(ctx, state); err != nil {
 		return nil, err

@@ -1,0 +1,284 @@
+package faultsim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tandem/tandem/internal/controller/taints"
+	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/fixture"
+)
+
+// invariant is a promise of the controller.
+type invariant string
+
+const (
+	podsEvicted     invariant = "no node is deleted while it holds a pod"
+	budgetsKept     invariant = "no disruption budget is exceeded"
+	groupsBounded   invariant = "no group leaves its bounds"
+	replicasBounded invariant = "no workload leaves its bounds"
+	boughtOnce      invariant = "no demand is bought twice"
+	leaderOnly      invariant = "only the Lease's holder writes"
+	cordonsKept     invariant = "no operator's cordon is lifted"
+	noPanic         invariant = "nothing panics"
+
+	podsRun       invariant = "in the end every pod runs"
+	noTaintLeft   invariant = "in the end no taint is left"
+	noWaste       invariant = "in the end no empty node is left"
+	nothingFlaps  invariant = "in the end nothing flaps"
+	metricsObeyed invariant = "in the end the replicas follow the metric"
+)
+
+type violation struct {
+	invariant invariant
+	detail    string
+}
+
+// loadSettled is how long after the storm the last late call has landed, and an autoscaler has found its level.
+const loadSettled = 3 * time.Minute
+
+// judge checks the invariants against the world itself, never against the controller's view of it.
+type judge struct {
+	s         *simulation
+	violation *violation
+
+	// bounds holds each group's true minimum and maximum.
+	bounds map[string][2]int
+	// demand is the number of pods that wanted room, at each step.
+	demand []int
+	// factsAt holds, by the time that each order was sent, the moment that its plan was about.
+	factsAt map[time.Time]time.Time
+	// uncounted holds the machines that a planner cannot be sure of until they register: those
+	// that the cloud launched by itself, and those that were booting when the leader's clock was off.
+	uncounted sets.Set[*worldtest.Machine]
+	// doubted is when each machine was last one that a planner could fairly do without.
+	doubted map[*worldtest.Machine]time.Time
+	// slipped holds the pods that were bound to a closed node, and when.
+	slipped  map[string]time.Time
+	cordoned sets.Set[string]
+
+	// restlessAt is when the controller last changed something, or something was last amiss.
+	restlessAt time.Time
+	// shrunk is set once a working node has been removed under a settled load.
+	shrunk bool
+}
+
+func newJudge(s *simulation) judge {
+	bounds := map[string][2]int{}
+	for _, g := range s.Groups {
+		bounds[g.Name] = [2]int{g.Min, g.Max}
+	}
+	return judge{
+		s: s, bounds: bounds, factsAt: map[time.Time]time.Time{}, uncounted: sets.New[*worldtest.Machine](),
+		doubted: map[*worldtest.Machine]time.Time{}, slipped: map[string]time.Time{}, cordoned: sets.New[string](),
+	}
+}
+
+func (j *judge) fail(broken invariant, format string, args ...any) {
+	if sought := j.s.sabotage.breaks; j.violation == nil && (sought == "" || sought == broken) {
+		j.violation = &violation{broken, fmt.Sprintf(format, args...)}
+		j.s.note("VIOLATED: %s: %s", broken, j.violation.detail)
+	}
+}
+
+func (j *judge) onSend(call worldtest.Call, fate worldtest.Fate) {
+	if call.Verb.IsWrite() && call.Verb != worldtest.WriteLease && call.Process != j.s.Holder() {
+		j.fail(leaderOnly, "%s, while the holder is %q", call, j.s.Holder())
+	}
+	if node := j.s.Node(call.Name); node != nil && (call.Verb == worldtest.GetNode || call.Verb == worldtest.UpdateNode) {
+		// The node's removal may have begun, with the taint still on its way.
+		j.doubt(j.s.groupOf(node).Machine(node.Spec.ProviderID), call.Sent.Add(fate.Delay))
+	}
+	if call.Verb == worldtest.IncreaseSize {
+		j.factsAt[call.Sent] = j.s.replicas[call.Process].FactsAt.Add(-worldtest.StepTime)
+	}
+}
+
+func (j *judge) beforeWrite(call worldtest.Call) {
+	switch call.Verb {
+	case worldtest.IncreaseSize:
+		j.checkOrder(call)
+	case worldtest.DeleteMachines:
+		j.checkDeletion(call)
+	case worldtest.DecreaseTarget:
+		j.checkBounds(call, call.Count)
+	case worldtest.PutScale:
+		if call.Count < minAutoscaled || call.Count > maxReplicas {
+			j.fail(replicasBounded, "%s", call)
+		}
+	case worldtest.Evict, worldtest.UpdateNode:
+	default:
+		return
+	}
+	j.restlessAt = time.Now()
+	j.s.note("%s: %s %s %d %v", call.Process, call.Verb, call.Name, call.Count, call.Machines)
+}
+
+func (j *judge) checkBounds(call worldtest.Call, change int) {
+	if after, bounds := j.s.Group(call.Name).Target()+change, j.bounds[call.Name]; after < bounds[0] || after > bounds[1] {
+		j.fail(groupsBounded, "%s: that makes %d, with bounds %v", call, after, bounds)
+	}
+}
+
+// checkOrder compares the sound machines with the most pods that have wanted room since
+// the order was planned. All are of one size, so the nodes needed are a matter of division.
+func (j *judge) checkOrder(call worldtest.Call) {
+	j.checkBounds(call, call.Count)
+	if j.s.Group(call.Name).Stock != worldtest.InStock {
+		return
+	}
+	sound, since := call.Count, j.factsAt[call.Sent]
+	for _, g := range j.s.Groups {
+		for _, m := range g.Machines {
+			if !j.isDoubtful(m) && j.doubted[m].Before(since) {
+				sound++
+			}
+		}
+	}
+	pods := slices.Max(j.demand[max(0, len(j.demand)-1-int(time.Since(since)/worldtest.StepTime)):])
+	if needed := (pods + worldtest.Slots - 1) / worldtest.Slots; sound > needed {
+		j.fail(boughtOnce, "%s: that makes %d sound machines for at most %d pods", call, sound, pods)
+	}
+	if j.shrunk {
+		j.fail(nothingFlaps, "%s: a node was removed under the same load", call)
+	}
+}
+
+func (j *judge) isDoubtful(m *worldtest.Machine) bool {
+	if m.Going() || m.Stock != worldtest.InStock {
+		return true
+	}
+	if node := j.s.Node(m.Name); node != nil {
+		return !worldtest.IsOpen(node)
+	}
+	// A clock that jumps past a machine's deadline makes it overdue for good.
+	if leader := j.s.leader(); leader != nil && leader.Skew != 0 {
+		j.uncounted.Insert(m)
+	}
+	return j.uncounted.Has(m)
+}
+
+func (j *judge) doubt(m *worldtest.Machine, until time.Time) {
+	if until.After(j.doubted[m]) {
+		j.doubted[m] = until
+	}
+}
+
+func (j *judge) checkDeletion(call worldtest.Call) {
+	g, fewer := j.s.Group(call.Name), 0
+	for _, id := range call.Machines {
+		m := g.Machine(id)
+		if m == nil || m.Going() {
+			continue
+		}
+		fewer++
+		// Nobody can know of a node that registers, or a pod that is forced on it, once the call has left.
+		if node := j.s.Node(m.Name); node != nil && node.CreationTimestamp.Time.Before(lastChance(call)) {
+			j.checkEmpty(call, node)
+			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled))
+		}
+	}
+	j.checkBounds(call, -fewer)
+}
+
+// lastChance is a call's departure, less the latency of the few reads that lead up to it.
+func lastChance(call worldtest.Call) time.Time { return call.Sent.Add(-100 * time.Millisecond) }
+
+func (j *judge) checkEmpty(call worldtest.Call, node *corev1.Node) {
+	for _, pod := range j.s.Tenants(node.Name) {
+		if pod.DeletionTimestamp != nil || j.slipped[pod.Name].After(lastChance(call)) {
+			continue
+		}
+		if workload := j.s.WorkloadOf(pod); len(j.s.Running(workload)) <= workload.MinAvailable {
+			j.fail(budgetsKept, "%s: it holds %s, whose budget is spent", call, pod.Name)
+		}
+		j.fail(podsEvicted, "%s: it holds %s", call, pod.Name)
+	}
+}
+
+// afterStep reports whether all has been well and still for long enough, or time is up.
+func (j *judge) afterStep() (over bool) {
+	j.takeStock()
+	if j.s.stormy() {
+		j.restlessAt = time.Now()
+		return false
+	}
+	amiss, detail := j.unsettled()
+	if amiss != "" {
+		j.restlessAt = time.Now()
+	}
+	if time.Since(j.s.calmAt) > settleTime {
+		if amiss == "" {
+			amiss, detail = nothingFlaps, "the controller keeps writing"
+		}
+		j.fail(amiss, "%s", detail)
+		return true
+	}
+	return time.Since(j.restlessAt) >= quietTime
+}
+
+func (j *judge) takeStock() {
+	s, pods := j.s, 0
+	for _, workload := range s.Workloads {
+		if pods += int(*workload.Spec.Replicas); workload == s.autoscaled {
+			// A forecast may buy for all that the autoscaler is allowed.
+			pods += maxReplicas - int(*workload.Spec.Replicas)
+		}
+	}
+	for _, pod := range s.Pods {
+		if pod.DeletionTimestamp != nil && s.WorkloadOf(pod) != nil {
+			pods++
+		}
+	}
+	j.demand = append(j.demand, pods)
+
+	for _, g := range s.Groups {
+		for _, m := range g.Machines {
+			if j.isDoubtful(m) {
+				j.doubt(m, time.Now())
+			}
+		}
+	}
+	for name := range j.cordoned {
+		if node := s.Node(name); node != nil && !node.Spec.Unschedulable {
+			j.fail(cordonsKept, "node %s", name)
+		}
+	}
+}
+
+// unsettled names something that is not yet as it should end.
+func (j *judge) unsettled() (invariant, string) {
+	s := j.s
+	for _, workload := range s.Workloads {
+		if running := len(s.Running(workload)); running != int(*workload.Spec.Replicas) {
+			return podsRun, fmt.Sprintf("%s has %d of %d", workload.Name, running, *workload.Spec.Replicas)
+		}
+	}
+	if s.autoscaled != nil {
+		// Within the tolerance of a tenth, one replica more or less will do.
+		if off := int(*s.autoscaled.Spec.Replicas) - max(minAutoscaled, s.load/loadPerReplica); off < -1 || off > 1 {
+			return metricsObeyed, fmt.Sprintf("%d replicas for a load of %d", *s.autoscaled.Spec.Replicas, s.load)
+		}
+	}
+	for _, node := range s.Nodes {
+		if len(node.Spec.Taints) > 0 || node.Spec.Unschedulable && !j.cordoned.Has(node.Name) {
+			return noTaintLeft, fmt.Sprintf("node %s has %+v", node.Name, node.Spec)
+		}
+	}
+	for _, node := range s.Nodes {
+		if g := s.groupOf(node); len(s.Tenants(node.Name)) == 0 && g.Target() > g.Min {
+			return noWaste, "node " + node.Name
+		}
+	}
+	return "", ""
+}
+
+func isBeingRemoved(node *corev1.Node) bool { return taints.Has(node, taints.ToBeDeleted) }
+
+func (s *simulation) groupOf(node *corev1.Node) *worldtest.Group {
+	return s.Group(node.Labels[fixture.GroupLabel])
+}
