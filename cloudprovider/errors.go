@@ -5,6 +5,9 @@ import "errors"
 // ErrNotImplemented says that a provider lacks an optional ability.
 var ErrNotImplemented = errors.New("not implemented by this cloud provider")
 
+// ErrOutcomeUnknown marks a failed change that the cloud may have carried out, or may yet.
+var ErrOutcomeUnknown = errors.New("it may yet take effect")
+
 // LaunchError is the cloud's refusal to make a machine. IncreaseSize may wrap
 // one, and an Instance may carry one.
 type LaunchError struct {

@@ -138,5 +138,6 @@ const (
 	WarnGroupUnhealthy       WarningCode = "GroupUnhealthy"
 	WarnClusterUnhealthy     WarningCode = "ClusterUnhealthy"
 	// WarnNodeNeverStarted: a node registered, but missed its deadline to become usable.
+	WarnForeignMachines  WarningCode = "ForeignMachines"
 	WarnNodeNeverStarted WarningCode = "NodeNeverStarted"
 )

@@ -52,7 +52,7 @@ func newCluster(in Input, config Config) *cluster {
 		now:      in.Now,
 		config:   config,
 		gpuLabel: in.GPULabel,
-		taints:   readiness.Taints{Startup: config.StartupTaints, StartupPrefixes: config.StartupTaintPrefixes, Status: config.StatusTaints},
+		taints:   config.taints(),
 		survey: csi.NewSurvey(csi.SurveyInput{
 			Nodes: in.Nodes, CSINodes: in.CSINodes, CSIDrivers: in.CSIDrivers, StorageClasses: in.StorageClasses, Volumes: in.PersistentVolumes,
 		}),

@@ -1,6 +1,12 @@
 package nodegroups
 
-import "time"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/nodegroups/internal/readiness"
+)
 
 // Config holds the settings that shape an Assessment. A group's
 // cloudprovider.Options override some of them.
@@ -57,4 +63,11 @@ func DefaultConfig() Config {
 		MaxBackoff:           30 * time.Minute,
 		BackoffReset:         3 * time.Hour,
 	}
+}
+
+// IsReady reports whether a node has neither a fault, such as disk pressure, nor a startup taint.
+func (c Config) IsReady(node *corev1.Node) bool { return c.taints().Read(node).Ready() }
+
+func (c Config) taints() readiness.Taints {
+	return readiness.Taints{Startup: c.StartupTaints, StartupPrefixes: c.StartupTaintPrefixes, Status: c.StatusTaints}
 }

@@ -85,6 +85,7 @@ func TestRepairsAtTheDeadline(t *testing.T) {
 	suspended := func(o *nodegroups.Observation) {
 		o.Notices = []cloudprovider.Notice{{Code: "Suspended", Message: "no terminations", BlocksScaleDown: true}}
 	}
+	forcible := func(o *nodegroups.Observation) { o.CanForceDelete = true }
 	for _, tc := range []struct {
 		name  string
 		force bool
@@ -95,7 +96,8 @@ func TestRepairsAtTheDeadline(t *testing.T) {
 		{"never launched", false, []string{"DecreaseTarget 2 []"}, parts{group().Target(2).With(instances())}},
 		{"no list of machines", false, []string{"DecreaseTarget 2 []"}, parts{group().Target(2)}},
 		{"down to the minimum", false, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(2).With(instances(machine("x"), machine("y")))}},
-		{"forced below it", true, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(1).With(instances(machine("x")))}},
+		{"forced below it", true, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(1).With(instances(machine("x"))).With(forcible)}},
+		{"forced where the cloud holds the minimum", true, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(2).With(instances(machine("x"), machine("y")))}},
 		{"a protected machine", false, nil, parts{group().Target(1).With(instances(protected))}},
 		{"a cloud that would refuse", false, nil, parts{group().Target(1).With(instances(machine("x"))).With(suspended)}},
 		{"a machine that may be a node without a provider ID", false, nil, parts{group().Target(2).With(instances(machine("a"), machine("x"))), member("a").With(noID)}},
@@ -104,6 +106,7 @@ func TestRepairsAtTheDeadline(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			w := newWorld(t)
 			w.config.ForceDeleteUnregistered = tc.force
+			w.see(group(), member("a"))
 			w.see(tc.parts...)
 			w.at(15*time.Minute - time.Second).see(tc.parts...)
 			equal(t, "repairs before", w.repairs(), nil)
@@ -113,6 +116,17 @@ func TestRepairsAtTheDeadline(t *testing.T) {
 			equal(t, "backed off", g.Backoff != nil, g.TargetSize > len(g.Members))
 		})
 	}
+}
+
+func TestAnotherClustersMachinesAreNotDeletedAsUnregistered(t *testing.T) {
+	w := newWorld(t)
+	w.see(group().Target(2).With(instances(machine("x"), machine("y"))))
+	w.order(2, 1)
+	withOwn := group().Target(3).With(instances(machine("own"), machine("x"), machine("y")))
+	w.see(withOwn)
+	w.at(15 * time.Minute).see(withOwn)
+	equal(t, "repairs", w.repairs(), []string{"DeleteUnregistered 1 [fixture://own]"})
+	equal(t, "warned", w.warned(nodegroups.WarnForeignMachines), true)
 }
 
 func TestStuckMachineTimesOutWhileLaterOnesArrive(t *testing.T) {

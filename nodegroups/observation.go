@@ -23,6 +23,8 @@ type Observation struct {
 	HourlyPrice *float64               `json:"hourlyPrice,omitempty"`
 	Options     cloudprovider.Options  `json:"options,omitzero"`
 	Notices     []cloudprovider.Notice `json:"notices,omitempty"`
+	// CanForceDelete is set if the provider can delete machines below the group's minimum.
+	CanForceDelete bool `json:"canForceDelete,omitempty"`
 	// ReadError is set when the group could not be read whole in this loop. Such
 	// a group is neither grown, shrunk nor repaired.
 	ReadError string `json:"readError,omitempty"`

@@ -19,10 +19,10 @@ func (g *groupRun) repairs(clusterHealthy bool) []Repair {
 		for _, instance := range g.failed {
 			ids = append(ids, instance.ID)
 		}
-		r.delete(DeleteFailed, ids, g.config.ForceDeleteFailed, "failed to launch: "+g.failed[0].Error.Error())
+		r.delete(DeleteFailed, ids, g.config.ForceDeleteFailed && g.CanForceDelete, "failed to launch: "+g.failed[0].Error.Error())
 	}
 	if g.undeletable() == "" && g.instancesMatchNodes() {
-		r.delete(DeleteUnregistered, g.overdueInstances(), g.config.ForceDeleteUnregistered, fmt.Sprintf("did not register within %s", g.provisionTime))
+		r.delete(DeleteUnregistered, g.overdueInstances(), g.config.ForceDeleteUnregistered && g.CanForceDelete, fmt.Sprintf("did not register within %s", g.provisionTime))
 	}
 	if clusterHealthy {
 		r.decrease(g.requests.Count(func(r ledger.Request) bool { return r.Late && r.Unfilled() }))
@@ -33,12 +33,18 @@ func (g *groupRun) repairs(clusterHealthy bool) []Repair {
 func (g *groupRun) overdueInstances() []string {
 	var ids []string
 	for _, r := range g.requests {
-		if r.Late && !r.Unfilled() && !g.instances[r.Instance].Protected {
+		if r.Late && !r.Unfilled() && !g.instances[r.Instance].Protected && !g.mayBeForeign(r) {
 			ids = append(ids, r.Instance)
 		}
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// mayBeForeign reports a machine that Tandem did not order, in a group that has never had
+// a node here. If discovery has picked up another cluster's group, it is a working node there.
+func (g *groupRun) mayBeForeign(r ledger.Request) bool {
+	return !r.Unfilled() && !r.Ordered && len(g.members) == 0 && g.memory.Picture == nil
 }
 
 // instancesMatchNodes reports whether every node is found among the instances. If

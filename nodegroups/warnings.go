@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/nodegroups/internal/learn"
+	"github.com/tandem/tandem/nodegroups/internal/ledger"
 )
 
 // mismatchShare is how far below the prediction an amount may be without a warning.
@@ -29,6 +30,11 @@ func warnings(c *cluster, a Assessment, runs []*groupRun) []Warning {
 		if differences := g.differences(); len(differences) > 0 {
 			all = append(all, Warning{WarnTemplateMismatch, g.ID, "its real nodes differ from the prediction: " + strings.Join(differences, "; "),
 				"correct the group's declaration, or the configuration of its nodes"})
+		}
+		if n := g.requests.Count(func(r ledger.Request) bool { return r.Late && g.mayBeForeign(r) }); n > 0 {
+			all = append(all, Warning{WarnForeignMachines, g.ID,
+				"has never had a node in this cluster, so Tandem leaves alone its " + count(n, "unregistered machine"),
+				"narrow the discovery if the group is another cluster's; otherwise mend or delete the machines"})
 		}
 		all = append(all, g.neverStartedWarnings()...)
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
 
@@ -85,6 +87,9 @@ func (g *group) withdrawable(ctx context.Context) (v view, floor int, err error)
 func (g *group) setDesired(ctx context.Context, units int, replaced ...int) error {
 	started := g.clock.Now()
 	if err := g.client.SetDesiredCapacity(ctx, g.name, units); err != nil {
+		if !api.Refused(err) {
+			err = fmt.Errorf("%w; %w", err, cloudprovider.ErrOutcomeUnknown)
+		}
 		return fmt.Errorf("setting the desired capacity of %s to %d: %w", g.name, units, err)
 	}
 	g.mu.Lock()

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -72,6 +73,18 @@ func TestIncreaseThatOnlySeemedToFailShowsInTheNextLoop(t *testing.T) {
 	wantError(t, g.IncreaseSize(t.Context(), 3), "InternalFailure")
 	f.loop(p, time.Second)
 	equal(t, "target", targetOf(t, g), 5)
+}
+
+func TestOnlyARefusalIsACertainFailure(t *testing.T) {
+	for failure, unknown := range map[fault]bool{serverError: true, {status: http.StatusBadRequest, code: "ValidationError"}: false} {
+		f := newFake(t, manyGroups(1, 3)...)
+		_, g := f.open()
+		f.faults[terminate], f.faults[setDesired] = []fault{failure}, []fault{failure}
+		for _, err := range []error{g.IncreaseSize(t.Context(), 1), g.DeleteNodes(t.Context(), stubs(providerID("i-2")))} {
+			wantError(t, err, failure.code)
+			equal(t, failure.code+" leaves the outcome unknown", errors.Is(err, cloudprovider.ErrOutcomeUnknown), unknown)
+		}
+	}
 }
 
 func TestTerminationNeverCountsTwice(t *testing.T) {

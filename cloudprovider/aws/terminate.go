@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
@@ -56,7 +57,7 @@ func (g *group) terminateAll(ctx context.Context, providerIDs []string) error {
 		case instance.Protected:
 			return fmt.Errorf("%s is protected from scale-in", id)
 		case g.requested(id):
-			return fmt.Errorf("an earlier request to terminate %s got no answer and may yet take effect; try again in %s", id, asg.StaleFor)
+			return fmt.Errorf("an earlier request to terminate %s got no answer, and %w; try again in %s", id, cloudprovider.ErrOutcomeUnknown, asg.StaleFor)
 		}
 		chosen = append(chosen, instance)
 		remaining = max(remaining-instance.Weight, 0)
@@ -86,7 +87,7 @@ func (g *group) terminate(ctx context.Context, instance asg.Instance) error {
 		g.mu.Unlock()
 		v, _, readErr := g.reread(ctx)
 		if current, listed := v.instance(instance.ID); readErr != nil || listed && current.Phase != asg.Leaving {
-			return errors.Join(err, readErr)
+			return fmt.Errorf("%w; %w", errors.Join(err, readErr), cloudprovider.ErrOutcomeUnknown)
 		}
 	}
 	g.mu.Lock()

@@ -122,6 +122,16 @@ func TestMachineStates(t *testing.T) {
 	equal(t, "replicas", c.replicas(kindSet, "web"), 3)
 }
 
+func TestOnlyAForcedDeletionGoesBelowTheMinimum(t *testing.T) {
+	c := newCluster(t)
+	c.addGroup(kindSet, "web", 1, 9, 1)
+	c.step()
+	g := c.groups()[0]
+	wantError(t, remove(t, g, "metal://m1"), "below its minimum")
+	must(t, g.(cloudprovider.ForceDeleter).ForceDeleteNodes(t.Context(), []*corev1.Node{{Spec: corev1.NodeSpec{ProviderID: "metal://m1"}}}))
+	equal(t, "replicas", c.replicas(kindSet, "web"), 0)
+}
+
 func TestDeletionThatStoppedHalfway(t *testing.T) {
 	for next, want := range map[string][]string{"metal://m1": {"m2", "m3"}, "metal://m2": {"m1", "m3"}} {
 		c := threeMachines(t)

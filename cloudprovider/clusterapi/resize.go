@@ -47,6 +47,14 @@ func (g *group) DecreaseTargetSize(ctx context.Context, delta int) error {
 // DeleteNodes marks the Machines and then lowers the replicas, and refuses
 // whenever Cluster API might remove any other Machine instead.
 func (g *group) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return g.deleteDownTo(ctx, nodes, g.MinSize())
+}
+
+func (g *group) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return g.deleteDownTo(ctx, nodes, 0)
+}
+
+func (g *group) deleteDownTo(ctx context.Context, nodes []*corev1.Node, minSize int) error {
 	return g.change(ctx, "deleting from", func(ctx context.Context, s *state) error {
 		r, err := g.freshRoster(ctx, s.object)
 		if err != nil {
@@ -56,7 +64,7 @@ func (g *group) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 		if err != nil || len(chosen) == 0 {
 			return err
 		}
-		if err := checkRemoval(r, chosen, s.min); err != nil {
+		if err := checkRemoval(r, chosen, minSize); err != nil {
 			return err
 		}
 		if err := g.mark(ctx, r, chosen); err != nil {

@@ -30,12 +30,15 @@ type announcer struct {
 	findings findingLog
 	// backoffs holds the end of each group's backoff that has been announced.
 	backoffs map[string]time.Time
+	// told holds the pending pods that the last plan had a coming node for.
+	told sets.Set[string]
 }
 
 func (a *announcer) announce(ctx context.Context, state *cluster.State, p *plan.Plan) {
 	a.findings.logNew(ctx, p.Findings)
 	a.newBackoffs(state, p)
 	a.unplaced(state, p)
+	a.awaiting(state, p)
 	if !p.Health.Healthy {
 		a.events.Status(events.ClusterUnhealthy, "Scaling has stopped: "+p.Health.Message)
 	}
@@ -76,6 +79,26 @@ func (a *announcer) triggered(state *cluster.State, p *plan.Plan, receipts []clo
 			})
 		}
 	}
+}
+
+// awaiting tells the pods that did not exist yet when their nodes were ordered.
+func (a *announcer) awaiting(state *cluster.State, p *plan.Plan) {
+	told := sets.New[string]()
+	for _, placement := range p.Placements {
+		if placement.Origin != plan.OriginPending || !placement.Arriving && !placement.New {
+			continue
+		}
+		told.Insert(placement.Pod)
+		if !placement.Arriving || a.told.Has(placement.Pod) {
+			continue
+		}
+		if pod := state.Pod(placement.Pod); pod != nil {
+			a.events.Pod(pod, events.TriggeredScaleUp, func() string {
+				return "pod triggered scale-up: a node of group " + placement.NodeGroup + " is already on its way"
+			})
+		}
+	}
+	a.told = told
 }
 
 func (a *announcer) unplaced(state *cluster.State, p *plan.Plan) {

@@ -209,6 +209,21 @@ func TestFailingGroupsAreLeftWithinSeconds(t *testing.T) {
 	})
 }
 
+func TestARefusedOrderStartsNoCooldown(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.options.Planner.Shrink.UnneededTime = time.Minute
+		s.start()
+		s.scale(4)
+		time.Sleep(20 * time.Minute)
+		s.Do(func() { s.Group("a").Stock = worldtest.RefusesOrders })
+		s.scale(8)
+		time.Sleep(10 * time.Second)
+		s.scale(0)
+		time.Sleep(4 * time.Minute)
+		s.wantResizes("a+1", "a+1", "a-1")
+	})
+}
+
 func TestAnOrderInDoubtIsNeverBoughtTwice(t *testing.T) {
 	for name, c := range map[string]struct {
 		fate worldtest.Fate

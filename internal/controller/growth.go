@@ -58,7 +58,7 @@ func (t *term) order(ctx context.Context, p *plan.Plan) pace.Urgency {
 	}
 	defer t.metrics.Time(telemetry.ScaleUp)()
 	for _, up := range p.ScaleUps {
-		t.record(planner.Ordered{Group: up.NodeGroup, Add: up.Add, From: up.From, At: t.Now()})
+		t.record(planner.OrderSent{Group: up.NodeGroup, Add: up.Add, From: up.From, At: t.Now()})
 	}
 	select {
 	case <-t.save():
@@ -86,6 +86,7 @@ func (t *term) account(ctx context.Context, receipts []cloud.Receipt) {
 			continue
 		}
 		log.Info("Ordered nodes", "forForecast", r.ForForecast)
+		t.record(planner.OrderTaken{Group: r.NodeGroup, At: t.Now()})
 		t.metrics.ScaledUp(r.ScaleUp, telemetry.GroupHardware(t.state, r.NodeGroup))
 		t.events.Status(events.ScaledUpGroup, fmt.Sprintf("Scale-up: raised group %s from %d to %d nodes", r.NodeGroup, r.From, r.From+r.Add))
 	}

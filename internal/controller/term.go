@@ -68,7 +68,10 @@ func (c *Controller) newTerm(authority context.Context) *term {
 	t := &term{loop: c.newLoop(), authority: authority, cloud: cloud.New(c.Provider, o.CloudTimeout)}
 	t.orders.Cloud = t.cloud
 	t.events = events.New(c.EventClient, events.Config{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents}, c.Now)
-	t.drainer = drain.New(drain.Setup{Config: o.Drain, Rules: o.Planner.Shrink, Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority})
+	t.drainer = drain.New(drain.Setup{
+		Config: o.Drain, Rules: o.Planner.Shrink, Groups: o.Planner.Groups,
+		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority,
+	})
 	t.chores = newChores(t.loop)
 	t.announcer = &announcer{events: t.events, metrics: c.metrics}
 	return t

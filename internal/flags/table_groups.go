@@ -18,7 +18,7 @@ func groupFlags(s *Settings) topic {
 		{"initial-node-group-backoff-duration", duration(&c.InitialBackoff), "A group's first pause after a failed launch. It doubles with each failure.", works},
 		{"max-node-group-backoff-duration", duration(&c.MaxBackoff), "The longest such pause.", works},
 		{"node-group-backoff-reset-timeout", duration(&c.BackoffReset), "How long failures are remembered.", works},
-		{"force-delete-unregistered-nodes", boolean(&c.ForceDeleteUnregistered), "Delete machines that never register, even below a group's minimum.", works},
-		{"force-delete-failed-nodes", boolean(&c.ForceDeleteFailed), "Delete machines that failed to launch, even below a group's minimum.", works},
+		{"force-delete-unregistered-nodes", boolean(&c.ForceDeleteUnregistered), "Delete machines that never register, even below a group's minimum if the provider can.", works},
+		{"force-delete-failed-nodes", boolean(&c.ForceDeleteFailed), "Delete machines that failed to launch, even below a group's minimum if the provider can.", works},
 	}}
 }

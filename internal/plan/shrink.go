@@ -64,6 +64,7 @@ const (
 	CheckNotReplicated       Check = "NotReplicated"
 	CheckSystemPod           Check = "SystemPod"
 	CheckNotSafeToEvict      Check = "NotSafeToEvict"
+	CheckToleratesRemoval    Check = "ToleratesRemoval"
 	CheckLocalStorage        Check = "LocalStorage"
 	CheckPodDisruptionBudget Check = "PodDisruptionBudget"
 	CheckNoPlaceToMove       Check = "NoPlaceToMove"

@@ -19,15 +19,33 @@ func Record(memory Memory, outcome Outcome, config Config) Memory {
 	return outcome.record(memory, config)
 }
 
-// Ordered says that a group's target was raised by Add, from From.
-type Ordered struct {
+// Ordered says that a group's target was raised by Add, from From. It is
+// OrderSent and OrderTaken at once.
+type Ordered OrderSent
+
+func (o Ordered) record(m Memory, config Config) Memory {
+	return OrderTaken{o.Group, o.At}.record(OrderSent(o).record(m, config), config)
+}
+
+// OrderSent says that the cloud is about to be asked. The nodes count as coming from then on.
+type OrderSent struct {
 	Group     string
 	Add, From int
 	At        time.Time
 }
 
-func (o Ordered) record(m Memory, _ Config) Memory {
+func (o OrderSent) record(m Memory, _ Config) Memory {
 	m.Groups = m.Groups.Ordered(o.Group, o.From, o.Add, o.At)
+	return m
+}
+
+// OrderTaken says that the cloud accepted an order.
+type OrderTaken struct {
+	Group string
+	At    time.Time
+}
+
+func (o OrderTaken) record(m Memory, _ Config) Memory {
 	m.Grow = m.Grow.Ordered(o.Group, o.At)
 	m.Shrink = m.Shrink.ScaledUp(o.Group, o.At)
 	return m

@@ -110,6 +110,7 @@ func (c *cloud) readGroup(ctx context.Context, group cloudprovider.NodeGroup, me
 	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
 	defer cancel()
 	seen := nodegroups.Observation{ID: group.Id(), MinSize: group.MinSize(), MaxSize: group.MaxSize(), Members: members}
+	_, seen.CanForceDelete = group.(cloudprovider.ForceDeleter)
 	err := cmp.Or(readMachines(ctx, group, &seen), c.readSettings(ctx, group, &seen))
 	if fault := validate.Observation(seen); fault != nil {
 		seen.TargetSize, seen.HourlyPrice, seen.Template, err = len(members), nil, nil, cmp.Or(err, fault)

@@ -90,7 +90,8 @@ func unanswered(err error) bool {
 	case codes.DeadlineExceeded, codes.Canceled, codes.Unavailable:
 		return true
 	default:
-		return errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		return errors.Is(err, cloudprovider.ErrOutcomeUnknown) || errors.Is(err, context.Canceled) ||
+			errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 			apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 
+	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/controller/worldtest"
 	"github.com/tandem/tandem/internal/plan"
 )
@@ -78,7 +79,7 @@ func TestOrdersGoOutTogether(t *testing.T) {
 func TestNothingIsSentOnceTheContextHasEnded(t *testing.T) {
 	w, _, cloud := twoGroups(worldtest.IncreaseSize, worldtest.Fate{})
 	ctx, cancel := context.WithCancel(t.Context())
-	err := cloud.Delete(ctx, "a", w.Nodes[:1], func() error { cancel(); return nil })
+	err := cloud.Delete(ctx, ctx, "a", w.Nodes[:1], func() error { cancel(); return nil })
 	if err == nil || len(w.Writes) > 0 {
 		t.Errorf("got error %v and writes %v", err, w.Writes)
 	}
@@ -99,6 +100,7 @@ func TestAProviderThatPanicsOrIgnoresItsDeadlineOnlyFailsTheCall(t *testing.T) {
 func TestOnlyACallWithNoAnswerIsInDoubt(t *testing.T) {
 	for err, want := range map[error]bool{
 		context.DeadlineExceeded:                    true,
+		cloudprovider.ErrOutcomeUnknown:             true,
 		io.ErrUnexpectedEOF:                         true,
 		grpcstatus.Error(codes.Unavailable, ""):     true,
 		grpcstatus.Error(codes.InvalidArgument, ""): false,
@@ -115,12 +117,24 @@ func TestConcurrentDeletionsStopAtTheMinimum(t *testing.T) {
 		w, _, cloud := twoGroups(worldtest.DeleteMachines, worldtest.Fate{Delay: 30 * time.Second})
 		w.Group("a").Min = 1
 		for i := range w.Nodes {
-			go func() { _ = cloud.Delete(t.Context(), "a", w.Nodes[i:i+1], func() error { return nil }) }()
+			go func() { _ = cloud.Delete(t.Context(), t.Context(), "a", w.Nodes[i:i+1], func() error { return nil }) }()
 		}
 		time.Sleep(time.Hour)
 		synctest.Wait()
 		if got := w.Group("a").Target(); got != 1 {
 			t.Errorf("the target is %d, want 1", got)
+		}
+	})
+}
+
+func TestADeletionStopsWaitingForItsTurnWhenItIsAbandoned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, _, cloud := twoGroups(worldtest.DeleteMachines, worldtest.Fate{})
+		cloud.turn("a") <- struct{}{}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := cloud.Delete(ctx, t.Context(), "a", w.Nodes[:1], func() error { return nil }); err == nil || errors.Is(err, ErrInDoubt) {
+			t.Errorf("got %v, want a certain failure", err)
 		}
 	})
 }

@@ -41,8 +41,9 @@ func (c *Cloud) sparing(ctx context.Context, groupID string, nodes []*corev1.Nod
 
 // Delete removes the nodes' machines, if their group can spare them and lastLook,
 // which runs right before the call, agrees. After an error that wraps ErrInDoubt
-// the machines may be going, so no pod must be let onto the nodes.
-func (c *Cloud) Delete(ctx context.Context, groupID string, nodes []*corev1.Node, lastLook func() error) (err error) {
+// the machines may be going, so no pod must be let onto the nodes. Cutting the call
+// short would leave its fate unknown, so it runs under term, which outlasts ctx.
+func (c *Cloud) Delete(ctx, term context.Context, groupID string, nodes []*corev1.Node, lastLook func() error) (err error) {
 	turn := c.turn(groupID)
 	select {
 	case turn <- struct{}{}:
@@ -58,13 +59,13 @@ func (c *Cloud) Delete(ctx context.Context, groupID string, nodes []*corev1.Node
 	if err := lastLook(); err != nil {
 		return err
 	}
-	failure := c.change(ctx, func(ctx context.Context) error { return group.DeleteNodes(ctx, nodes) })
+	failure := c.change(term, func(ctx context.Context) error { return group.DeleteNodes(ctx, nodes) })
 	if failure == nil || errors.Is(failure, ErrInDoubt) {
 		return failure
 	}
 	// A cloud may do the work and still report an error, and a short list of machines
 	// proves nothing. Only seeing them all alive makes the failure certain.
-	if !pace.Sleep(ctx, showDelay) || !c.allAlive(ctx, group, nodes) {
+	if !pace.Sleep(term, showDelay) || !c.allAlive(term, group, nodes) {
 		return fmt.Errorf("%w (%w)", failure, ErrInDoubt)
 	}
 	return failure

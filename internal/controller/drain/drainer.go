@@ -18,13 +18,15 @@ import (
 	"github.com/tandem/tandem/internal/controller/taints"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 // Setup is what a Drainer works with.
 type Setup struct {
 	Config Config
-	// Rules are the plan's, so that the second look judges pods as the first did.
+	// Rules and Groups are the plan's, so that the second look judges pods and nodes as the first did.
 	Rules  shrink.Config
+	Groups nodegroups.Config
 	Client kubernetes.Interface
 	Cloud  *cloud.Cloud
 	Events *events.Recorder
@@ -104,7 +106,7 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 		}
 		atomic[group.ID] = true
 		due := slices.DeleteFunc(slices.Clone(downs), func(d plan.ScaleDown) bool { return d.NodeGroup != group.ID || d.After > 0 })
-		if len(due) > 0 && len(due) == len(group.Members) {
+		if len(due) > 0 && len(due) >= standing(state, group) {
 			batches = append(batches, due)
 		}
 	}
@@ -116,6 +118,17 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 		}
 	}
 	return batches
+}
+
+// standing counts the group's members that are not on their way out already.
+func standing(state *cluster.State, group nodegroups.Observation) int {
+	count := len(group.Members)
+	for _, node := range state.Nodes {
+		if (node.DeletionTimestamp != nil || taints.Has(node, taints.ToBeDeleted)) && slices.Contains(group.Members, node.Name) {
+			count--
+		}
+	}
+	return count
 }
 
 func workFor(down plan.ScaleDown) work {

@@ -61,6 +61,12 @@ func TestAZeroOrMaxGroupGoesInOneCallOrNotAtAll(t *testing.T) {
 		if due := Due(state, s.due("a-1", "a-2", "a-3")); len(due) > 0 {
 			t.Errorf("part of the group is due: %v", due)
 		}
+		lingering := *state
+		lingering.Nodes = append(state.Nodes[:3:3], state.Nodes[3].DeepCopy())
+		taints.Add(lingering.Nodes[3], taints.ToBeDeleted, time.Now())
+		if due := Due(&lingering, s.due("a-1", "a-2", "a-3")); len(due) != 1 {
+			t.Errorf("a member that is already going holds back the rest: %v", due)
+		}
 		s.Start(s.ctx, state, s.due("a-1", "a-2", "a-3", "a-4"))
 		s.Wait()
 		s.Do(func() {

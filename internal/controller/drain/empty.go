@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/klog/v2"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/internal/controller/pace"
@@ -79,7 +80,15 @@ func (t *target) emptyBand(ctx context.Context, band Band, ceiling int64, withDa
 	for _, pod := range inBand(seen.Leaving) {
 		t.awaited.Insert(pod.UID)
 	}
-	return t.awaitGone(ctx, time.Duration(band.GraceSeconds)*time.Second+terminationSlack)
+	err = t.awaitGone(ctx, time.Duration(band.GraceSeconds)*time.Second+terminationSlack)
+	if errors.Is(err, errTimedOut) {
+		// With no kubelet to report them stopped, evicted pods go only with the machine.
+		if seen, lookErr := t.look(ctx); lookErr == nil && !nodeutil.IsNodeReady(seen.node) {
+			clear(t.awaited)
+			return nil
+		}
+	}
+	return err
 }
 
 // dismissDaemons gives DaemonSet pods a short chance to stop cleanly. They go last,
@@ -136,7 +145,7 @@ func (t *target) awaitDetach(ctx context.Context) error {
 	}
 	return t.await(ctx, t.Config.DetachTimeout, func(seen sight) (string, error) {
 		// With no kubelet to unmount them, deleting the machine is what frees the volumes.
-		if !isReady(seen.node) {
+		if !nodeutil.IsNodeReady(seen.node) {
 			return "", nil
 		}
 		for _, volume := range sets.List(sets.KeySet(attached).Difference(t.volumesOf(seen.pods))) {

@@ -57,7 +57,7 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 		return verdict, errReplaced
 	case !taints.Has(node, taints.ToBeDeleted):
 		return verdict, calledOff("someone took the node's taint off")
-	case t.down.Cause == plan.CauseUnready && isReady(node) && !isReady(t.node):
+	case t.down.Cause == plan.CauseUnready && t.Groups.IsReady(node) && !t.Groups.IsReady(t.node):
 		return verdict, calledOff("the node is ready again")
 	}
 	for _, pod := range verdict.Evict {
@@ -75,12 +75,6 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 
 func (t *target) wasPlanned(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(t.planned, func(planned *corev1.Pod) bool { return planned.UID == pod.UID })
-}
-
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // confirm is the second look, before any eviction. Here the budgets count too, so

@@ -98,8 +98,7 @@ func (r *removal) steps(ctx context.Context) error {
 	if err := r.each(ctx, (*target).empty); err != nil {
 		return err
 	}
-	// Cutting the cloud's call short would leave its fate unknown, so it runs for the term.
-	return r.Cloud.Delete(r.Term, r.group, r.objects, func() error { return r.each(ctx, (*target).lastLook) })
+	return r.Cloud.Delete(ctx, r.Term, r.group, r.objects, func() error { return r.each(ctx, (*target).lastLook) })
 }
 
 // each runs a step for all nodes at once. The first failure cancels the rest.

@@ -98,18 +98,21 @@ func TestALateChangeStillSavesTheNode(t *testing.T) {
 			s.wantGivenBack(s.remove("a-1"), "below its minimum")
 		})
 	})
-	t.Run("an unready node recovers", func(t *testing.T) {
-		inScene(t, func(s *scene) {
-			ready := func(status corev1.ConditionStatus) {
-				s.EditNode("a-2", func(node *corev1.Node) { node.Status.Conditions[0].Status = status })
-			}
-			ready(corev1.ConditionFalse)
-			s.at(time.Second, func() { ready(corev1.ConditionTrue) })
-			s.Start(s.ctx, s.state(), []plan.ScaleDown{{Node: "a-2", NodeGroup: "a", Cause: plan.CauseUnready}})
-			s.Wait()
-			s.wantGivenBack(s.Collect()[0], "ready again")
+	for fault, conditions := range map[string][]corev1.NodeCondition{
+		"its kubelet": {{Type: corev1.NodeReady, Status: corev1.ConditionFalse}},
+		"its disk":    {{Type: corev1.NodeReady, Status: corev1.ConditionTrue}, {Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue}},
+	} {
+		t.Run("an unready node recovers "+fault, func(t *testing.T) {
+			inScene(t, func(s *scene) {
+				healthy := s.Node("a-2").Status.Conditions
+				s.EditNode("a-2", func(node *corev1.Node) { node.Status.Conditions = conditions })
+				s.at(time.Second, func() { s.EditNode("a-2", func(node *corev1.Node) { node.Status.Conditions = healthy }) })
+				s.Start(s.ctx, s.state(), []plan.ScaleDown{{Node: "a-2", NodeGroup: "a", Cause: plan.CauseUnready}})
+				s.Wait()
+				s.wantGivenBack(s.Collect()[0], "ready again")
+			})
 		})
-	})
+	}
 }
 
 func TestRefusedEvictionsAreRetriedForALimitedTime(t *testing.T) {
@@ -141,6 +144,16 @@ func TestAPodThatDoesNotStopKeepsItsNode(t *testing.T) {
 	inScene(t, func(s *scene) {
 		s.web.StopTime, s.Config.MaxGraceSeconds = time.Hour, 30
 		s.wantGivenBack(s.remove("a-1"), "to stop")
+	})
+}
+
+func TestADeadNodeGoesThoughItsPodsCannotStop(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.web.StopTime, s.Config.MaxGraceSeconds = time.Hour, 30
+		s.EditNode("a-1", func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		if result := s.remove("a-1"); result.Err != nil || result.Took < time.Minute {
+			t.Errorf("got %+v, want a deletion once the grace period is over", result)
+		}
 	})
 }
 

@@ -12,12 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/tandem/tandem/nodegroups"
 )
 
 // The taints' keys. Their value is the time in Unix seconds.
 const (
-	ToBeDeleted       = "ToBeDeletedByClusterAutoscaler"
-	DeletionCandidate = "DeletionCandidateOfClusterAutoscaler"
+	ToBeDeleted       = nodegroups.TaintToBeDeleted
+	DeletionCandidate = nodegroups.TaintDeletionCandidate
 )
 
 const editTimeout = 15 * time.Second

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/cluster/accelerator"
 )
 
 // Hardware is the accelerators of a node, as label values. The zero value is a node with none.
@@ -20,11 +21,8 @@ func (h Hardware) labels(first ...string) []string {
 // NodeHardware describes a node.
 func NodeHardware(state *cluster.State, node *corev1.Node) Hardware {
 	var h Hardware
-	for _, name := range []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx"} {
-		if amount := node.Status.Allocatable[name]; !amount.IsZero() {
-			h.gpuResource, h.gpuName = string(name), strings.ToValidUTF8(node.Labels[state.GPULabel], "")
-			break
-		}
+	if name := accelerator.Of(node); name != "" {
+		h.gpuResource, h.gpuName = string(name), strings.ToValidUTF8(node.Labels[state.GPULabel], "")
 	}
 	drivers := sets.New[string]()
 	for _, slice := range state.ResourceSlices {

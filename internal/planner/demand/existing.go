@@ -9,13 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 // Cluster Autoscaler's marks on pods and nodes.
 const (
 	scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 	daemonPodAnnotation    = "cluster-autoscaler.kubernetes.io/daemonset-pod"
-	toBeDeletedTaint       = "ToBeDeletedByClusterAutoscaler"
 )
 
 // sortExistingPods divides the State's pods into tenants and demand.
@@ -23,7 +23,7 @@ func (c *collector) sortExistingPods() {
 	draining := make(map[string]bool, len(c.state.Nodes))
 	for _, node := range c.state.Nodes {
 		draining[node.Name] = node.DeletionTimestamp != nil ||
-			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == toBeDeletedTaint })
+			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == nodegroups.TaintToBeDeleted })
 	}
 	c.demand.Tenants = make([]*corev1.Pod, 0, len(c.state.Pods))
 	for _, pod := range c.state.Pods {

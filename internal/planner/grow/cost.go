@@ -5,10 +5,10 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster/accelerator"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -90,19 +90,11 @@ func sizeCost(amounts iter.Seq2[corev1.ResourceName, int64]) float64 {
 			millicores = amount
 		case name == corev1.ResourceMemory:
 			bytes = amount
-		case isAccelerator(name):
+		case accelerator.Is(name):
 			accelerators += amount
 		}
 	}
 	return float64(millicores)/1000*costPerCore + float64(bytes)/(1<<30)*costPerGiB + float64(accelerators)*costPerAccelerator
-}
-
-func isAccelerator(name corev1.ResourceName) bool {
-	switch name {
-	case "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx", "aws.amazon.com/neuron", "google.com/tpu":
-		return true
-	}
-	return strings.HasSuffix(string(name), "/gpu")
 }
 
 // FullestFirst returns the nodes sorted by how full they are.

@@ -9,9 +9,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 // Cluster Autoscaler's annotations.
@@ -25,7 +27,7 @@ const (
 const markSafe = "annotate the pod " + safeToEvict + "=true"
 
 // blockers lists every rule that forbids evicting a pod, not only the first.
-func (r rules) blockers(pod *corev1.Pod) []plan.Reason {
+func (r rules) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
 	var reasons []plan.Reason
 	block := func(check plan.Check, what, remedy string) {
 		reasons = append(reasons, plan.Reason{Check: check, Message: "pod " + nameOf(pod) + " " + what, Remedy: remedy})
@@ -63,7 +65,19 @@ func (r rules) blockers(pod *corev1.Pod) []plan.Reason {
 		list := strings.Join(volumes, ",")
 		block(plan.CheckLocalStorage, "keeps data on the node, in "+list, "annotate the pod "+safeLocalVolumes+"="+list)
 	}
+	// A dead node is worth a try, since its pods serve nobody.
+	if toleratesRemoval(pod) && nodeutil.IsNodeReady(node) {
+		block(plan.CheckToleratesRemoval, "tolerates the taint "+nodegroups.TaintToBeDeleted+", so its replacement could land on the node again",
+			"narrow its tolerations, or "+markSafe+" to try anyway")
+	}
 	return reasons
+}
+
+func toleratesRemoval(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == nodegroups.TaintToBeDeleted) &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
 }
 
 func (r rules) controllerOf(pod *corev1.Pod) (kind, name string) {

@@ -27,6 +27,11 @@ func TestWhatAPodBlocks(t *testing.T) {
 	bare := func() fixture.PodBuilder { return fixture.Pod("p").On("n") }
 	system := func(age time.Duration) fixture.PodBuilder { return app("kube-system/p", "100m", "n").Age(age) }
 	none := func(*shrink.Config) {}
+	tolerating := func(effect corev1.TaintEffect) func(*corev1.Pod) {
+		return func(p *corev1.Pod) {
+			p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: effect}}
+		}
+	}
 	for _, tc := range []struct {
 		name   string
 		want   checks
@@ -34,6 +39,8 @@ func TestWhatAPodBlocks(t *testing.T) {
 		parts  parts
 	}{
 		{"replicated", nil, none, parts{pod()}},
+		{"tolerates every taint", checks{plan.CheckToleratesRemoval}, none, parts{pod().With(tolerating(""))}},
+		{"tolerates only NoExecute", nil, none, parts{pod().With(tolerating(corev1.TaintEffectNoExecute))}},
 		{"bare", checks{plan.CheckNotReplicated}, none, parts{bare()}},
 		{"bare but safe", nil, none, parts{bare().With(scratch("")).Annotate(annotation+"safe-to-evict", "true")}},
 		{"bare but finished", nil, none, parts{bare().Phase(corev1.PodSucceeded)}},

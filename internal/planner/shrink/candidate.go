@@ -34,6 +34,8 @@ type candidate struct {
 	reasons []plan.Reason
 	removed bool
 	after   time.Duration
+	// follows is set if it must not go before nodes of other zones have.
+	follows bool
 }
 
 func (c *candidate) name() string { return c.node.Name }

@@ -133,6 +133,7 @@ func (p *planner) remove(u unit) bool {
 		return false
 	}
 	claim.spend()
+	u[0].follows = len(u) == 1 && p.limits.followsOtherZones(u[0])
 	p.limits.take(u)
 	return true
 }

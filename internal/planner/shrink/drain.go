@@ -64,7 +64,7 @@ func (r rules) drain(node *corev1.Node, pods []*corev1.Pod) Drain {
 		})
 	}
 	for _, pod := range d.Evict {
-		d.Blockers = append(d.Blockers, r.blockers(pod)...)
+		d.Blockers = append(d.Blockers, r.blockers(pod, node)...)
 	}
 	return d
 }

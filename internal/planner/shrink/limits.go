@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/tandem/tandem/internal/cluster/accelerator"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -17,8 +18,10 @@ import (
 type limits struct {
 	// sizes counts each group's registered nodes. Those on their way do not count:
 	// they may never come.
-	sizes    map[string]int
-	zones    map[string]map[string]int
+	sizes map[string]int
+	zones map[string]map[string]int
+	// standing counts by group and zone too, but still has the nodes whose removal is planned or under way.
+	standing map[string]map[string]int
 	minimums []*minimum
 }
 
@@ -36,10 +39,12 @@ func zoneOf(node *corev1.Node) string {
 }
 
 func newLimits(in Input, config Config) *limits {
-	l := &limits{sizes: map[string]int{}, zones: map[string]map[string]int{}, minimums: minimums(config, in.State.GPULabel)}
+	l := &limits{sizes: map[string]int{}, zones: map[string]map[string]int{}, standing: map[string]map[string]int{}}
+	l.minimums = minimums(config, in.State.GPULabel)
 	for _, group := range in.Assessment.Groups {
-		l.zones[group.ID] = map[string]int{}
+		l.zones[group.ID], l.standing[group.ID] = map[string]int{}, map[string]int{}
 		for _, node := range group.Members {
+			l.standing[group.ID][zoneOf(node)]++
 			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
 				l.sizes[group.ID]++
 				l.zones[group.ID][zoneOf(node)]++
@@ -73,7 +78,7 @@ func minimums(config Config, gpuLabel string) []*minimum {
 	for _, gpuType := range slices.Sorted(maps.Keys(config.MinGPUs)) {
 		all = append(all, &minimum{
 			flag: "--gpu-total", bound: config.MinGPUs[gpuType],
-			amount: func(n *corev1.Node) int64 { return gpusOf(n, gpuLabel, gpuType) },
+			amount: func(n *corev1.Node) int64 { return accelerator.Count(n, gpuLabel, gpuType) },
 			format: func(n int64) string { return count(int(n), gpuType+" GPU") },
 		})
 	}
@@ -86,18 +91,6 @@ func capacityOf(node *corev1.Node, name corev1.ResourceName) int64 {
 		amount = node.Status.Allocatable[name]
 	}
 	return amount.Value()
-}
-
-// gpusOf counts a node's GPUs of a type, which is its GPU label's value or a resource's name.
-func gpusOf(node *corev1.Node, gpuLabel, gpuType string) int64 {
-	if node.Labels[gpuLabel] != gpuType {
-		return capacityOf(node, corev1.ResourceName(gpuType))
-	}
-	var gpus int64
-	for _, name := range gpuResources() {
-		gpus += capacityOf(node, name)
-	}
-	return gpus
 }
 
 // refusals lists the bounds that removing these nodes, all of one group, would break.
@@ -134,20 +127,36 @@ func (m *minimum) sum(nodes []*candidate) int64 {
 // zones, which it does by terminating a node of its own choice.
 func (l *limits) imbalance(c *candidate) []plan.Reason {
 	zones, zone := l.zones[c.group.ID], zoneOf(c.node)
-	if !c.group.LevelsZones || zone == "" || c.unready {
+	other := l.fullerZone(c, zones)
+	if other == "" {
 		return nil
 	}
-	for _, other := range slices.Sorted(maps.Keys(zones)) {
-		if other != "" && zones[other] > zones[zone] {
-			return []plan.Reason{{
-				Check: plan.CheckZoneBalance,
-				Message: fmt.Sprintf("group %s would be left with %s in %s and %d in %s, and the cloud would terminate one of those to level them",
-					c.group.ID, count(zones[zone]-1, "node"), zone, zones[other], other),
-				Remedy: "switch off the group's zone rebalancing, or use one group for each zone",
-			}}
+	return []plan.Reason{{
+		Check: plan.CheckZoneBalance,
+		Message: fmt.Sprintf("group %s would be left with %s in %s and %d in %s, and the cloud would terminate one of those to level them",
+			c.group.ID, count(zones[zone]-1, "node"), zone, zones[other], other),
+		Remedy: "switch off the group's zone rebalancing, or use one group for each zone",
+	}}
+}
+
+// followsOtherZones reports whether the zones stay level only once other zones' removals are complete.
+func (l *limits) followsOtherZones(c *candidate) bool {
+	return l.fullerZone(c, l.standing[c.group.ID]) != ""
+}
+
+// fullerZone names a zone with more nodes, by these counts, than are left in the
+// candidate's. It is empty if there is none, or if the cloud would not mind.
+func (l *limits) fullerZone(c *candidate, counts map[string]int) string {
+	zone := zoneOf(c.node)
+	if !c.group.LevelsZones || zone == "" || c.unready {
+		return ""
+	}
+	for _, other := range slices.Sorted(maps.Keys(counts)) {
+		if other != "" && other != zone && counts[other] > l.zones[c.group.ID][zone] {
+			return other
 		}
 	}
-	return nil
+	return ""
 }
 
 func (l *limits) take(nodes []*candidate) {

@@ -10,6 +10,8 @@ import (
 type Memory struct {
 	// UnneededSince is when each node became removable, without a break since.
 	UnneededSince map[string]time.Time `json:"unneededSince,omitempty"`
+	// JudgedAt is about when those timers were last confirmed.
+	JudgedAt time.Time `json:"judgedAt,omitzero"`
 	// FailedAt is when each node's removal last failed.
 	FailedAt map[string]time.Time `json:"failedAt,omitempty"`
 	// Groups holds what starts each group's cooldowns.

@@ -158,7 +158,7 @@ func (p *planner) siteOf(node *corev1.Node, group *nodegroups.Group, byPod map[*
 	for _, pod := range s.evict {
 		if w := byPod[pod]; w != nil {
 			s.pods[w] = append(s.pods[w], pod)
-		} else if s.others++; len(p.blockers(pod)) > 0 {
+		} else if s.others++; len(p.blockers(pod, node)) > 0 {
 			return nil
 		}
 	}

@@ -196,6 +196,11 @@ func TestNoRemovalSetsOffTheCloudsRebalancing(t *testing.T) {
 	equal(t, "kept", o.kept("b1"), checks{plan.CheckZoneBalance})
 	equal(t, "without rebalancing", newWorld(t).plan(append(busy, group())...).removed(), []string{"b0", "b1"})
 	equal(t, "once the fuller zone has given", newWorld(t).plan(rebalancing(), refuge(), zoned(2, 1), app("p0", "1", "a0"), app("p1", "1", "a1")).removed(), []string{"a0", "a1", "b0"})
+
+	w := newWorld(t)
+	w.config.UnneededTime = 0
+	drainingFirst := parts{rebalancing(), refuge(), app("p0", "1", "a0"), app("p1", "4", "a1"), app("p2", "4", "a2"), app("p3", "4", "b1"), zoned(3, 2)}
+	equal(t, "an empty node follows the fuller zone's drain", w.plan(drainingFirst...).after(), waits{"a0": 0, "b0": 30 * time.Second})
 }
 
 func TestZeroOrMaxGroupGoesWholeOrNotAtAll(t *testing.T) {

@@ -11,6 +11,13 @@ import (
 	"github.com/tandem/tandem/nodegroups"
 )
 
+const (
+	// followingWait stands for the unknown time that other zones' removals will take.
+	followingWait = 30 * time.Second
+	// Timers start again after longestGap with no plan. JudgedAt is coarse, so that the saved memory rarely changes.
+	longestGap, judgedAtStep = time.Hour, 10 * time.Minute
+)
+
 // resumed drops the failures and cooldowns that have run out. A time after now is
 // left by a clock that jumped back, and becomes now.
 func (m Memory) resumed(now time.Time, config Config) Memory {
@@ -23,7 +30,10 @@ func (m Memory) resumed(now time.Time, config Config) Memory {
 		}
 		return at
 	}
-	next := Memory{UnneededSince: m.UnneededSince}
+	var next Memory
+	if m.JudgedAt.IsZero() || now.Sub(m.JudgedAt) <= longestGap {
+		next.UnneededSince = m.UnneededSince
+	}
 	for node, at := range m.FailedAt {
 		if at = running(at, config.RecheckTimeout); !at.IsZero() {
 			put(&next.FailedAt, node, at)
@@ -83,6 +93,9 @@ func (p *planner) wait(u unit) time.Duration {
 			length = override.Duration
 		}
 		left = max(left, length-p.State.Now.Sub(c.since))
+		if c.follows {
+			left = max(left, followingWait)
+		}
 	}
 	// Rounding up keeps a wait that is nearly over from reading as none.
 	return (left + time.Second - 1).Truncate(time.Second)
@@ -118,6 +131,7 @@ func (p *planner) nextMemory() Memory {
 		judged := slices.ContainsFunc(c.reasons, func(r plan.Reason) bool { return r.Check != plan.CheckNodeGroup && r.Check != plan.CheckTimeBudget })
 		if c.removed || c.timed && !judged {
 			put(&next.UnneededSince, c.name(), c.since)
+			next.JudgedAt = p.State.Now.Truncate(judgedAtStep)
 		}
 	}
 	return next

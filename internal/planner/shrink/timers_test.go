@@ -25,6 +25,7 @@ func TestNodeMustBeUnneededWithoutABreak(t *testing.T) {
 	w.at(7*time.Minute).plan(group().With(func(g *nodegroups.Observation) { g.ReadError = "throttled" }), member("n"))
 	equal(t, "after a failed read, and nearly over", idle(16*time.Minute-time.Millisecond), time.Second)
 	equal(t, "over", idle(time.Hour), 0)
+	equal(t, "after hours with no plan", idle(3*time.Hour), 10*time.Minute)
 	equal(t, "after the clock jumped back", idle(-time.Minute), 10*time.Minute)
 	equal(t, "a new node of the same name", w.at(time.Hour).plan(group(), member("n").Age(0)).after()["n"], 10*time.Minute)
 	w.plan(group())

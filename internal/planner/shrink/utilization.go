@@ -3,12 +3,12 @@ package shrink
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/cluster/accelerator"
 	"github.com/tandem/tandem/simulator"
 )
 
@@ -24,10 +24,6 @@ func (u utilization) rounded() float64 { return math.Round(u.share*1e4) / 1e4 }
 
 func (u utilization) String() string {
 	return fmt.Sprintf("%.4g%% of its %s is requested, and the threshold is %.4g%%", 100*u.share, u.of, 100*u.threshold)
-}
-
-func gpuResources() []corev1.ResourceName {
-	return []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx"}
 }
 
 // meter measures nodes. It reads their pods only where some must be left out.
@@ -91,9 +87,8 @@ func (m *meter) measurePools() {
 func (m *meter) measure(node *simulator.Node, options cloudprovider.Options) utilization {
 	ignoreDaemons := ptr.Deref(options.IgnoreDaemonSetsUtilization, m.config.IgnoreDaemonSets)
 	gpuThreshold := ptr.Deref(options.ScaleDownGPUUtilizationThreshold, m.config.GPUUtilizationThreshold)
-	gpus := gpuResources()
-	if i := slices.IndexFunc(gpus, func(name corev1.ResourceName) bool { return node.Allocatable(name) > 0 }); i >= 0 {
-		return utilization{m.shares(node, ignoreDaemons, gpus[i])[0], string(gpus[i]), gpuThreshold}
+	if gpu := accelerator.Of(node.Object()); gpu != "" {
+		return utilization{m.shares(node, ignoreDaemons, gpu)[0], string(gpu), gpuThreshold}
 	}
 	if share, hasDevices := m.busiestPool[node.Name()]; hasDevices {
 		return utilization{share, "busiest device pool", gpuThreshold}

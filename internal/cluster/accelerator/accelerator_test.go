@@ -1,0 +1,25 @@
+package accelerator_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tandem/tandem/internal/cluster/accelerator"
+)
+
+func TestATypeIsALabelsValueOrAResourcesName(t *testing.T) {
+	var node corev1.Node
+	node.Labels = map[string]string{"accelerator": "a100"}
+	node.Status.Capacity = corev1.ResourceList{"cpu": resource.MustParse("8"), "nvidia.com/gpu": resource.MustParse("4")}
+	node.Status.Allocatable = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("3"), "amd.com/gpu": resource.MustParse("0")}
+	for gpuType, want := range map[string]int64{"a100": 4, "nvidia.com/gpu": 4, "h100": 0, "amd.com/gpu": 0} {
+		if got := accelerator.Count(&node, "accelerator", gpuType); got != want {
+			t.Errorf("%s: got %d, want %d", gpuType, got, want)
+		}
+	}
+	if got := accelerator.Of(&node); got != "nvidia.com/gpu" {
+		t.Errorf("the accelerator is %q", got)
+	}
+}
