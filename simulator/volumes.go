@@ -22,6 +22,8 @@ type volumes struct {
 	claims      map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	volumes     map[string]*corev1.PersistentVolume
 	provisioner map[string]string
+	// immediate marks the classes that bind without waiting for a pod.
+	immediate   map[string]bool
 	attachments map[string][]*storagev1.VolumeAttachment
 	// promised holds the claims that a volume is set aside for.
 	promised map[types.NamespacedName]bool
@@ -39,6 +41,7 @@ func (v *volumes) init(e *engine.Engine, cluster *Cluster) {
 		claims:          make(map[types.NamespacedName]*corev1.PersistentVolumeClaim, len(cluster.PersistentVolumeClaims)),
 		volumes:         make(map[string]*corev1.PersistentVolume, len(cluster.PersistentVolumes)),
 		provisioner:     map[string]string{},
+		immediate:       map[string]bool{},
 		attachments:     map[string][]*storagev1.VolumeAttachment{},
 		promised:        map[types.NamespacedName]bool{},
 		users:           map[types.NamespacedName]int{},
@@ -56,6 +59,7 @@ func (v *volumes) init(e *engine.Engine, cluster *Cluster) {
 	}
 	for _, class := range cluster.StorageClasses {
 		v.provisioner[class.Name] = class.Provisioner
+		v.immediate[class.Name] = class.VolumeBindingMode == nil || *class.VolumeBindingMode == storagev1.VolumeBindingImmediate
 	}
 	for _, attachment := range cluster.VolumeAttachments {
 		v.attachments[attachment.Spec.NodeName] = append(v.attachments[attachment.Spec.NodeName], attachment)

@@ -180,6 +180,8 @@ func (w wording) volumeTopology() (message, remedy string) {
 		}
 		if class := storagehelpers.GetPersistentVolumeClaimClass(claim); claim.Spec.VolumeName == "" && w.sim.volumes.provisioner[class] == "" {
 			return fmt.Sprintf("its claim is unbound and the StorageClass %q is unknown", class), "give the claim a StorageClass that exists"
+		} else if claim.Spec.VolumeName == "" && w.sim.volumes.immediate[class] {
+			return "its claim is unbound, and its StorageClass binds without waiting for a node", "read the events of the claim " + key.String()
 		}
 		if volume := w.sim.volumes.volumes[claim.Spec.VolumeName]; volume != nil && volume.Spec.NodeAffinity != nil {
 			if need, have := w.unmet(volume.Spec.NodeAffinity.Required); need != "" {

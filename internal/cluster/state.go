@@ -77,6 +77,9 @@ type State struct {
 	Warnings []Warning
 }
 
+// ZoneRemoved is the code of the notice on a group whose zones a what-if has all taken out.
+const ZoneRemoved = "ZoneRemoved"
+
 // Warning is something that could not be read.
 type Warning struct {
 	Object  string `json:"object"`

@@ -12,7 +12,7 @@ type CapacityReport struct {
 	Time       time.Time `json:"time"`
 	// Survive is the loss planned for: "node", "zone" or a number of nodes.
 	Survive string `json:"survive"`
-	// WorstLoss describes the loss that needs the most spare capacity.
+	// WorstLoss describes the loss that strands the most pods, or else takes the most capacity.
 	WorstLoss  string          `json:"worstLoss"`
 	Workloads  []Workload      `json:"workloads"`
 	NodeGroups []GroupCapacity `json:"nodeGroups"`

@@ -42,11 +42,13 @@ const (
 
 // Findings about growth.
 const (
-	MaxSizeTooSmall    FindingCode = "MaxSizeTooSmall"
-	UnknownAttachLimit FindingCode = "UnknownAttachLimit"
-	ZoneNotGuaranteed  FindingCode = "ZoneNotGuaranteed"
-	CannotSurvive      FindingCode = "CannotSurvive"
-	SimulationFailed   FindingCode = "SimulationFailed"
+	MaxSizeTooSmall      FindingCode = "MaxSizeTooSmall"
+	UnknownAttachLimit   FindingCode = "UnknownAttachLimit"
+	ZoneNotGuaranteed    FindingCode = "ZoneNotGuaranteed"
+	CannotSurvive        FindingCode = "CannotSurvive"
+	ClusterLimitTooSmall FindingCode = "ClusterLimitTooSmall"
+	SpreadCountsLostZone FindingCode = "SpreadCountsLostZone"
+	SimulationFailed     FindingCode = "SimulationFailed"
 
 	PriorityConfigMapInvalid         FindingCode = "PriorityConfigMapInvalid"
 	PriorityConfigMapNotMatchedGroup FindingCode = "PriorityConfigMapNotMatchedGroup"

@@ -7,7 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
@@ -25,7 +27,7 @@ type CapacityOptions struct {
 
 // Capacity sizes the groups for every autoscaler at its maximum, and for a loss
 // on top. It starts the groups from nothing, so today's fragmentation does not
-// count, and keeps the nodes that belong to no group.
+// count, and keeps the nodes that belong to no group or hold a local volume.
 func Capacity(state *cluster.State, memory Memory, config Config, options CapacityOptions) *plan.CapacityReport {
 	d := &decision{state: state, memory: memory, config: config}
 	d.workloads = demand.NewWorkloads(state, config.Demand).At(options.Sizing)
@@ -44,6 +46,11 @@ func Capacity(state *cluster.State, memory Memory, config Config, options Capaci
 	defer d.sim.Close()
 
 	p := &peak{decision: d, groupOf: map[*simulator.Node]string{}}
+	for _, node := range d.sim.Nodes() {
+		if group := d.assessment.GroupOf(node.Name()); group != "" {
+			p.groupOf[node] = group
+		}
+	}
 	d.grown = p.grow(d.demand.Pods, "")
 	p.adopt(d.grown.Nodes)
 	report.Nodes, report.Unplaced = listed(d.nodeFills()), sortedUnplaced(d.grown.Unplaced)
@@ -52,7 +59,7 @@ func Capacity(state *cluster.State, memory Memory, config Config, options Capaci
 	survival := p.survive(options.Survive)
 	report.WorstLoss = survival.worst
 	report.Cost.Priced = d.priced
-	findings := slices.Concat(d.demand.Findings, d.grown.Findings, survival.findings)
+	findings := slices.Concat(d.demand.Findings, d.grown.Findings, survival.findings, grow.ExceededLimits(state, d.sim.Nodes(), config.Grow))
 	for i := range report.NodeGroups {
 		group := &report.NodeGroups[i]
 		group.NodesToSurvive = len(p.nodesOf(group.Name))
@@ -65,13 +72,32 @@ func Capacity(state *cluster.State, memory Memory, config Config, options Capaci
 	return report
 }
 
-// emptiedCluster has only the ready nodes of no group, with only their own daemons, and nothing allocated.
+// localVolumeHosts returns the values that claimed volumes' affinities name, which include the nodes that hold local ones.
+func (d *decision) localVolumeHosts() sets.Set[string] {
+	claimed, named := sets.New[string](), sets.New[string]()
+	for _, claim := range d.state.PersistentVolumeClaims {
+		claimed.Insert(claim.Spec.VolumeName)
+	}
+	for _, volume := range d.state.PersistentVolumes {
+		if affinity := volume.Spec.NodeAffinity; claimed.Has(volume.Name) && affinity != nil && affinity.Required != nil {
+			for _, term := range affinity.Required.NodeSelectorTerms {
+				for _, requirement := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+					named.Insert(requirement.Values...)
+				}
+			}
+		}
+	}
+	return named
+}
+
+// emptiedCluster has only the ready nodes that cannot be replaced, with only their own daemons, and nothing allocated.
 func (d *decision) emptiedCluster() simulator.Cluster {
-	c := d.cluster()
+	c, hosts := d.cluster(), d.localVolumeHosts()
 	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(node *corev1.Node) bool {
-		return d.assessment.GroupOf(node.Name) != "" || d.assessment.StateOf(node.Name) != nodegroups.NodeReady
+		replaceable := d.assessment.GroupOf(node.Name) != "" && !hosts.HasAny(node.Name, node.Labels[corev1.LabelHostname])
+		return replaceable || d.assessment.StateOf(node.Name) != nodegroups.NodeReady
 	})
-	c.Pods = slices.DeleteFunc(slices.Clone(d.state.Pods), func(pod *corev1.Pod) bool { return !grow.BelongsToNode(pod) })
+	c.Pods = slices.DeleteFunc(slices.Clone(d.state.Pods), func(pod *corev1.Pod) bool { return !d.workloads.TiedToNode(pod) })
 	c.VolumeAttachments = nil
 	c.ResourceClaims = slices.Clone(c.ResourceClaims)
 	for i, claim := range c.ResourceClaims {
@@ -134,11 +160,22 @@ func (p *peak) openGroups(lostZone string) []nodegroups.Group {
 	for i, group := range p.assessment.Groups {
 		groups[i] = nodegroups.Group{ID: group.ID, MinSize: group.MinSize, MaxSize: group.MaxSize, TargetSize: sizes[group.ID]}
 		groups[i].Templates = slices.DeleteFunc(slices.Clone(group.Templates), func(t nodegroups.Template) bool { return cmp.Or(t.Zone, unnamedZone) == lostZone })
-		if len(groups[i].Templates) == 0 {
+		switch {
+		case p.zoneRemoved(group.ID):
+			groups[i].Closed = []nodegroups.Closure{{Cause: nodegroups.ClosedSuspended, Message: "its zone is taken out"}}
+		case len(group.Templates) == 0:
 			groups[i].Closed = []nodegroups.Closure{{Cause: nodegroups.ClosedNoTemplate, Message: "nothing is known of a node that the group could launch"}}
+		case len(groups[i].Templates) == 0:
+			groups[i].Closed = []nodegroups.Closure{{Cause: nodegroups.ClosedSuspended, Message: "its only zone is the one that is lost"}}
 		}
 	}
 	return groups
+}
+
+func (p *peak) zoneRemoved(group string) bool {
+	return slices.ContainsFunc(p.state.NodeGroups, func(g nodegroups.Observation) bool {
+		return g.ID == group && slices.ContainsFunc(g.Notices, func(n cloudprovider.Notice) bool { return n.Code == cluster.ZoneRemoved })
+	})
 }
 
 func addCost(cost *plan.CapacityCost, group *plan.GroupCapacity) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
@@ -42,19 +43,17 @@ func (p *peak) survive(loss Loss) survival {
 		tenants[placed.Node] = append(tenants[placed.Node], placed)
 	}
 	var result survival
-	worstCost, worstPods := -1.0, 0
+	var worst damage
 	for range maxSurvivalPasses {
 		result.findings = nil
 		added := false
 		for _, s := range p.scenarios(loss, tenants) {
-			spares, moved, unplaced := p.play(s, tenants)
-			cost := 0.0
-			for _, spare := range spares {
-				cost, added = cost+p.costs[spare.Group], true
-			}
+			harm := p.damageOf(s, tenants)
+			spares, unplaced := p.play(s, tenants)
 			p.addSpares(spares)
-			if cost > worstCost || cost == worstCost && moved > worstPods {
-				result.worst, worstCost, worstPods = s.name, cost, moved
+			added, harm.unplaced = added || len(spares) > 0, len(unplaced)
+			if result.worst == "" || harm.exceeds(worst) {
+				result.worst, worst = s.name, harm
 			}
 			if len(unplaced) > 0 {
 				result.findings = append(result.findings, cannotSurvive(s, unplaced))
@@ -64,10 +63,52 @@ func (p *peak) survive(loss Loss) survival {
 			break
 		}
 	}
+	if loss.Zone {
+		result.findings = append(result.findings, heldBySpread(p.grown.Placed)...)
+	}
 	return result
 }
 
-func (p *peak) play(s scenario, tenants map[*simulator.Node][]grow.Placed) (spares []grow.FutureNode, moved int, unplaced []plan.Unplaced) {
+// damage is what a loss does, to rank it by. Spares are no measure: the first loss played buys those that the next would need.
+type damage struct {
+	unplaced, pods int
+	// cost is that of the lost nodes that hold pods.
+	cost float64
+}
+
+func (d damage) exceeds(other damage) bool {
+	return cmp.Or(cmp.Compare(d.unplaced, other.unplaced), cmp.Compare(d.cost, other.cost), cmp.Compare(d.pods, other.pods)) > 0
+}
+
+func (p *peak) damageOf(s scenario, tenants map[*simulator.Node][]grow.Placed) (d damage) {
+	for _, node := range s.nodes() {
+		if len(tenants[node]) > 0 {
+			d.pods, d.cost = d.pods+len(tenants[node]), grow.RoundCost(d.cost+p.costs[p.groupOf[node]])
+		}
+	}
+	return d
+}
+
+// heldBySpread names the workloads for which a lost zone's unreachable Nodes are still the emptiest domain.
+func heldBySpread(placed []grow.Placed) []plan.Finding {
+	var findings []plan.Finding
+	for _, p := range placed {
+		if slices.ContainsFunc(p.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+			return c.TopologyKey == corev1.LabelTopologyZone && c.WhenUnsatisfiable == corev1.DoNotSchedule &&
+				ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyIgnore
+		}) {
+			_, owner, _ := strings.Cut(p.Pod.Owner, "/")
+			findings = append(findings, plan.Finding{
+				Code: plan.SpreadCountsLostZone, Severity: plan.SeverityInfo, Object: p.Pod.Namespace + "/" + cmp.Or(owner, p.Pod.Name),
+				Message: "its zone spread counts a lost zone until that zone's Nodes are deleted, so until then its pods cannot use the spare nodes",
+				Remedy:  "set nodeTaintsPolicy: Honor on the constraint",
+			})
+		}
+	}
+	return findings
+}
+
+func (p *peak) play(s scenario, tenants map[*simulator.Node][]grow.Placed) (spares []grow.FutureNode, unplaced []plan.Unplaced) {
 	p.sim.Try(func() bool {
 		var pods []demand.Pod
 		for _, node := range s.nodes() {
@@ -77,10 +118,10 @@ func (p *peak) play(s scenario, tenants map[*simulator.Node][]grow.Placed) (spar
 			p.sim.RemoveNode(node)
 		}
 		result := p.grow(pods, s.zone)
-		spares, moved, unplaced = result.Nodes, len(pods), result.Unplaced
+		spares, unplaced = result.Nodes, result.Unplaced
 		return false
 	})
-	return spares, moved, unplaced
+	return spares, unplaced
 }
 
 // addSpares adds, empty, nodes like those that a scenario needed.

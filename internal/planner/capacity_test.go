@@ -4,9 +4,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 func capacityOf(t *testing.T, survive string, parts ...fixture.Part) *plan.CapacityReport {
@@ -40,6 +44,17 @@ func TestCapacityCountsNodesAtPeakAndAfterALoss(t *testing.T) {
 		},
 		"the VPA's target": {
 			"node", parts{fixture.Group("a", "3500m", "16Gi"), agent(), api(20), fixture.VPA("Deployment", "api", "1500m", "1Gi")}, sizes{"a": {10, 11}},
+		},
+		"a pod marked as a daemon keeps its room": {
+			"node", parts{
+				fixture.Group("a", "3500m", "16Gi"), fixture.Node("static", "1", "16Gi"), api(1),
+				fixture.Pod("agent").Requests("1", "1Gi").On("static").Annotate("cluster-autoscaler.kubernetes.io/daemonset-pod", "true"),
+			}, sizes{"a": {1, 2}},
+		},
+		"a removed zone takes no node": {
+			"node", parts{zonalGroups("3500m", "b"), api(10), fixture.Group("a", "3500m", "16Gi").Zone("a").With(func(g *nodegroups.Observation) {
+				g.Notices = []cloudprovider.Notice{{Code: cluster.ZoneRemoved, BlocksScaleUp: true}}
+			})}, sizes{"a": {0, 0}, "b": {2, 3}},
 		},
 		"today's nodes do not count, and others' do": {
 			"node", parts{
@@ -85,6 +100,42 @@ func TestAnAttachLimitCanBindFirst(t *testing.T) {
 func TestNoSpareSavesTheOnlyZone(t *testing.T) {
 	report := capacityOf(t, "zone", zonalGroups("4", "a"), fixture.Deployment("api", 4, fixture.Template("1", "1Gi")))
 	wantAdvice(t, report.Findings, plan.CannotSurvive, "after losing zone a, no spare node helps 4 of its pods")
+	wantAdvice(t, report.Findings, plan.CannotSurvive, "its only zone is the one that is lost")
+}
+
+func TestTheWorstLossIsTheLargest(t *testing.T) {
+	report := capacityOf(t, "zone", zonalGroups("4", "a", "b", "c"), fixture.Deployment("api", 4, fixture.Template("1", "1Gi")),
+		fixture.Group("z", "4", "16Gi").Zone("z").Label("big", "yes"), fixture.Group("y", "4", "16Gi").Zone("z").Label("big", "yes"),
+		fixture.Deployment("big", 12, fixture.Template("1", "1Gi").Select("big", "yes")))
+	if report.WorstLoss != "zone z" {
+		t.Errorf("the worst loss is %q", report.WorstLoss)
+	}
+}
+
+func TestZoneSpreadThatCountsALostZoneIsNamed(t *testing.T) {
+	report := capacityOf(t, "zone", zonalGroups("4", "a", "b"), waiting(4, "web", "1", "1Gi", spreading(byZone)))
+	wantAdvice(t, report.Findings, plan.SpreadCountsLostZone, "counts a lost zone")
+}
+
+func TestANodeWithALocalVolumeStaysAtPeak(t *testing.T) {
+	report := capacityOf(t, "node", fixture.Group("a", "4", "16Gi"), fixture.Node("host", "4", "16Gi").In("a"),
+		fixture.Claim("data", "").BoundIn("a"), fixture.Pod("db").Requests("1", "1Gi").Mount("data").On("host"),
+		fixture.Edit(func(s *cluster.State) {
+			s.PersistentVolumes[0].Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0] = corev1.NodeSelectorRequirement{
+				Key: byHost, Operator: corev1.NodeSelectorOpIn, Values: []string{"host"},
+			}
+		}))
+	if len(report.Unplaced) > 0 || report.NodeGroups[0].NodesAtPeak != 1 {
+		t.Errorf("got %d nodes and the unplaced pods %v", report.NodeGroups[0].NodesAtPeak, report.Unplaced)
+	}
+	wantAdvice(t, report.Findings, plan.CannotSurvive, "default/db")
+}
+
+func TestCapacityWarnsOfAClusterLimit(t *testing.T) {
+	config := DefaultConfig()
+	config.Grow.MaxNodesTotal = 2
+	state := fixture.State(fixture.Group("a", "4", "16Gi"), fixture.Deployment("api", 8, fixture.Template("1", "1Gi")))
+	wantAdvice(t, Capacity(state, Memory{}, config, CapacityOptions{}).Findings, plan.ClusterLimitTooSmall, "would have 3 nodes, and --max-nodes-total allows 2")
 }
 
 func TestParseLossRefusesNonsense(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 // cluster is the state as the simulator takes it, with the claims that the demand will bring.
 func (d *decision) cluster() simulator.Cluster {
 	s := d.state
-	return simulator.Cluster{
+	c := simulator.Cluster{
 		Nodes: s.Nodes, Pods: d.demand.Tenants, Namespaces: s.Namespaces,
 
 		PersistentVolumeClaims: overlay(s.PersistentVolumeClaims, d.demand.Claims.Volumes),
@@ -29,6 +29,8 @@ func (d *decision) cluster() simulator.Cluster {
 
 		Services: s.Services, ReplicaSets: s.ReplicaSets, StatefulSets: s.StatefulSets, ReplicationControllers: s.ReplicationControllers,
 	}
+	expectImmediateBinding(&c)
+	return c
 }
 
 // overlay returns the objects of both lists, taking the newer where names clash.

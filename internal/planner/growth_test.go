@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 )
@@ -243,6 +244,27 @@ func TestNoNodeIsBoughtForAPodPinnedToAnother(t *testing.T) {
 	))
 	wantGrowth(t, p, nil, 1)
 	wantRefusal(t, p, "", plan.CheckPinnedToNode, "move default/hog off the node")
+}
+
+func TestADaemonSetAboutToBeAppliedTakesRoomOnPresentNodes(t *testing.T) {
+	p := firstPlan(fixture.State(
+		fixture.Group("a", "4", "16Gi"), fixture.Node("free", "4", "16Gi"), fixture.Node("full", "4", "16Gi"),
+		fixture.Pod("hog").Requests("4", "1Gi").On("full"), waiting(4, "web", "1", "1Gi"), fixture.DaemonSet("agent", fixture.Template("1", "1Gi")),
+		fixture.Edit(func(s *cluster.State) { s.DaemonSets[0].CreationTimestamp.Reset() }),
+	))
+	wantGrowth(t, p, additions{"a": 1}, 1)
+	wantRefusal(t, p, "", plan.CheckPinnedToNode, "move default/hog off the node")
+}
+
+func TestOnlyFutureClaimsOfAnImmediateClassBuyNodes(t *testing.T) {
+	class := fixture.StorageClass("nfs")
+	class.VolumeBindingMode = nil
+	p := firstPlan(fixture.State(
+		fixture.Group("a", "4", "16Gi").Attach(25), class, fixture.StatefulSet("db", 8, fixture.Template("1", "1Gi")).Volume("data", "nfs"),
+		fixture.Claim("stuck", "nfs"), fixture.Pod("waiting").Requests("1", "1Gi").Mount("stuck"),
+	))
+	wantGrowth(t, p, additions{"a": 2}, 1)
+	wantRefusal(t, p, "a", "VolumeBinding", "binds without waiting for a node")
 }
 
 func TestRecommendationLargerThanAnyNode(t *testing.T) {

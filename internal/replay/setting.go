@@ -112,7 +112,9 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 	rest.Autoscalers, rest.Readings, rest.Scales, rest.VolumeAttachments = nil, nil, nil, nil
 	rest.Deployments = edited(state.Deployments, func(d *appsv1.Deployment) { d.CreationTimestamp, d.Status = metav1.Time{}, appsv1.DeploymentStatus{} })
 	rest.StatefulSets = edited(state.StatefulSets, func(s *appsv1.StatefulSet) { s.CreationTimestamp, s.Status = metav1.Time{}, appsv1.StatefulSetStatus{} })
-	rest.PodDisruptionBudgets = edited(state.PodDisruptionBudgets, func(b *policyv1.PodDisruptionBudget) { b.Generation, b.Status = 0, policyv1.PodDisruptionBudgetStatus{} })
+	rest.PodDisruptionBudgets = edited(state.PodDisruptionBudgets, func(b *policyv1.PodDisruptionBudget) {
+		b.Generation, b.Status = 0, policyv1.PodDisruptionBudgetStatus{}
+	})
 	rest.ReplicaSets = slices.DeleteFunc(rest.ReplicaSets, func(set *appsv1.ReplicaSet) bool {
 		owner := metav1.GetControllerOfNoCopy(set)
 		return owner != nil && owner.Kind == kindDeployment && find(rest.Deployments, set.Namespace, owner.Name) != nil

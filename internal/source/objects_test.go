@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source"
 )
 
@@ -25,6 +26,11 @@ func TestHandWrittenObjectsGetWhatAClusterWouldGiveThem(t *testing.T) {
 	equal(t, "node labels", map[string]string{corev1.LabelHostname: "n", corev1.LabelOSStable: "linux"}, n.Labels)
 	equal(t, "pod limit", 110, n.Status.Allocatable.Pods().Value())
 	equal(t, "namespaces", []string{"default", "shop"}, names(state.Namespaces))
+}
+
+func TestAPodOnAnAbsentNodeIsAWarning(t *testing.T) {
+	state := load(t, stdin(node("here", ""), pod("a", "nodeName: here"), pod("b", "nodeName: gone"), pod("c", "nodeName: gone")))
+	equal(t, "warnings", []cluster.Warning{{Object: "Pod default/b", Message: "is on the node gone, which the input lacks, so it takes no room (pods like it: 2)"}}, state.Warnings)
 }
 
 func TestAMisindentedTemplateIsAWarning(t *testing.T) {

@@ -83,6 +83,16 @@ func TestTheKeptSnapshotStillReads(t *testing.T) {
 	equal(t, "memory", `{"version":1}`, string(input.Memory))
 }
 
+func TestReadingsStayWithTheirMetricWhenAnAutoscalerIsEdited(t *testing.T) {
+	request := stdin(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: shop}, spec: {
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 9, metrics: [
+    {type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 70}}},
+    {type: Resource, resource: {name: cpu, target: {type: AverageValue, averageValue: 1}}}]}}`)
+	request.Paths = []string{"testdata/snapshot-v1.json", "-"}
+	readings := load(t, request).Readings["HorizontalPodAutoscaler/shop/web"]
+	equal(t, "pods with a sample of memory and of cpu", []int{0, 4}, []int{len(readings[0].Pods), len(readings[1].Pods)})
+}
+
 func TestANewerOrDamagedSnapshotIsRefused(t *testing.T) {
 	saved := snapshotOf(t, &source.Input{State: load(t, source.Request{Paths: []string{spike}})})
 	for text, want := range map[string]string{

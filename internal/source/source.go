@@ -85,7 +85,7 @@ func Load(ctx context.Context, request Request) (*Input, error) {
 	}
 	input, state := &Input{State: content.State}, content.State
 	if content.Snapshot != nil {
-		content.Snapshot.Restore(state)
+		content.Snapshot.Restore(state, content.SnapshotAutoscalers)
 		input.Memory = content.Snapshot.Memory
 	}
 	if err := request.readGroups(ctx, content); err != nil {

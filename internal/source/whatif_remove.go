@@ -115,7 +115,7 @@ func (r removal) shrinkGroup(group *nodegroups.Observation) {
 // closeGroup also calls off the nodes that were on their way.
 func closeGroup(group *nodegroups.Observation) {
 	group.MinSize, group.TargetSize, group.Instances, group.InstancesListed = 0, len(group.Members), nil, false
-	group.Notices = append(group.Notices, cloudprovider.Notice{Code: "ZoneRemoved", Message: "its zone is taken out", BlocksScaleUp: true})
+	group.Notices = append(group.Notices, cloudprovider.Notice{Code: cluster.ZoneRemoved, Message: "its zone is taken out", BlocksScaleUp: true})
 }
 
 // templateLike keeps what a group that declares no template knew from its last member.
@@ -142,7 +142,13 @@ func (r removal) templateLike(member *corev1.Node, declared *cloudprovider.Templ
 
 // unbindPods makes the lost nodes' pods wait for new places, but for those that belong to their node.
 func (r removal) unbindPods() {
-	r.state.Pods = slices.DeleteFunc(r.state.Pods, func(pod *corev1.Pod) bool { return r.takes(pod.Spec.NodeName) && endsWithNode(pod) })
+	daemons := sets.New[*corev1.Pod]()
+	for _, set := range r.state.DaemonSets {
+		daemons.Insert(podsOf(r.state, sets.New(set.UID), set.Namespace, set.Spec.Selector)...)
+	}
+	r.state.Pods = slices.DeleteFunc(r.state.Pods, func(pod *corev1.Pod) bool {
+		return r.takes(pod.Spec.NodeName) && (cluster.BelongsToNode(pod) || daemons.Has(pod) || pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod))
+	})
 	moved := sets.New[types.UID]()
 	for _, pod := range r.state.Pods {
 		if r.takes(pod.Spec.NodeName) {
@@ -163,10 +169,4 @@ func (r removal) unbindPods() {
 			claim.Status = resourcev1.ResourceClaimStatus{}
 		}
 	}
-}
-
-func endsWithNode(pod *corev1.Pod) bool {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return static || pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }

@@ -65,10 +65,11 @@ func scalableKind(word string) string {
 
 // scalable points into a workload.
 type scalable struct {
-	kind    string
-	meta    *metav1.ObjectMeta
-	desired **int32
-	current *int32
+	kind     string
+	meta     *metav1.ObjectMeta
+	desired  **int32
+	current  *int32
+	selector *metav1.LabelSelector
 }
 
 func (s scalable) String() string {
@@ -78,19 +79,19 @@ func (s scalable) String() string {
 func scalables(state *cluster.State) []scalable {
 	var all []scalable
 	for _, w := range state.Deployments {
-		all = append(all, scalable{"Deployment", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas})
+		all = append(all, scalable{"Deployment", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, w.Spec.Selector})
 	}
 	for _, w := range state.StatefulSets {
-		all = append(all, scalable{"StatefulSet", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas})
+		all = append(all, scalable{"StatefulSet", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, w.Spec.Selector})
 	}
 	for _, w := range state.Jobs {
-		all = append(all, scalable{"Job", &w.ObjectMeta, &w.Spec.Parallelism, &w.Status.Active})
+		all = append(all, scalable{"Job", &w.ObjectMeta, &w.Spec.Parallelism, &w.Status.Active, w.Spec.Selector})
 	}
 	for _, w := range state.ReplicationControllers {
-		all = append(all, scalable{"ReplicationController", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas})
+		all = append(all, scalable{"ReplicationController", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, metav1.SetAsLabelSelector(w.Spec.Selector)})
 	}
 	for _, w := range state.ReplicaSets {
-		all = append(all, scalable{"ReplicaSet", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas})
+		all = append(all, scalable{"ReplicaSet", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, w.Spec.Selector})
 	}
 	return all
 }
@@ -109,14 +110,14 @@ func (e ReplicaEdit) apply(state *cluster.State) error {
 	}
 	workload := matches[0]
 	workload.set(e.Replicas)
-	owners := map[types.UID]bool{workload.meta.UID: true}
+	owners := sets.New(workload.meta.UID)
 	for _, child := range all {
 		if metav1.IsControlledBy(child.meta, workload.meta) {
-			owners[child.meta.UID] = true
+			owners.Insert(child.meta.UID)
 			child.set(min(e.Replicas, **child.desired))
 		}
 	}
-	dropSurplus(state, owners, int(e.Replicas))
+	workload.dropSurplus(state, owners, int(e.Replicas))
 	return nil
 }
 
@@ -135,21 +136,18 @@ func namesOf(workloads []scalable) []string {
 
 // dropSurplus deletes the pods beyond keep as a controller would: a StatefulSet's
 // highest ordinals, and of others the waiting ones and then the youngest.
-func dropSurplus(state *cluster.State, owners map[types.UID]bool, keep int) {
-	var own []*corev1.Pod
-	for _, pod := range state.Pods {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owners[owner.UID] && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) {
-			own = append(own, pod)
-		}
-	}
-	slices.SortFunc(own, keptLonger)
+func (s scalable) dropSurplus(state *cluster.State, owners sets.Set[types.UID], keep int) {
+	own := slices.DeleteFunc(podsOf(state, owners, s.meta.Namespace, s.selector), func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod)
+	})
+	slices.SortFunc(own, s.keptLonger)
 	surplus := sets.New(own[min(keep, len(own)):]...)
 	state.Pods = slices.DeleteFunc(state.Pods, surplus.Has)
 }
 
-func keptLonger(a, b *corev1.Pod) int {
+func (s scalable) keptLonger(a, b *corev1.Pod) int {
 	byOrdinal := cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
-	if metav1.GetControllerOfNoCopy(a).Kind == "StatefulSet" {
+	if s.kind == "StatefulSet" {
 		return byOrdinal
 	}
 	bound := func(pod *corev1.Pod) int { return min(len(pod.Spec.NodeName), 1) }

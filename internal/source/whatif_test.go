@@ -35,6 +35,16 @@ func TestSettingReplicas(t *testing.T) {
 	equal(t, "the ReplicaSet's replicas", 1, *fewer.ReplicaSets[0].Spec.Replicas)
 }
 
+func TestEditsKnowThePodsThatNameNoOwner(t *testing.T) {
+	labelled := func(name, app string) string {
+		return "{apiVersion: v1, kind: Pod, metadata: {name: " + name + ", namespace: shop, labels: {app: " + app + "}}, spec: {nodeName: host, containers: [{name: app}]}}"
+	}
+	request := stdin(web, webWith("Deployment", "DaemonSet", "web", "agent"), node("host", ""), labelled("agent-1", "agent"), labelled("web-1", "web"), labelled("web-2", "web"))
+	request.WhatIf = replicas(t, "web=1")
+	request.WhatIf.RemoveNodes = []string{"host"}
+	equal(t, "pods", []string{"web-1"}, names(load(t, request).Pods))
+}
+
 func TestSettingAMetric(t *testing.T) {
 	const key = "HorizontalPodAutoscaler/shop/web"
 	equal(t, "percentage", 240, *spikeWith(t, metric(t, "shop/web:cpu=240%")).Readings[key][0].Current.AverageUtilization)

@@ -40,6 +40,7 @@ func (w *Workloads) newCollector() *collector {
 func (w *Workloads) Collect(histories hpa.Histories, leadTime func(*corev1.Pod) time.Duration) (Demand, hpa.Histories) {
 	c := w.newCollector()
 	c.sortExistingPods()
+	c.addMissingDaemons()
 	c.addGrowingPods()
 	c.wantMissingReplicas()
 	histories = c.wantForecastReplicas(histories, leadTime)

@@ -8,15 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// Cluster Autoscaler's marks on pods and nodes.
-const (
-	scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
-	daemonPodAnnotation    = "cluster-autoscaler.kubernetes.io/daemonset-pod"
-)
+const scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 
 // sortExistingPods divides the State's pods into tenants and demand.
 func (c *collector) sortExistingPods() {
@@ -67,7 +64,7 @@ func (c *collector) addPending(pod *corev1.Pod) {
 	} else if len(pod.Spec.ResourceClaims) > 0 {
 		pending.Pod = new(*pod)
 	}
-	if c.tiedToNode(pod) {
+	if c.TiedToNode(pod) {
 		c.demand.Pinned = append(c.demand.Pinned, pending)
 		c.addClaims(c.claimsOf(pending.Pod, wl))
 		return
@@ -85,17 +82,16 @@ func (w *Workloads) expendable(spec *corev1.PodSpec) bool {
 	return int(w.admission.priorityOf(spec)) < w.config.ExpendableCutoff
 }
 
-// tiedToNode pods belong to a DaemonSet or a kubelet, and run on no other node.
-func (w *Workloads) tiedToNode(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	wl := w.controllerOf(pod)
-	return mirror || pod.Annotations[daemonPodAnnotation] == "true" || wl != nil && (wl.kind == kindDaemonSet || wl.kind == kindNode)
+// TiedToNode is cluster.BelongsToNode, and also knows the ownerless pods that a DaemonSet selects.
+func (w *Workloads) TiedToNode(pod *corev1.Pod) bool {
+	wl := w.adopted[pod]
+	return cluster.BelongsToNode(pod) || wl != nil && wl.kind == kindDaemonSet
 }
 
 // comesBack reports whether a controller would replace the running pod elsewhere.
 func (w *Workloads) comesBack(pod *corev1.Pod) bool {
 	wl := w.controllerOf(pod)
-	return wl != nil && pod.DeletionTimestamp == nil && !w.tiedToNode(pod) && !wl.top().deleting() && w.schedulerAllowed(&pod.Spec)
+	return wl != nil && pod.DeletionTimestamp == nil && !w.TiedToNode(pod) && !wl.top().deleting() && w.schedulerAllowed(&pod.Spec)
 }
 
 // triggersGrowth applies Cluster Autoscaler's rules to an unbound pod, except

@@ -40,7 +40,7 @@ func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 	for _, pod := range c.state.Pods {
 		wl := c.controllerOf(pod)
 		covered := wl != nil && (rebuilt[wl] || rebuilt[wl.top()])
-		if !covered && active(pod) && !c.tiedToNode(pod) && c.countsAtPeak(&pod.Spec) {
+		if !covered && active(pod) && !c.TiedToNode(pod) && c.countsAtPeak(&pod.Spec) {
 			again, claims := c.Recreate(pod)
 			again.Origin, again.Replaces = plan.OriginMissing, nil
 			c.add(again, claims)

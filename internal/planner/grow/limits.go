@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/cluster/accelerator"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/packing"
@@ -48,6 +49,22 @@ func (g *growth) limits(slots []*slot) limits {
 		}
 	}
 	return all
+}
+
+// ExceededLimits warns of each limit on the whole cluster that these nodes would break.
+func ExceededLimits(state *cluster.State, nodes []*simulator.Node, config Config) []plan.Finding {
+	all := (&growth{Input: Input{State: state}, config: config}).clusterLimits()
+	for _, node := range nodes {
+		all.count("", node.Object())
+	}
+	var findings []plan.Finding
+	for _, l := range all {
+		if l.used > l.max {
+			message, remedy := l.explain(l.used)
+			findings = append(findings, plan.Finding{Code: plan.ClusterLimitTooSmall, Severity: plan.SeverityWarning, Object: "cluster", Message: message, Remedy: remedy})
+		}
+	}
+	return findings
 }
 
 func (g *growth) clusterLimits() limits {

@@ -10,6 +10,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
@@ -45,7 +46,7 @@ func (g *growth) placePinned() []plan.Unplaced {
 
 // podsToMove names pods whose leaving would make room, taking the largest first, or returns "".
 func (g *growth) podsToMove(pod *corev1.Pod, node *simulator.Node) string {
-	movable := slices.DeleteFunc(node.Pods(), BelongsToNode)
+	movable := slices.DeleteFunc(node.Pods(), cluster.BelongsToNode)
 	slices.SortStableFunc(movable, func(a, b *corev1.Pod) int {
 		return cmp.Compare(sizeCost(simulator.Requests(b).All()), sizeCost(simulator.Requests(a).All()))
 	})

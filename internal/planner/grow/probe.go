@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/tandem/tandem/internal/planner/packing"
@@ -92,13 +91,4 @@ func hostSkew(class *simulator.Class) (int, bool) {
 		}
 	}
 	return 0, false
-}
-
-// BelongsToNode says whether a pod comes and goes with its node.
-func BelongsToNode(pod *corev1.Pod) bool {
-	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
-		return true
-	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }

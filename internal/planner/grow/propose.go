@@ -3,6 +3,7 @@ package grow
 import (
 	"slices"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/packing"
 )
@@ -61,7 +62,7 @@ func (g *growth) forecastOnly(r *round) map[*slot]bool {
 	}
 	only := map[*slot]bool{}
 	for s, count := range forecastPods {
-		if s.group != "" && !s.required && count == len(slices.DeleteFunc(s.node.Pods(), BelongsToNode)) {
+		if s.group != "" && !s.required && count == len(slices.DeleteFunc(s.node.Pods(), cluster.BelongsToNode)) {
 			only[s] = true
 		}
 	}

@@ -20,7 +20,6 @@ import (
 const (
 	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	safeLocalVolumes  = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
-	daemonSetPod      = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 

@@ -71,7 +71,7 @@ func (r rules) drain(node *corev1.Node, pods []*corev1.Pod) Drain {
 
 func (r rules) isDaemon(pod *corev1.Pod) bool {
 	kind, _ := r.controllerOf(pod)
-	return kind == "DaemonSet" || pod.Annotations[daemonSetPod] == "true"
+	return kind == "DaemonSet" || cluster.BelongsToNode(pod) && !isMirror(pod)
 }
 
 func isMirror(pod *corev1.Pod) bool {

@@ -1,13 +1,16 @@
 package files
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/kinds"
 	"github.com/tandem/tandem/internal/source/snapshot"
@@ -35,12 +38,16 @@ func (it *item) key() key { return key{it.kind.Name, it.object.GetNamespace(), i
 func (c *collection) add(items []item, header *snapshot.Header) {
 	if header != nil {
 		c.rest.Snapshot, c.rest.Newest = header, later(c.rest.Newest, metav1.NewTime(header.Time))
+		c.rest.SnapshotAutoscalers = nil
 	}
 	for i := range items {
 		it := &items[i]
 		switch {
 		case it.object != nil:
 			c.addObject(it)
+			if a, ok := it.object.(*hpa.Autoscaler); ok && header != nil {
+				c.rest.SnapshotAutoscalers = append(c.rest.SnapshotAutoscalers, a)
+			}
 		case it.group != nil:
 			c.groups[it.group.Name] = *it.group
 		case it.metrics != nil:
@@ -84,6 +91,9 @@ func (c *collection) content(live *cluster.State) *Content {
 	for _, it := range settled {
 		content.note(it)
 	}
+	if live == nil && content.Snapshot == nil {
+		warnOfAbsentNodes(content.State)
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.groups)) {
 		content.Groups = append(content.Groups, c.groups[name])
 	}
@@ -97,6 +107,26 @@ func (c *Content) note(it *item) {
 	}
 	if it.needsStatus {
 		completeBudget(it.object, c.State.Pods)
+	}
+}
+
+// warnOfAbsentNodes catches a dump that leaves out the Nodes.
+func warnOfAbsentNodes(state *cluster.State) {
+	present := make(map[string]bool, len(state.Nodes))
+	for _, node := range state.Nodes {
+		present[node.Name] = true
+	}
+	var astray []*corev1.Pod
+	for _, pod := range state.Pods {
+		if pod.Spec.NodeName != "" && !present[pod.Spec.NodeName] && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) {
+			astray = append(astray, pod)
+		}
+	}
+	if len(astray) > 0 {
+		state.Warnings = append(state.Warnings, cluster.Warning{
+			Object:  "Pod " + astray[0].Namespace + "/" + astray[0].Name,
+			Message: fmt.Sprintf("is on the node %s, which the input lacks, so it takes no room (pods like it: %d)", astray[0].Spec.NodeName, len(astray)),
+		})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/cloudprovider/declared"
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/document"
 	"github.com/tandem/tandem/internal/source/metrics"
@@ -38,6 +39,8 @@ type Content struct {
 	Metrics metrics.Objects
 	// Snapshot is the last snapshot's header, or nil.
 	Snapshot *snapshot.Header
+	// SnapshotAutoscalers are that snapshot's, whether or not later files replace them.
+	SnapshotAutoscalers []*hpa.Autoscaler
 	// Newest is the latest observation in the files, and zero if there is none.
 	Newest time.Time
 }

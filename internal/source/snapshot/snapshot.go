@@ -125,8 +125,10 @@ func (h *Header) Warns(object string) bool {
 }
 
 // Restore puts what the header holds into a State. Priorities from a ConfigMap beside the snapshot stand.
-func (h *Header) Restore(state *cluster.State) {
-	state.NodeGroups, state.GPULabel, state.Readings, state.Scales = h.NodeGroups, h.GPULabel, h.Readings, h.Scales
+// The saved autoscalers are the snapshot's own, which later files may have replaced.
+func (h *Header) Restore(state *cluster.State, saved []*hpa.Autoscaler) {
+	state.NodeGroups, state.GPULabel, state.Scales = h.NodeGroups, h.GPULabel, h.Scales
+	state.Readings = realign(h.Readings, saved, state.Autoscalers)
 	state.Warnings = append(state.Warnings, h.Warnings...)
 	if state.ExpanderPriorities == "" {
 		state.ExpanderPriorities = h.ExpanderPriorities

@@ -1,0 +1,41 @@
+package demand
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/simulator"
+)
+
+// addMissingDaemons gives a DaemonSet that has yet to be applied its pods on a real
+// cluster's nodes. A hand-written node is taken to come with all of its pods.
+func (c *collector) addMissingDaemons() {
+	for _, set := range c.state.DaemonSets {
+		if !handWritten(&set.ObjectMeta) {
+			continue
+		}
+		wl, served := c.byRef[ref{set.Namespace, kindDaemonSet, set.Name}], sets.New[string]()
+		for _, pod := range wl.pods {
+			target, _ := daemonutil.GetTargetNodeName(pod) // A pod with no target serves no node.
+			served.Insert(target)
+		}
+		proto := c.prototypeOf(wl).pod
+		for _, node := range c.state.Nodes {
+			if !handWritten(&node.ObjectMeta) && !served.Has(node.Name) && simulator.Selects(proto, node) {
+				pod := daemonOn(proto, set.Name+"-"+node.Name, node.Name)
+				c.demand.Pinned = append(c.demand.Pinned, Pod{Pod: pod, Origin: plan.OriginMissing, Owner: wl.owner()})
+				c.addClaims(c.claimsOf(pod, wl))
+			}
+		}
+	}
+}
+
+func daemonOn(proto *corev1.Pod, name, node string) *corev1.Pod {
+	pod := *proto
+	pod.Name, pod.UID = name, types.UID("future/"+pod.Namespace+"/"+name)
+	pod.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pod.Spec.Affinity.DeepCopy(), node)
+	return &pod
+}
