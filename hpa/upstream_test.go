@@ -45,7 +45,8 @@ func startStock(ctx context.Context, t *testing.T, worlds []*world, cfg hpa.Conf
 		s.worlds[w.native.Namespace] = w
 		objects = append(objects, w.native.DeepCopy())
 	}
-	factory := informers.NewSharedInformerFactory(fake.NewSimpleClientset(objects...), 0) //nolint:staticcheck // Field management would dominate the test's time.
+	// The full clientset's field management would dominate the test's time.
+	factory := informers.NewSharedInformerFactory(fake.NewSimpleClientset(objects...), 0)
 	autoscalers, pods := factory.Autoscaling().V2().HorizontalPodAutoscalers(), factory.Core().V1().Pods()
 	s.autoscalers, s.pods = autoscalers.Informer().GetIndexer(), pods.Informer().GetIndexer()
 

@@ -54,12 +54,12 @@ func TestReusedPlaceholderIsANewFailure(t *testing.T) {
 
 func TestBackoffDoublesAndIsRememberedThenForgotten(t *testing.T) {
 	w := newWorld(t)
-	for i, minutes := range []time.Duration{5, 10, 20, 30, 30} {
+	for i, minutes := range []int{5, 10, 20, 30, 30} {
 		for range 2 {
 			w.memory = w.memory.OrderFailed("g", errors.New("boom"), w.now, w.config)
 		}
 		g := w.see(group())
-		equal(t, "backoff", g.Backoff, &nodegroups.Backoff{Until: w.now.Add(minutes * time.Minute), Code: nodegroups.CodeCloudError, Message: "boom"})
+		equal(t, "backoff", g.Backoff, &nodegroups.Backoff{Until: w.now.Add(time.Duration(minutes) * time.Minute), Code: nodegroups.CodeCloudError, Message: "boom"})
 		w.now = g.Backoff.Until
 		g = w.see(group())
 		equal(t, "closures and failures afterwards", []int{len(g.Closed), g.Failures}, []int{0, i + 1})

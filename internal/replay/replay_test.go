@@ -207,7 +207,7 @@ func TestAReplayIsRepeatableAndLeavesItsInputAlone(t *testing.T) {
 	run := func() string {
 		return encode(play(t, state, steps(4, 1, 20, 5, 2, 20), "3m,vpa=web,cpu=2", "4m,fail-node=a-1"))
 	}
-	if before := encode(state); run() != run() || encode(state) != before {
+	if before, first := encode(state), run(); run() != first || encode(state) != before {
 		t.Error("two runs differ, or the state was modified")
 	}
 }

@@ -73,9 +73,9 @@ func parseMoment(cell string, order DateOrder) (moment, bool) {
 
 // parseClock gives the time since midnight UTC.
 func parseClock(parts []string) (clock time.Duration, zone string, ok bool) {
-	number := func(text string) time.Duration {
+	number := func(text string) int {
 		n, _ := strconv.Atoi(text) // Digits, or empty for zero.
-		return time.Duration(n)
+		return n
 	}
 	hour, minute, second := number(parts[1]), number(parts[2]), number(parts[3])
 	if half := strings.ToLower(parts[5]); half != "" {
@@ -86,7 +86,7 @@ func parseClock(parts []string) (clock time.Duration, zone string, ok bool) {
 			hour += 12
 		}
 	}
-	offset := number(parts[7]).Abs()*time.Hour + number(parts[8])*time.Minute
+	offset := 60*number(strings.TrimLeft(parts[7], "+-")) + number(parts[8])
 	if strings.HasPrefix(parts[7], "-") {
 		offset = -offset
 	}
@@ -94,7 +94,8 @@ func parseClock(parts []string) (clock time.Duration, zone string, ok bool) {
 		zone = ""
 	}
 	nanoseconds := number((parts[4] + "000000000")[:9])
-	return hour*time.Hour + minute*time.Minute + second*time.Second + nanoseconds - offset, zone, minute < 60 && second <= 60
+	seconds := 60*(60*hour+minute-offset) + second
+	return time.Duration(seconds)*time.Second + time.Duration(nanoseconds), zone, minute < 60 && second <= 60
 }
 
 func parseDate(text string, order DateOrder) (time.Time, bool) {

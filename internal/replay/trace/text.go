@@ -12,7 +12,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -107,7 +106,7 @@ func readText(r io.Reader) (string, error) {
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		return "", errors.New("this is a workbook or an archive; save or unpack it as CSV")
 	}
-	var assumed encoding.Encoding = xunicode.UTF8
+	assumed := xunicode.UTF8
 	switch {
 	case len(data) > 1 && data[1] == 0:
 		assumed = xunicode.UTF16(xunicode.LittleEndian, xunicode.IgnoreBOM)

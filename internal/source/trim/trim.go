@@ -79,7 +79,7 @@ func trimWorkload(object metav1.Object) {
 
 func trimNode(node *corev1.Node) {
 	delete(node.Annotations, corev1.LastAppliedConfigAnnotation)
-	node.Spec.PodCIDR, node.Spec.PodCIDRs, node.Spec.ConfigSource = "", nil, nil
+	node.Spec.PodCIDR, node.Spec.PodCIDRs = "", nil
 	status, info := &node.Status, node.Status.NodeInfo
 	status.NodeInfo = corev1.NodeSystemInfo{Architecture: info.Architecture, OperatingSystem: info.OperatingSystem, KubeletVersion: info.KubeletVersion}
 	status.Images, status.Addresses, status.Config, status.RuntimeHandlers = nil, nil, nil, nil
