@@ -34,6 +34,7 @@ spec:
   maxSize: 5000
   hourlyPrice: 0.001
   template:
+    labels: {topology.kubernetes.io/zone: a}
     allocatable: {cpu: 4, memory: 16Gi, pods: 58}
 `, markup))
 }

@@ -63,7 +63,7 @@ spec:
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {name: data-db-%[1]d, annotations: {pv.kubernetes.io/bind-completed: "yes"}}
+metadata: {name: data-db-%[1]d}
 spec: {accessModes: [ReadWriteOnce], storageClassName: gp3, volumeName: volume-%[1]d, resources: {requests: {storage: 10Gi}}}
 `, ordinal, ebsDriver, ebsZoneKey, volumeZone)
 }
