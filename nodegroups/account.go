@@ -116,7 +116,11 @@ func (g *groupRun) reconcile(unregistered []string) {
 	g.gap = min(max(0, g.target-g.registered()), maxRequests)
 	unfilled := max(0, g.gap-len(g.failed)-len(unregistered))
 	// A target read before a removal still holds that node. It is not on its way back.
-	stale := min(max(0, unfilled-g.requests.Count(ledger.Request.Unfilled)), g.recentRemovals())
+	// A target that Tandem believes over the cloud's has been lowered already.
+	stale := 0
+	if g.target <= g.TargetSize {
+		stale = min(max(0, unfilled-g.requests.Count(ledger.Request.Unfilled)), g.recentRemovals())
+	}
 	g.target -= stale
 	g.gap -= stale
 	g.requests.SetUnfilled(unfilled-stale, g.now)

@@ -98,6 +98,7 @@ func TestRepairsAtTheDeadline(t *testing.T) {
 		{"down to the minimum", false, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(2).With(instances(machine("x"), machine("y")))}},
 		{"forced below it", true, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(1).With(instances(machine("x"))).With(forcible)}},
 		{"forced where the cloud holds the minimum", true, []string{"DeleteUnregistered 1 [fixture://x]"}, parts{group().Size(1, 5).Target(2).With(instances(machine("x"), machine("y")))}},
+		{"a drain has claimed the room above it", false, nil, parts{group().Size(1, 5).Target(2).With(instances(machine("a"), machine("x"))), member("a").Taint(nodegroups.TaintToBeDeleted, "")}},
 		{"a protected machine", false, nil, parts{group().Target(1).With(instances(protected))}},
 		{"a cloud that would refuse", false, nil, parts{group().Target(1).With(instances(machine("x"))).With(suspended)}},
 		{"a machine that may be a node without a provider ID", false, nil, parts{group().Target(2).With(instances(machine("a"), machine("x"))), member("a").With(noID)}},

@@ -107,10 +107,12 @@ func (g *groupRun) sampleOf(m *member) learn.Sample {
 	}
 }
 
-// sampleOfLaunch also counts a cordon: on a node that has just joined, it is no passing state.
+// sampleOfLaunch also counts a cordon: on a node that has just joined, it is no passing
+// state, unless other members show that the group's nodes do take pods.
 func (g *groupRun) sampleOfLaunch(m *member) learn.Sample {
 	s := g.sampleOf(m)
-	if m.node.Spec.Unschedulable && !g.config.ScaleFromUnschedulable {
+	open := func(other *member) bool { return other.Ready() && !other.node.Spec.Unschedulable }
+	if m.node.Spec.Unschedulable && !g.config.ScaleFromUnschedulable && !slices.ContainsFunc(g.members, open) {
 		s.Taints = append(s.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return s

@@ -13,7 +13,7 @@ func (g *groupRun) repairs(clusterHealthy bool) []Repair {
 	if g.ReadError != "" || !g.memory.RepairedAt.IsZero() {
 		return nil
 	}
-	r := repairList{group: g.ID, gap: g.gap - max(0, g.target-g.TargetSize), aboveMin: min(g.target, g.TargetSize) - g.MinSize}
+	r := repairList{group: g.ID, gap: g.gap - max(0, g.target-g.TargetSize), aboveMin: min(g.target, g.TargetSize) - g.draining() - g.MinSize}
 	if clusterHealthy && len(g.failed) > 0 && g.undeletable() == "" {
 		var ids []string
 		for _, instance := range g.failed {
@@ -28,6 +28,17 @@ func (g *groupRun) repairs(clusterHealthy bool) []Repair {
 		r.decrease(g.requests.Count(func(r ledger.Request) bool { return r.Late && r.Unfilled() }))
 	}
 	return r.repairs
+}
+
+// draining counts the nodes that are in the target, but about to be taken out of it.
+func (g *groupRun) draining() int {
+	n := 0
+	for _, m := range g.members {
+		if m.Draining && !m.gone {
+			n++
+		}
+	}
+	return n
 }
 
 func (g *groupRun) overdueInstances() []string {

@@ -203,6 +203,16 @@ func TestOddNodeAmongThoseLaunchedTogetherIsNoMiss(t *testing.T) {
 	equal(t, "taints", len(g.Templates[0].Node.Spec.Taints), 0)
 }
 
+func TestACordonOnANewNodeClosesTheGroupOnlyIfNoMemberIsOpen(t *testing.T) {
+	cordoned := bornAt("new", time.Minute).With(func(n *corev1.Node) { n.Spec.Unschedulable = true })
+	for taints, others := range []parts{{group(), member("old")}, {group()}} {
+		w := newWorld(t)
+		w.see(others...)
+		w.order(len(others)-1, 1)
+		equal(t, "taints", len(w.at(5 * time.Minute).see(append(others, cordoned)...).Templates[0].Node.Spec.Taints), taints)
+	}
+}
+
 func TestMissEndsWhenItsNodeIsPutRight(t *testing.T) {
 	w := newWorld(t)
 	w.see(group().Label("tier", "web"))

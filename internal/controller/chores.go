@@ -31,7 +31,7 @@ type chores struct {
 
 type save struct {
 	memory planner.Memory
-	tried  chan struct{}
+	result chan error
 }
 
 // hint is a plan whose soft taints and deletion costs are to be written.
@@ -51,10 +51,7 @@ func newChores(l *loop) *chores {
 func (c *chores) start(ctx context.Context) {
 	l := c.loop
 	l.background.Go(func() {
-		c.saves.Each(ctx, func(s save) {
-			defer close(s.tried)
-			c.writeMemory(ctx, s.memory)
-		})
+		c.saves.Each(ctx, func(s save) { s.result <- c.writeMemory(ctx, s.memory) })
 	})
 	l.background.Go(func() {
 		soft := taints.Soft{Client: l.Client, MaxCount: l.options.MaxSoftTaints, MaxTime: l.options.MaxSoftTaintTime}
@@ -82,21 +79,24 @@ func (c *chores) put(state *cluster.State, p *plan.Plan) {
 	c.hints.Put(hint{state, p})
 }
 
-func (c *chores) save(m planner.Memory) <-chan struct{} {
-	tried := make(chan struct{})
-	c.saves.Put(save{m, tried})
-	return tried
+func (c *chores) save(m planner.Memory) <-chan error {
+	result := make(chan error, 1)
+	c.saves.Put(save{m, result})
+	return result
 }
 
-func (c *chores) writeMemory(ctx context.Context, m planner.Memory) {
+// writeMemory logs a failure, and returns it unless no memory is to be kept.
+func (c *chores) writeMemory(ctx context.Context, m planner.Memory) error {
 	if c.loop.store == nil {
-		return
+		return nil
 	}
 	size, err := c.loop.store.Save(ctx, m)
 	c.loop.metrics.Memory(err == nil, size)
-	if !errors.Is(err, memory.ErrNoRights) {
-		c.check(ctx, "save the memory", err)
+	if errors.Is(err, memory.ErrNoRights) {
+		return nil
 	}
+	c.check(ctx, "save the memory", err)
+	return err
 }
 
 func (c *chores) deleteStatus(ctx context.Context) {

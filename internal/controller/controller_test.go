@@ -178,7 +178,7 @@ func TestOneBurstIsOneOrderSoonAfterItsLastPod(t *testing.T) {
 	})
 }
 
-func TestASlowAPIServerHoldsAnOrderBackOnlyBriefly(t *testing.T) {
+func TestAnOrderWaitsToBeSavedButOnlyForAMinute(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.options.Leader.Enabled = false
 		s.Do(func() {
@@ -188,7 +188,26 @@ func TestASlowAPIServerHoldsAnOrderBackOnlyBriefly(t *testing.T) {
 		})
 		s.scale(4)
 		s.start()
+		time.Sleep(55 * time.Second)
+		s.wantResizes()
+		time.Sleep(20 * time.Second)
 		s.wantResizes("a+1")
+	})
+}
+
+func TestAClockThatJumpsForwardEndsNoWaitEarly(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.scale(4)
+		leader := s.start()
+		s.Do(func() { leader.Skew = 30 * time.Minute })
+		time.Sleep(15 * time.Minute)
+		s.scale(0)
+		time.Sleep(time.Minute)
+		s.Do(func() { leader.Skew = time.Hour })
+		time.Sleep(8 * time.Minute)
+		s.wantResizes("a+1")
+		time.Sleep(2 * time.Minute)
+		s.wantResizes("a+1", "a-1")
 	})
 }
 

@@ -21,8 +21,12 @@ import (
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// writeAheadWait is the longest that a slow API server may hold orders back.
-const writeAheadWait = 500 * time.Millisecond
+const (
+	// writeAheadWait is how long one plan's orders wait to be saved. Then they are planned afresh.
+	writeAheadWait = 5 * time.Second
+	// writeAheadPatience is the longest that orders are held back so. Pods matter more than a rare surplus.
+	writeAheadPatience = time.Minute
+)
 
 // blindWait is how long the loop waits for news of a group with open orders. After
 // that the group has probably been taken out of Tandem's care.
@@ -54,15 +58,17 @@ func (t *term) checkOpenOrdersShow(state *cluster.State) error {
 // successor counts them even if this process dies while the cloud is still at work.
 func (t *term) order(ctx context.Context, p *plan.Plan) pace.Urgency {
 	if len(p.ScaleUps) == 0 {
+		t.unsavedSince = time.Time{}
 		return pace.Idle
 	}
 	defer t.metrics.Time(telemetry.ScaleUp)()
+	before := t.memory
 	for _, up := range p.ScaleUps {
-		t.record(planner.OrderSent{Group: up.NodeGroup, Add: up.Add, From: up.From, At: t.Now()})
+		t.record(planner.OrderSent{Group: up.NodeGroup, Add: up.Add, From: up.From, At: t.clock.now()})
 	}
-	select {
-	case <-t.save():
-	case <-time.After(writeAheadWait):
+	if !t.writeAhead(ctx) {
+		t.memory = before
+		return pace.Prompt
 	}
 
 	receipts := t.orders.Place(t.authority, p.ScaleUps)
@@ -74,19 +80,42 @@ func (t *term) order(ctx context.Context, p *plan.Plan) pace.Urgency {
 	return pace.Soon
 }
 
+// writeAhead saves the memory, and reports whether the orders in it may be sent.
+func (t *term) writeAhead(ctx context.Context) bool {
+	began := time.Now()
+	select {
+	case err := <-t.save():
+		if err == nil {
+			t.unsavedSince = time.Time{}
+			return true
+		}
+	case <-time.After(writeAheadWait):
+	case <-ctx.Done():
+		return false
+	}
+	if t.unsavedSince.IsZero() {
+		t.unsavedSince = began
+	}
+	if time.Since(t.unsavedSince) < writeAheadPatience {
+		return false
+	}
+	klog.FromContext(ctx).Info("Ordering although the memory cannot be saved; a crash now could buy the nodes twice")
+	return true
+}
+
 // account takes note of orders whose fate is known.
 func (t *term) account(ctx context.Context, receipts []cloud.Receipt) {
 	for _, r := range receipts {
 		log := klog.FromContext(ctx).WithValues("nodeGroup", r.NodeGroup, "add", r.Add, "from", r.From)
 		if r.Err != nil {
 			log.Error(r.Err, "An order failed")
-			t.record(planner.OrderFailed{Group: r.NodeGroup, Err: r.Err, At: t.Now()})
+			t.record(planner.OrderFailed{Group: r.NodeGroup, Err: r.Err, At: t.clock.now()})
 			t.metrics.Error(telemetry.CloudError)
 			t.events.Status(events.FailedToScaleUpGroup, fmt.Sprintf("Scale-up failed for group %s: %v", r.NodeGroup, r.Err))
 			continue
 		}
 		log.Info("Ordered nodes", "forForecast", r.ForForecast)
-		t.record(planner.OrderTaken{Group: r.NodeGroup, At: t.Now()})
+		t.record(planner.OrderTaken{Group: r.NodeGroup, At: t.clock.now()})
 		t.metrics.ScaledUp(r.ScaleUp, telemetry.GroupHardware(t.state, r.NodeGroup))
 		t.events.Status(events.ScaledUpGroup, fmt.Sprintf("Scale-up: raised group %s from %d to %d nodes", r.NodeGroup, r.From, r.From+r.Add))
 	}
@@ -156,7 +185,7 @@ func (t *term) accountRepair(ctx context.Context, repair plan.Repair, err error)
 		return
 	}
 	log.Info("Withdrew requests that will not become nodes")
-	t.record(planner.Repaired{Repair: repair, At: t.Now()})
+	t.record(planner.Repaired{Repair: repair, At: t.clock.now()})
 	if unregistered {
 		t.events.Status(events.DeleteUnregistered, fmt.Sprintf("Deleted %d from group %s: %s", len(repair.Instances), repair.NodeGroup, repair.Message))
 	}

@@ -28,6 +28,7 @@ type loop struct {
 	// memory belongs to the loop's goroutine. It is the zero value until recalled.
 	memory   planner.Memory
 	recalled bool
+	clock    loopClock
 	// background holds the goroutines that end with the loop's context.
 	background sync.WaitGroup
 }
@@ -129,7 +130,22 @@ func (l *loop) read(ctx context.Context) (*cluster.State, error) {
 	defer l.metrics.Time(telemetry.ReadState)()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return l.Source.State(ctx)
+	state, err := l.Source.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if l.clock == (loopClock{}) {
+		l.record(planner.Inherited{At: state.Now})
+	}
+	if jump := l.clock.set(state.Now); jump != 0 {
+		klog.FromContext(ctx).Info("The clock jumped; waits and deadlines go by the time that has elapsed", "by", jump.Round(time.Second))
+		l.record(planner.ClockJumped{By: jump})
+	}
+	return state, nil
+}
+
+func (l *loop) record(outcome planner.Outcome) {
+	l.memory = planner.Record(l.memory, outcome, l.options.Planner)
 }
 
 func (l *loop) decide(ctx context.Context, state *cluster.State) *plan.Plan {

@@ -34,6 +34,8 @@ type term struct {
 	state *cluster.State
 	// blindSince is set while the cloud says nothing of a group with open orders.
 	blindSince time.Time
+	// unsavedSince is set while orders cannot be saved before they are sent.
+	unsavedSince time.Time
 }
 
 // lead acts until ctx or authority ends, and in the first case then tidies up.
@@ -105,12 +107,8 @@ func (t *term) once(ctx context.Context) (pace.Urgency, error) {
 	return urgency, nil
 }
 
-func (t *term) record(outcome planner.Outcome) {
-	t.memory = planner.Record(t.memory, outcome, t.options.Planner)
-}
-
-// save hands the memory to its writer. The channel closes once that has tried.
-func (t *term) save() <-chan struct{} {
+// save hands the memory to its writer. The channel tells how that went.
+func (t *term) save() <-chan error {
 	t.takeHistories()
 	return t.chores.save(t.memory)
 }
@@ -127,11 +125,11 @@ func (t *term) collectRemovals() {
 	for _, result := range t.drainer.Collect() {
 		t.metrics.Evictions(result.Evicted, result.Refused)
 		if result.Err != nil {
-			t.record(planner.RemovalFailed{Node: result.Node, Group: result.NodeGroup, At: result.Ended})
+			t.record(planner.RemovalFailed{Node: result.Node, Group: result.NodeGroup, At: t.clock.now()})
 			t.metrics.RemovalFailed()
 			continue
 		}
-		t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: result.Ended})
+		t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: t.clock.now()})
 		t.metrics.ScaledDown(result.Cause, telemetry.NodeHardware(t.state, result.Object))
 		t.metrics.Took(telemetry.NodeDeletion, result.Took)
 	}
@@ -142,12 +140,12 @@ func (t *term) handOver(ctx context.Context) {
 	// A drain that the shutdown cut short is not the node's fault, so it starts no cooldown.
 	for _, result := range t.drainer.Collect() {
 		if result.Err == nil {
-			t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: result.Ended})
+			t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: t.clock.now()})
 		}
 	}
 	if t.recalled {
 		t.takeHistories()
-		t.chores.writeMemory(ctx, t.memory)
+		_ = t.chores.writeMemory(ctx, t.memory) // It has logged any failure.
 	}
 	t.chores.deleteStatus(ctx)
 	t.events.Flush(ctx)

@@ -98,6 +98,22 @@ func (o RemovalFailed) record(m Memory, _ Config) Memory {
 	return m
 }
 
+// ClockJumped says that the wall clock has been set forward, or back if By is negative.
+type ClockJumped struct{ By time.Duration }
+
+func (o ClockJumped) record(m Memory, _ Config) Memory {
+	m.Groups, m.Shrink = m.Groups.Shifted(o.By), m.Shrink.Shifted(o.By)
+	return m
+}
+
+// Inherited says that another process saved the memory.
+type Inherited struct{ At time.Time }
+
+func (o Inherited) record(m Memory, _ Config) Memory {
+	m.Groups = m.Groups.Inherited(o.At)
+	return m
+}
+
 // Scaled says that a replica count was written for the autoscaler with that key.
 type Scaled struct {
 	Autoscaler string

@@ -44,7 +44,6 @@ type Result struct {
 	Err error
 	// Evicted and Refused count the node's pods.
 	Evicted, Refused int
-	Ended            time.Time
 	Took             time.Duration
 }
 

@@ -77,7 +77,7 @@ func (r *removal) run(ctx context.Context) []Result {
 	results := make([]Result, len(r.targets))
 	for i, t := range r.targets {
 		t.announceEnd(ctx, err)
-		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Ended: r.Now(), Took: time.Since(began)}
+		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Took: time.Since(began)}
 	}
 	return results
 }

@@ -52,6 +52,27 @@ func (m Memory) RemovalFailed(node, group string, at time.Time) Memory {
 	return m
 }
 
+// Shifted moves the timers and cooldowns along with a clock that has jumped.
+func (m Memory) Shifted(by time.Duration) Memory {
+	shift := func(t time.Time) time.Time {
+		if t.IsZero() {
+			return t
+		}
+		return t.Add(by)
+	}
+	next := Memory{JudgedAt: shift(m.JudgedAt)}
+	for node, since := range m.UnneededSince {
+		put(&next.UnneededSince, node, shift(since))
+	}
+	for node, at := range m.FailedAt {
+		put(&next.FailedAt, node, shift(at))
+	}
+	for group, a := range m.Groups {
+		put(&next.Groups, group, Activity{shift(a.Added), shift(a.Removed), shift(a.Failed)})
+	}
+	return next
+}
+
 func with[V any](m map[string]V, key string, value V) map[string]V {
 	changed := make(map[string]V, len(m)+1)
 	maps.Copy(changed, m)
