@@ -32,6 +32,9 @@ type History struct {
 	Written Mark `json:"written,omitzero"`
 	// Overwritten has the latest counts that someone else put in place of its own.
 	Overwritten []Mark `json:"overwritten,omitempty"`
+	// InDoubt says that a write of its own may be missing here, as after a crash or a
+	// call that failed. The next change of the count is then not blamed on someone else.
+	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
 // Mark is a number of replicas at a time.

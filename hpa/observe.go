@@ -36,7 +36,7 @@ func (e *evaluation) observe(h History) History {
 	default:
 		h = e.countForeignChange(h)
 	}
-	h.Seen = markAt(e.Target.Replicas, e.Now)
+	h.Seen, h.InDoubt = markAt(e.Target.Replicas, e.Now), false
 	return h
 }
 
@@ -86,7 +86,7 @@ func (e *evaluation) countClaimedChange(h History) History {
 
 // countForeignChange does not take pausing and resuming for a contest.
 func (e *evaluation) countForeignChange(h History) History {
-	if from, to := h.Seen.Replicas, e.Target.Replicas; e.driven && from != 0 && to != 0 && h.Written.isSet() {
+	if from, to := h.Seen.Replicas, e.Target.Replicas; e.driven && from != 0 && to != 0 && h.Written.isSet() && !h.InDoubt {
 		e.warn(reasonAnotherWriter, fmt.Sprintf("someone else changed the replicas from %d to %d", from, to))
 		h.Overwritten = append(h.Overwritten[max(0, len(h.Overwritten)-1):], markAt(to, e.Now))
 	}

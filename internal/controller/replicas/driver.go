@@ -80,6 +80,7 @@ func (d *Driver) Restore(histories hpa.Histories) {
 	defer d.mu.Unlock()
 	d.entries = make(map[string]*entry, len(histories))
 	for key, history := range histories {
+		history.InDoubt = true
 		d.entries[key] = &entry{memory: memory{history: history}}
 	}
 }

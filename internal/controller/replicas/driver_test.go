@@ -130,6 +130,15 @@ func TestDoesNotFightAnotherWriter(t *testing.T) {
 	})
 }
 
+func TestAWriteThatACrashLeftUnrecordedIsNotTakenForAnotherWriter(t *testing.T) {
+	inRig(t, func(r *rig) {
+		key := r.add("web", 6, 60).Key()
+		r.start(hpa.Histories{key: hpa.History{}.Scaled(2, 4, time.Now().Add(-time.Minute))})
+		r.after(2*period, "web", 6)
+		r.expectEvents()
+	})
+}
+
 func TestLaggingCacheIsNotTakenForAnotherWriter(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.add("web", 2, 60, twoPerSync)

@@ -86,7 +86,7 @@ func (s *syncer) confirmTarget(ctx context.Context) bool {
 	t := &s.in.Target
 	cached := t.Template != nil
 	// A count other than the last one known may be the cache lagging behind a write.
-	if seen := s.memory.history.Seen; cached && (seen == hpa.Mark{} || seen.Replicas == t.Replicas) {
+	if seen := s.memory.history.Seen; cached && !s.memory.history.InDoubt && (seen == hpa.Mark{} || seen.Replicas == t.Replicas) {
 		return true
 	}
 	scale := metrics.ScaleOf(s.driver.deps.API.Scale(ctx, s.in.Autoscaler))
@@ -140,6 +140,7 @@ func (s *syncer) rescale(ctx context.Context, d hpa.Decision) (wroteStatus bool,
 		err = w.setReplicas(ctx, a, d.Current, d.Desired)
 	}
 	s.driver.telemetry.countWrite(d, err)
+	s.memory.history.InDoubt = err != nil && !errors.Is(err, errMoved)
 	if err == nil {
 		s.memory.history = s.memory.history.Scaled(d.Current, d.Desired, s.in.Now)
 		klog.FromContext(ctx).Info("Scaled", "autoscaler", a.Key(), "from", d.Current, "to", d.Desired, "why", d.Why)
