@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tandem/tandem/internal/workloadgen"
@@ -19,7 +20,10 @@ func (b *bench) fromZero(t harness.T) {
 			names = append(names, name)
 			b.repeat(t, c, name, workloadgen.Mixed(seed), func(r *trial) {
 				b.growUntilBound(r)
-				r.record(standingCost(), r.costOverBound(r.cloud.Orders()))
+				orders := r.cloud.Orders()
+				firstRound := slices.DeleteFunc(slices.Clone(orders), func(o fakecloud.Call) bool { return o.At.Sub(orders[0].At) >= b.boot })
+				r.record(measure{"cost of the first round, over the bound", "%.3f"}, r.costOverBound(firstRound))
+				r.record(measure{"cost when all pods are bound, over the bound", "%.3f"}, r.costOverBound(orders))
 			})
 		}
 		b.table.addMeans("mixed, mean of the seeds", names)
@@ -31,8 +35,6 @@ func (b *bench) fromZero(t harness.T) {
 		})
 	}
 }
-
-func standingCost() measure { return measure{"cost when all pods are bound, over the bound", "%.3f"} }
 
 func (b *bench) growUntilBound(r *trial) {
 	const notDaemons = "app!=agent"
