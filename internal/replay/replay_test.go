@@ -282,7 +282,7 @@ func BenchmarkAnHour(b *testing.B) {
 	}
 }
 
-// The spike of `make bench`, which docs/replay.md compares with this.
+// The spike of `make bench`, which docs/benchmarks.md compares with this.
 func TestTheBenchmarkSpike(t *testing.T) {
 	scaler := fixture.HPA("Deployment", "web", 1, 100).Queue(1, 0).Climb(4, 5).With(func(a *hpa.Autoscaler) {
 		a.Spec.Behavior.ScaleUp.Tolerance = &resource.Quantity{}
