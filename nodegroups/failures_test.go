@@ -142,6 +142,18 @@ func TestStuckMachineTimesOutWhileLaterOnesArrive(t *testing.T) {
 	equal(t, "repairs", w.repairs(), []string{"DeleteUnregistered 1 [fixture://stuck]"})
 }
 
+func TestNewMachineDoesNotTakeTheAgeOfAnOlderUnfilledRequest(t *testing.T) {
+	w := newWorld(t)
+	w.order(0, 1)
+	w.see(group().Target(1).With(instances()))
+	w.at(14*time.Minute).order(1, 1)
+	launched := group().Target(2).With(instances(machine("new")))
+	w.see(launched)
+	g := w.at(15 * time.Minute).see(launched)
+	equal(t, "repairs", w.repairs(), []string{"DecreaseTarget 1 []"})
+	equal(t, "arrivals", waits(g), []string{"Ordered: its machine to register"})
+}
+
 func TestSecondLaunchThatNeverStartsBacksOff(t *testing.T) {
 	w := newWorld(t)
 	nodes := parts{}

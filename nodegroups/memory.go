@@ -153,8 +153,13 @@ func (g groupMemory) resumed(now time.Time, config Config) groupMemory {
 	if g.RepairedAt = notAfter(g.RepairedAt, now); now.Sub(g.RepairedAt) >= staleReadTime {
 		g.RepairedAt = time.Time{}
 	}
-	if g.Miss != nil && now.Sub(g.Miss.At).Abs() >= config.BackoffReset {
+	switch {
+	case g.Miss == nil:
+	case now.Sub(g.Miss.At).Abs() >= config.BackoffReset:
 		g.Miss = nil
+	case now.Sub(g.Miss.At).Abs() >= config.MaxBackoff:
+		// A cordon shuts out every pod, and may as well have been an operator's.
+		g.Miss = new(g.Miss.WithoutCordon())
 	}
 	if g.Picture != nil && slices.Contains(g.Picture.Residents, nil) {
 		g.Picture = nil // Only a damaged record has this.

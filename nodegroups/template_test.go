@@ -213,6 +213,22 @@ func TestACordonOnANewNodeClosesTheGroupOnlyIfNoMemberIsOpen(t *testing.T) {
 	}
 }
 
+func TestACordonClosesTheGroupNoLongerThanABackoff(t *testing.T) {
+	w := newWorld(t)
+	taints := func(g nodegroups.Group) []string {
+		var keys []string
+		for _, taint := range g.Templates[0].Node.Spec.Taints {
+			keys = append(keys, taint.Key)
+		}
+		return keys
+	}
+	w.see(group())
+	w.order(0, 1)
+	w.at(5*time.Minute).see(group(), bornAt("new", time.Minute).Taint("surprise", "").With(func(n *corev1.Node) { n.Spec.Unschedulable = true }))
+	equal(t, "taints once the node has gone", taints(w.at(30*time.Minute).see(group())), []string{"surprise", corev1.TaintNodeUnschedulable})
+	equal(t, "taints after the longest backoff", taints(w.at(31*time.Minute).see(group())), []string{"surprise"})
+}
+
 func TestMissEndsWhenItsNodeIsPutRight(t *testing.T) {
 	w := newWorld(t)
 	w.see(group().Label("tier", "web"))

@@ -76,3 +76,9 @@ func (m Miss) StillShownBy(s Sample) Miss {
 	m.Taints = slices.DeleteFunc(slices.Clone(m.Taints), func(t corev1.Taint) bool { return !slices.Contains(s.Taints, t) })
 	return m
 }
+
+// WithoutCordon keeps all of the miss but that its nodes were cordoned.
+func (m Miss) WithoutCordon() Miss {
+	m.Taints = slices.DeleteFunc(slices.Clone(m.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	return m
+}

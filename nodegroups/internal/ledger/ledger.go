@@ -99,26 +99,28 @@ func (l *Ledger) Close(instance string, openedBy time.Time) (Request, bool) {
 	return closed, true
 }
 
-// Tie gives each of the unregistered instances a request. One that nobody was
-// still waiting for gets a new request, and so a full deadline.
+// Tie gives each of the unregistered instances the newest unfilled request: an older
+// one may be stuck or never have reached the cloud, and would cut the machine's time
+// short. One that nobody was still waiting for gets a new request, and so a full deadline.
 func (l *Ledger) Tie(instances []string, now time.Time) {
 	tied := make(map[string]bool, len(*l))
 	for _, r := range *l {
 		tied[r.Instance] = true
 	}
-	next := 0
+	next := len(*l) - 1
 	for _, id := range instances {
 		if tied[id] {
 			continue
 		}
 		tied[id] = true
-		for next < len(*l) && ((*l)[next].Instance != "" || (*l)[next].Late) {
-			next++
+		for next >= 0 && ((*l)[next].Instance != "" || (*l)[next].Late) {
+			next--
 		}
-		if next == len(*l) {
-			*l = append(*l, Request{At: now})
+		if next < 0 {
+			*l = append(*l, Request{At: now, Instance: id})
+		} else {
+			(*l)[next].Instance = id
 		}
-		(*l)[next].Instance = id
 	}
 }
 
