@@ -71,7 +71,7 @@ func (t *term) order(ctx context.Context, p *plan.Plan) pace.Urgency {
 		return pace.Prompt
 	}
 
-	receipts := t.orders.Place(t.authority, p.ScaleUps)
+	receipts := t.orders.Place(t.authority, p.ScaleUps, t.state.NodeGroups)
 	t.account(ctx, receipts)
 	t.announcer.triggered(t.state, p, receipts)
 	if len(receipts) < len(p.ScaleUps) || slices.ContainsFunc(receipts, func(r cloud.Receipt) bool { return r.Err != nil }) {

@@ -36,9 +36,11 @@ func twoGroups(verb worldtest.Verb, fate worldtest.Fate) (*worldtest.World, *wor
 func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
 	refused := errors.New("internal error")
 	for name, c := range map[string]struct {
-		fate   worldtest.Fate
-		known  time.Duration
-		failed bool
+		fate worldtest.Fate
+		// unshown is the size of an earlier order that the cloud does not show.
+		unshown int
+		known   time.Duration
+		failed  bool
 	}{
 		"taken":                {},
 		"out of stock":         {fate: worldtest.Fate{Lost: true, Err: worldtest.StockOut()}, failed: true},
@@ -46,12 +48,17 @@ func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
 		"done, yet refused":    {fate: worldtest.Fate{Err: refused}, known: time.Second},
 		"hung, and lands late": {fate: worldtest.Fate{Delay: 39500 * time.Millisecond}, known: 40 * time.Second},
 		"hung, and lost":       {fate: worldtest.Fate{Lost: true, Silent: true}, known: timeout + DoubtPeriod, failed: true},
+
+		"taken, after an unshown order":             {unshown: 1},
+		"out of stock, after an unshown order":      {unshown: 1, fate: worldtest.Fate{Lost: true, Err: worldtest.StockOut()}, known: DoubtPeriod, failed: true},
+		"done, yet refused, after an unshown order": {unshown: 1, fate: worldtest.Fate{Err: refused}, known: DoubtPeriod, failed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				_, p, cloud := twoGroups(worldtest.IncreaseSize, c.fate)
+				before, _ := p.State(t.Context())
 				orders, began := Orders{Cloud: cloud}, time.Now()
-				receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", From: 2, Add: 3}})
+				receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", From: 2 + c.unshown, Add: 3}}, before.NodeGroups)
 				for len(receipts) == 0 && time.Since(began) < time.Hour {
 					time.Sleep(time.Second)
 					state, _ := p.State(t.Context())
@@ -69,7 +76,7 @@ func TestOrdersGoOutTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, _, cloud := twoGroups(worldtest.IncreaseSize, worldtest.Fate{Delay: 3 * time.Second})
 		orders, began := Orders{Cloud: cloud}, time.Now()
-		receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", Add: 1}, {NodeGroup: "b", Add: 1}})
+		receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", Add: 1}, {NodeGroup: "b", Add: 1}}, nil)
 		if len(receipts) != 2 || time.Since(began) != 3*time.Second {
 			t.Errorf("got %v after %s", receipts, time.Since(began))
 		}

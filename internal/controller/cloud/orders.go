@@ -32,9 +32,9 @@ type doubt struct {
 	deadline time.Time
 }
 
-// Place sends all orders at once. It returns the receipts of those whose fate is
-// known; Settle returns the others'.
-func (o *Orders) Place(ctx context.Context, orders []plan.ScaleUp) []Receipt {
+// Place sends all orders at once, given the reading that they were planned on. It
+// returns the receipts of those whose fate is known; Settle returns the others'.
+func (o *Orders) Place(ctx context.Context, orders []plan.ScaleUp, groups []nodegroups.Observation) []Receipt {
 	sent := make([]Receipt, len(orders))
 	var calls sync.WaitGroup
 	for i, order := range orders {
@@ -46,15 +46,25 @@ func (o *Orders) Place(ctx context.Context, orders []plan.ScaleUp) []Receipt {
 	for _, receipt := range sent {
 		_, refused := errors.AsType[*cloudprovider.LaunchError](receipt.Err)
 		switch {
-		case receipt.Err == nil || refused:
+		case receipt.Err == nil:
 			known = append(known, receipt)
-		case errors.Is(receipt.Err, ErrInDoubt):
+		case errors.Is(receipt.Err, ErrInDoubt), followsUnshownOrder(receipt.ScaleUp, groups):
 			o.doubts = append(o.doubts, doubt{receipt, time.Now().Add(DoubtPeriod)})
+		case refused:
+			known = append(known, receipt)
 		default:
 			o.doubts = append(o.doubts, doubt{receipt, time.Now()})
 		}
 	}
 	return known
+}
+
+// followsUnshownOrder reports whether the order counts on an earlier one that the cloud has yet
+// to show. A reading cannot tell the two apart, so they are given up together, when neither can land.
+func followsUnshownOrder(order plan.ScaleUp, groups []nodegroups.Observation) bool {
+	return slices.ContainsFunc(groups, func(g nodegroups.Observation) bool {
+		return g.ID == order.NodeGroup && g.TargetSize < order.From
+	})
 }
 
 func (o *Orders) send(ctx context.Context, order plan.ScaleUp) Receipt {
