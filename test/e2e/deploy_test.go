@@ -72,10 +72,13 @@ func shrinkAndGrow(t *testing.T, c *harness.Cluster, cloud *harness.Cloud) {
 	t.Helper()
 	c.AwaitNodes(1)
 	c.AwaitReadyPods("app=web", 2)
+	// The order may precede the pod, which gets its event only if a loop finds it waiting.
+	release := cloud.HoldBoots()
 	c.Create(harness.Deployment("batch", 1, "3500m", "1Gi"))
+	awaitEventReasons(t, c, "ScaleDown", "TriggeredScaleUp")
+	release()
 	c.AwaitReadyPods("app=batch", 1)
 	harness.Must(t, harness.Equal(cloud.Target("general"), 2))
-	awaitEventReasons(t, c, "ScaleDown", "TriggeredScaleUp")
 	c.Eventually("the status is published", func() error {
 		_, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(t.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
 		return err
