@@ -131,13 +131,17 @@ func compareBatch(t *testing.T, firstSeed uint64, seen map[string]int) {
 	for step := range syncsPerHistory {
 		asleep := make([]bool, len(worlds))
 		for i, w := range worlds {
-			if previous := w.pods; controller != nil {
+			previous := w.pods
+			if controller != nil {
 				w.advance(now)
-				controller.show(t, w, previous)
 			}
 			asleep[i] = w.replicas == 0
 			for _, tw := range twins[i] {
 				tw.sync(w, now)
+			}
+			// Last, so that the caches' lock orders the reads above before the controller's writes.
+			if controller != nil {
+				controller.show(t, w, previous)
 			}
 		}
 		if controller == nil {
