@@ -43,11 +43,11 @@ manifests:
 
 # Rewrites the flags page, the JSON Schemas and the expected reports. Review the diff.
 generate:
-	go test ./internal/flags ./internal/report ./internal/promises ./cmd/tandem -update -skip 'Stay$$'
+	go test ./internal/flags ./internal/report ./internal/testing/promises ./cmd/tandem -update -skip 'Stay$$'
 
 # Records today's commands, flags, JSON fields, metrics and exported names as promised.
 promises:
-	go test ./internal/promises ./cmd/tandem -update -run 'Stay$$'
+	go test ./internal/testing/promises ./cmd/tandem -update -run 'Stay$$'
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -74,4 +74,4 @@ dist:
 .PHONY: faults
 
 faults:
-	go test -count 1 -timeout 0 -v ./internal/controller/faultsim -run Invariants -first $(or $(FIRST),1) -seeds $(or $(SEEDS),5000)
+	go test -count 1 -timeout 0 -v ./internal/testing/faultsim -run Invariants -first $(or $(FIRST),1) -seeds $(or $(SEEDS),5000)

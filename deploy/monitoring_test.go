@@ -9,7 +9,7 @@ import (
 
 // The promised metrics are tested against what the controller serves.
 func TestDashboardAndAlertsNameOnlyPromisedMetricsAndLabels(t *testing.T) {
-	promised := strings.Fields(string(read(t, "../internal/promises/testdata/metrics.txt")))
+	promised := strings.Fields(string(read(t, "../internal/testing/promises/testdata/metrics.txt")))
 	series := regexp.MustCompile(`\b((?:tandem|cluster_autoscaler)_\w+)(?:\{([^}]*)\})?`)
 	label := regexp.MustCompile(`(\w+)!?=`)
 	for _, path := range []string{"chart/monitoring/alerts.yaml", "chart/monitoring/dashboard.json"} {

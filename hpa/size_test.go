@@ -11,7 +11,7 @@ import (
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 type (

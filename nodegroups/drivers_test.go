@@ -15,7 +15,7 @@ import (
 
 	"github.com/tandem/tandem/csi"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 )
 

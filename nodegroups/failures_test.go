@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 )
 

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 )
 

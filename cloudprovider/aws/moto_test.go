@@ -9,7 +9,7 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/cloudprovider/providertest"
-	"github.com/tandem/tandem/internal/moto"
+	"github.com/tandem/tandem/internal/testing/moto"
 )
 
 func confineSDK(t *testing.T, endpoint string) {

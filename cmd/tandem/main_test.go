@@ -18,7 +18,7 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider/aws"
 	"github.com/tandem/tandem/internal/flags"
-	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/testing/golden"
 )
 
 // TestMain puts this binary on PATH under both of its names.
@@ -85,7 +85,7 @@ func TestCommandsAndFlagsStay(t *testing.T) {
 			}
 		})
 	}
-	golden.Keeps(t, "../../internal/promises/testdata/commands.txt", names)
+	golden.Keeps(t, "../../internal/testing/promises/testdata/commands.txt", names)
 }
 
 func TestTheAWSFlagsDefaultsAreTheProviders(t *testing.T) {

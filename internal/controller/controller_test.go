@@ -18,7 +18,7 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/leader"
-	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 // stage is a world with an empty group "a" and a workload at zero, and default options.

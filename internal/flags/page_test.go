@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/testing/golden"
 )
 
 func TestTheDocsPageIsTheTable(t *testing.T) {

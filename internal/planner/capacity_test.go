@@ -8,8 +8,8 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 func stateToExplain() *cluster.State {

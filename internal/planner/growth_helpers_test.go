@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 )
 

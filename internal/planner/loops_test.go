@@ -10,9 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 type orders = map[string]int

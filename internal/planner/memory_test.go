@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // keptMemory was written by the release that introduced its format, from

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/workloadgen"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/workloadgen"
 	"github.com/tandem/tandem/nodegroups"
 )
 

@@ -18,11 +18,11 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/replay"
 	"github.com/tandem/tandem/internal/replay/trace"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tandem/tandem/internal/moto"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/moto"
 	"github.com/tandem/tandem/test/harness"
 )
 

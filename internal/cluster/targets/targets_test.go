@@ -14,7 +14,7 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/cluster/targets"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 func scaling(kind, name, apiVersion, targetKind, target string) fixture.Edit {

@@ -13,8 +13,8 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/controller/worldtest"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 const timeout = 10 * time.Second

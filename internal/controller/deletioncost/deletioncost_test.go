@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 func TestCostsFollowThePlanAndSpareThoseSetByOthers(t *testing.T) {

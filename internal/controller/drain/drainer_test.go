@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/controller/taints"
-	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 func TestParallelismIsBoundedAndEmptyNodesGoFirst(t *testing.T) {

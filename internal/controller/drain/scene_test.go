@@ -13,9 +13,9 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/worldtest"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 // scene is a group of four nodes. Node a-1 has the two pods of web, and a DaemonSet runs on all.

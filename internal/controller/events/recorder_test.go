@@ -8,8 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 func newRecorder(duplicates bool) (*worldtest.World, *Recorder) {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 // candidate leads until its term ends, or until it has been stopped and has tidied up for a minute.

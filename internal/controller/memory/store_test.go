@@ -17,9 +17,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/controller/worldtest"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 const name = "tandem-memory"

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/source/metrics/apitest"
+	"github.com/tandem/tandem/internal/testing/apitest"
 )
 
 const (

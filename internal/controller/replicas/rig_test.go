@@ -20,9 +20,9 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/replicas"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/metrics/apitest"
+	"github.com/tandem/tandem/internal/testing/apitest"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // rig is a Driver and a cluster in which each workload NAME scales on the external metric NAME, at 10 a pod.

@@ -4,10 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
-	"github.com/tandem/tandem/internal/fixture"
-	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/golden"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 func TestStatusKeepsClusterAutoscalersFormatAndDatesItsTransitions(t *testing.T) {

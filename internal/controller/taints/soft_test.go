@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 func TestSoftTaintsFollowThePlanWithinTheirBudget(t *testing.T) {

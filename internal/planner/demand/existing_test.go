@@ -11,9 +11,9 @@ import (
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 func byHand(pod *corev1.Pod) { pod.CreationTimestamp = metav1.Time{} }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 func webScaler() fixture.AutoscalerBuilder { return fixture.HPA("Deployment", "web", 1, 100) }

@@ -13,9 +13,9 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 type parts = []fixture.Part

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 func TestDemandBecomesNodes(t *testing.T) {

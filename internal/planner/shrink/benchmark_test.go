@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // BenchmarkPlan has ten pods on each node, of Deployments with 100 replicas.

@@ -9,9 +9,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 func scratch(medium corev1.StorageMedium) func(*corev1.Pod) {

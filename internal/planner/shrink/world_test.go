@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/metrics/apitest"
+	"github.com/tandem/tandem/internal/testing/apitest"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/metrics/apitest"
+	"github.com/tandem/tandem/internal/testing/apitest"
 )
 
 func objectsOf(t *testing.T, text string) (objects metrics.Objects) {

@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tandem/tandem/internal/workloadgen"
+	"github.com/tandem/tandem/internal/testing/workloadgen"
 	"github.com/tandem/tandem/test/fakecloud"
 	"github.com/tandem/tandem/test/harness"
 )

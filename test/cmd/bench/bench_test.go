@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/cloudprovider/declared"
-	"github.com/tandem/tandem/internal/workloadgen"
+	"github.com/tandem/tandem/internal/testing/workloadgen"
 	"github.com/tandem/tandem/test/fakecloud"
 	"github.com/tandem/tandem/test/harness"
 	"github.com/tandem/tandem/test/kubelet"

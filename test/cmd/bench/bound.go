@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/optimize/convex/lp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/workloadgen"
+	"github.com/tandem/tandem/internal/testing/workloadgen"
 )
 
 // amounts is cores, GiB and pods.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tandem/tandem/internal/workloadgen"
+	"github.com/tandem/tandem/internal/testing/workloadgen"
 	"github.com/tandem/tandem/test/fakecloud"
 	"github.com/tandem/tandem/test/harness"
 )

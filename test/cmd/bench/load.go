@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/tandem/tandem/internal/workloadgen"
+	"github.com/tandem/tandem/internal/testing/workloadgen"
 	"github.com/tandem/tandem/test/harness"
 )
 

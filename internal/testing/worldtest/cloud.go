@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // Stock is how a group answers an order.

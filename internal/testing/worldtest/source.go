@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // Start makes a Process the controller's Source. Its caches are always full.

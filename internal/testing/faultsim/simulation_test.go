@@ -18,8 +18,8 @@ import (
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/controller/leader"
 	"github.com/tandem/tandem/internal/controller/replicas"
-	"github.com/tandem/tandem/internal/controller/worldtest"
 	"github.com/tandem/tandem/internal/source/metrics"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 // simulation is one seed's run. The world's lock guards all of it.

@@ -18,12 +18,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tandem/tandem/cloudprovider/declared"
-	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/golden"
 )
 
 const (
-	schemas         = "../../docs/schemas/"
+	schemas         = "../../../docs/schemas/"
 	durationPattern = `^-?([0-9]+(\.[0-9]+)?(ns|µs|ms|s|m|h))+$`
 )
 

@@ -16,7 +16,7 @@ const module = "github.com/tandem/tandem/"
 // sources parses the product's files under a folder, tests aside, by package path within the module.
 func sources(t *testing.T, folder string, mode parser.Mode) map[string][]*ast.File {
 	t.Helper()
-	packages, root := map[string][]*ast.File{}, os.DirFS("../..")
+	packages, root := map[string][]*ast.File{}, os.DirFS("../../..")
 	err := fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -26,7 +26,7 @@ func sources(t *testing.T, folder string, mode parser.Mode) map[string][]*ast.Fi
 		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
 			return nil
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), "../../"+name, nil, mode|parser.SkipObjectResolution)
+		file, err := parser.ParseFile(token.NewFileSet(), "../../../"+name, nil, mode|parser.SkipObjectResolution)
 		packages[path.Dir(name)] = append(packages[path.Dir(name)], file)
 		return err
 	})

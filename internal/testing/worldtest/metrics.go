@@ -19,7 +19,7 @@ import (
 	externalv1beta1 "k8s.io/metrics/pkg/apis/external_metrics/v1beta1"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // RESTConfig reaches, without a socket, what the replicas driver uses: discovery,

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/testing/golden"
 )
 
 func TestExportedNamesStay(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/replicas"
 	"github.com/tandem/tandem/internal/controller/telemetry"
-	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/metrics"
+	"github.com/tandem/tandem/internal/testing/golden"
 )
 
 // collectors keeps what is registered, since a registry shows only the metrics that have a series.

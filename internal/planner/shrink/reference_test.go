@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/planner/shrink"
-	"github.com/tandem/tandem/internal/twin"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/reference"
 )
 
 // randomState draws nodes and replicated pods with every kind of placement rule.
-func randomState(random *twin.Random) *cluster.State {
+func randomState(random *reference.Random) *cluster.State {
 	drawn := random.Cluster(4 + random.IntN(12))
 	return fixture.State(group().Size(random.IntN(3), 100), fixture.Edit(func(s *cluster.State) {
 		for _, node := range drawn.Nodes {
@@ -31,13 +31,13 @@ func randomState(random *twin.Random) *cluster.State {
 	}))
 }
 
-func TestAllRemovalsHoldTogetherUnderTheNaiveTwin(t *testing.T) {
+func TestAllRemovalsHoldTogetherUnderTheReferenceScheduler(t *testing.T) {
 	config := shrink.DefaultConfig()
 	config.UtilizationThreshold = 1
 	moves, kept := 0, 0
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			random := twin.NewRandom(seed)
+			random := reference.NewRandom(seed)
 			state := randomState(random)
 			result, _ := shrink.Plan(inputOf(t, state), shrink.Memory{}, config)
 			again, _ := shrink.Plan(inputOf(t, state), shrink.Memory{}, config)
@@ -89,7 +89,7 @@ func evictions(t *testing.T, state *cluster.State, result shrink.Result) ([]*cor
 
 // replay removes all the nodes at once, and retries the pods as the scheduler would.
 func replay(t *testing.T, state *cluster.State, result shrink.Result, evicted []*corev1.Pod, destinations map[*corev1.Pod]string) (last error) {
-	naive := twin.New(t, clusterOf(state, state.Pods))
+	naive := reference.New(t, clusterOf(state, state.Pods))
 	for _, down := range result.ScaleDowns {
 		naive.RemoveNode(down.Node)
 	}

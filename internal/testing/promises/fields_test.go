@@ -12,8 +12,8 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider/declared"
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/golden"
 )
 
 // reports gives each report's type by the name of its schema.

@@ -7,13 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/twin"
+	"github.com/tandem/tandem/internal/testing/reference"
 	"github.com/tandem/tandem/simulator"
 )
 
-// TestEveryVerdictMatchesTheNaiveTwin checks both directions: no placement that
+// TestEveryVerdictMatchesTheReferenceScheduler checks both directions: no placement that
 // the scheduler would refuse, and no refusal where it would place.
-func TestEveryVerdictMatchesTheNaiveTwin(t *testing.T) {
+func TestEveryVerdictMatchesTheReferenceScheduler(t *testing.T) {
 	placed, refused := 0, 0
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -33,18 +33,18 @@ func TestEveryVerdictMatchesTheNaiveTwin(t *testing.T) {
 	}
 }
 
-// walk makes the same random changes to a simulator and to its twin.
+// walk makes the same random changes to a simulator and to its reference scheduler.
 type walk struct {
 	t      *testing.T
-	random *twin.Random
+	random *reference.Random
 	sim    *simulator.Simulator
-	naive  *twin.Twin
+	naive  *reference.Scheduler
 	pool   *simulator.Pool
 	pods   []*corev1.Pod
 }
 
 func newWalk(t *testing.T, seed uint64) *walk {
-	w := &walk{t: t, random: twin.NewRandom(seed)}
+	w := &walk{t: t, random: reference.NewRandom(seed)}
 	for range 5 {
 		w.pods = append(w.pods, w.random.Workload(12)...)
 	}
@@ -52,7 +52,7 @@ func newWalk(t *testing.T, seed uint64) *walk {
 		w.random.Shuffle(len(w.pods), func(i, j int) { w.pods[i], w.pods[j] = w.pods[j], w.pods[i] })
 	}
 	cluster := w.random.Cluster(2 + w.random.IntN(7))
-	w.sim, w.naive = newSimulator(t, cluster), twin.New(t, cluster)
+	w.sim, w.naive = newSimulator(t, cluster), reference.New(t, cluster)
 	if w.random.OneIn(2) {
 		w.sim.Classify(w.pods)
 	}
@@ -82,7 +82,7 @@ func (w *walk) disturb() {
 			w.naive.RemovePod(pods[0])
 		}
 	case 3, 4:
-		// The twin is told nothing: a reverted fork must leave no trace.
+		// The reference scheduler is told nothing: a reverted fork must leave no trace.
 		w.sim.Try(func() bool {
 			w.sim.AddNode(w.random.Machine())
 			w.sim.RemoveNode(node)

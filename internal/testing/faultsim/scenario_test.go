@@ -11,8 +11,8 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/controller"
-	"github.com/tandem/tandem/internal/controller/worldtest"
-	"github.com/tandem/tandem/internal/fixture"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 // fault is a kind of trouble.

@@ -1,7 +1,7 @@
-// Package twin is the simulator's naive double, for tests. It shares none of
+// Package reference is a scheduler with no shortcuts, for tests. It shares none of
 // the simulator's shortcuts: for each question it takes a new snapshot of the
 // whole cluster and runs the framework's PreFilter and Filter afresh.
-package twin
+package reference
 
 import (
 	"context"
@@ -31,8 +31,8 @@ import (
 
 var initMetrics = sync.OnceFunc(metrics.InitMetrics)
 
-// Twin is a cluster under the default scheduler profile, without DRA devices.
-type Twin struct {
+// Scheduler is a cluster under the default scheduler profile, without DRA devices.
+type Scheduler struct {
 	t         testing.TB
 	ctx       context.Context
 	framework framework.Framework
@@ -53,15 +53,15 @@ func (noDevices) DeviceClassResolver() fwk.DeviceClassResolver {
 	return extendedresourcecache.NewExtendedResourceCache(logr.Discard())
 }
 
-// New returns the twin of a cluster. It lasts until the test ends.
-func New(t testing.TB, cluster simulator.Cluster) *Twin {
+// New returns the reference scheduler of a cluster. It lasts until the test ends.
+func New(t testing.TB, cluster simulator.Cluster) *Scheduler {
 	t.Helper()
 	initMetrics()
 	configuration, err := latest.Default()
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &Twin{
+	w := &Scheduler{
 		t: t, ctx: klog.NewContext(t.Context(), logr.Discard()),
 		informers: informers.NewSharedInformerFactory(nil, 0),
 		snapshot:  &currentSnapshot{cache.NewEmptySnapshot()},
@@ -102,17 +102,17 @@ func store[T metav1.Object](t testing.TB, informer toolscache.SharedIndexInforme
 	}
 }
 
-func (w *Twin) hasNode(name string) bool {
+func (w *Scheduler) hasNode(name string) bool {
 	return slices.ContainsFunc(w.nodes, func(n *corev1.Node) bool { return n.Name == name })
 }
 
 // AddClaims adds the claims of pods that do not exist yet.
-func (w *Twin) AddClaims(claims ...*corev1.PersistentVolumeClaim) {
+func (w *Scheduler) AddClaims(claims ...*corev1.PersistentVolumeClaim) {
 	store(w.t, w.informers.Core().V1().PersistentVolumeClaims().Informer(), claims...)
 }
 
 // AddNode adds a node with its pods, or replaces the node of that name and keeps its pods.
-func (w *Twin) AddNode(m simulator.Machine) {
+func (w *Scheduler) AddNode(m simulator.Machine) {
 	w.nodes = append(slices.DeleteFunc(w.nodes, func(n *corev1.Node) bool { return n.Name == m.Node.Name }), m.Node)
 	if m.CSINode != nil {
 		store(w.t, w.informers.Storage().V1().CSINodes().Informer(), m.CSINode)
@@ -123,24 +123,24 @@ func (w *Twin) AddNode(m simulator.Machine) {
 }
 
 // RemoveNode takes out a node and its pods.
-func (w *Twin) RemoveNode(name string) {
+func (w *Scheduler) RemoveNode(name string) {
 	w.nodes = slices.DeleteFunc(w.nodes, func(n *corev1.Node) bool { return n.Name == name })
 	w.pods = slices.DeleteFunc(w.pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == name })
 }
 
 // RemovePod takes out the pod of that namespace and name.
-func (w *Twin) RemovePod(pod *corev1.Pod) {
+func (w *Scheduler) RemovePod(pod *corev1.Pod) {
 	w.pods = slices.DeleteFunc(w.pods, func(p *corev1.Pod) bool { return p.Namespace == pod.Namespace && p.Name == pod.Name })
 }
 
 // Check returns the scheduler's objection to the pod on the node, or nil.
-func (w *Twin) Check(pod *corev1.Pod, node string) error {
+func (w *Scheduler) Check(pod *corev1.Pod, node string) error {
 	_, err := w.filter(pod, node)
 	return err
 }
 
 // Place binds the pod to the node and reserves its volumes, unless the scheduler objects.
-func (w *Twin) Place(pod *corev1.Pod, node string) error {
+func (w *Scheduler) Place(pod *corev1.Pod, node string) error {
 	state, err := w.filter(pod, node)
 	if err != nil {
 		return err
@@ -152,13 +152,13 @@ func (w *Twin) Place(pod *corev1.Pod, node string) error {
 	return nil
 }
 
-func (w *Twin) bind(pod *corev1.Pod, node string) {
+func (w *Scheduler) bind(pod *corev1.Pod, node string) {
 	bound := pod.DeepCopy()
 	bound.Spec.NodeName = node
 	w.pods = append(w.pods, bound)
 }
 
-func (w *Twin) filter(pod *corev1.Pod, node string) (fwk.CycleState, error) {
+func (w *Scheduler) filter(pod *corev1.Pod, node string) (fwk.CycleState, error) {
 	w.snapshot.SharedLister = cache.NewSnapshot(w.pods, w.nodes)
 	info, err := w.snapshot.NodeInfos().Get(node)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // mayImport gives the other areas that each area may import. An area that is
-// not listed, such as internal/golden, serves tests alone, since no listed one may import it.
+// not listed, such as internal/testing/golden, serves tests alone, since no listed one may import it.
 func mayImport() map[string][]string {
 	withPublic := func(areas ...string) []string { return append(publicAreas(), areas...) }
 	return map[string][]string{

@@ -11,15 +11,15 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/csi"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/fixture"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/twin"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/reference"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
 
 func randomGrowthState(seed uint64) *cluster.State {
-	random := twin.NewRandom(seed)
+	random := reference.NewRandom(seed)
 	var pending []*corev1.Pod
 	for range 1 + random.IntN(5) {
 		pending = append(pending, random.Workload(10)...)
@@ -36,15 +36,15 @@ func randomGrowthState(seed uint64) *cluster.State {
 		delete(m.Node.Labels, corev1.LabelHostname)
 		state.NodeGroups = append(state.NodeGroups, nodegroups.Observation{
 			ID: fmt.Sprint("group", i), MaxSize: []int{2, 50, 50}[random.IntN(3)], HourlyPrice: new(0.1 + random.Float64()),
-			Template: &cloudprovider.Template{Node: m.Node, AttachLimits: csi.Limits{twin.Driver: *m.CSINode.Spec.Drivers[0].Allocatable.Count}},
+			Template: &cloudprovider.Template{Node: m.Node, AttachLimits: csi.Limits{reference.Driver: *m.CSINode.Spec.Drivers[0].Allocatable.Count}},
 		})
 	}
 	return state
 }
 
-// TestEveryPlanHoldsUnderTheNaiveTwin replays each placement through a fresh
+// TestEveryPlanHoldsUnderTheReferenceScheduler replays each placement through a fresh
 // PreFilter and Filter, and tries each unplaced pod on every node and group.
-func TestEveryPlanHoldsUnderTheNaiveTwin(t *testing.T) {
+func TestEveryPlanHoldsUnderTheReferenceScheduler(t *testing.T) {
 	const seeds = 250
 	var ran, placed, unplaced, noGain int
 	for seed := range uint64(seeds) {
@@ -96,7 +96,7 @@ func jsonOf[T *cluster.State | *plan.Plan](t *testing.T, value T) string {
 type replay struct {
 	t     *testing.T
 	d     *decision
-	naive *twin.Twin
+	naive *reference.Scheduler
 	pods  map[string]*corev1.Pod
 }
 
@@ -104,7 +104,7 @@ func newReplay(t *testing.T, state *cluster.State) *replay {
 	r := &replay{t: t, d: &decision{state: state, config: DefaultConfig()}, pods: map[string]*corev1.Pod{}}
 	r.d.assessCapacity()
 	r.d.collectDemand()
-	r.naive = twin.New(t, r.d.cluster())
+	r.naive = reference.New(t, r.d.cluster())
 	for _, pod := range r.d.demand.Pods {
 		r.pods[keyOf(pod.Pod)] = pod.Pod
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tandem/tandem/internal/controller/worldtest"
+	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
 var (
