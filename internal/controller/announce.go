@@ -11,7 +11,6 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
-	"github.com/tandem/tandem/internal/controller/events"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
@@ -25,7 +24,7 @@ const (
 
 // announcer turns what a plan says into events, counters and log lines.
 type announcer struct {
-	events   *events.Recorder
+	events   *telemetry.Events
 	metrics  *telemetry.Metrics
 	findings findingLog
 	// backoffs holds the end of each group's backoff that has been announced.
@@ -40,7 +39,7 @@ func (a *announcer) announce(ctx context.Context, state *cluster.State, p *plan.
 	a.unplaced(state, p)
 	a.awaiting(state, p)
 	if !p.Health.Healthy {
-		a.events.Status(events.ClusterUnhealthy, "Scaling has stopped: "+p.Health.Message)
+		a.events.Status(telemetry.ClusterUnhealthy, "Scaling has stopped: "+p.Health.Message)
 	}
 	a.priorities(p)
 }
@@ -50,11 +49,11 @@ func (a *announcer) priorities(p *plan.Plan) {
 	for _, finding := range p.Findings {
 		switch finding.Code {
 		case plan.PriorityConfigMapInvalid:
-			a.events.ConfigMap(priorityConfigMap, events.PriorityConfigMapInvalid, finding.Message)
+			a.events.ConfigMap(priorityConfigMap, telemetry.PriorityConfigMapInvalid, finding.Message)
 		case plan.PriorityConfigMapNotMatchedGroup:
-			a.events.ConfigMap(priorityConfigMap, events.PriorityConfigMapNotMatchedGroup, finding.Object+": "+finding.Message)
+			a.events.ConfigMap(priorityConfigMap, telemetry.PriorityConfigMapNotMatchedGroup, finding.Object+": "+finding.Message)
 			if unmatched++; unmatched == len(p.NodeGroups) {
-				a.events.ConfigMap(priorityConfigMap, events.PriorityConfigMapNoGroupMatched, "no priority matches any node group")
+				a.events.ConfigMap(priorityConfigMap, telemetry.PriorityConfigMapNoGroupMatched, "no priority matches any node group")
 			}
 		}
 	}
@@ -74,7 +73,7 @@ func (a *announcer) triggered(state *cluster.State, p *plan.Plan, receipts []clo
 			continue
 		}
 		if pod := state.Pod(placement.Pod); pod != nil {
-			a.events.Pod(pod, events.TriggeredScaleUp, func() string {
+			a.events.Pod(pod, telemetry.TriggeredScaleUp, func() string {
 				return fmt.Sprintf("pod triggered scale-up: group %s grows from %d to %d nodes", up.NodeGroup, up.From, up.From+up.Add)
 			})
 		}
@@ -93,7 +92,7 @@ func (a *announcer) awaiting(state *cluster.State, p *plan.Plan) {
 			continue
 		}
 		if pod := state.Pod(placement.Pod); pod != nil {
-			a.events.Pod(pod, events.TriggeredScaleUp, func() string {
+			a.events.Pod(pod, telemetry.TriggeredScaleUp, func() string {
 				return "pod triggered scale-up: a node of group " + placement.NodeGroup + " is already on its way"
 			})
 		}
@@ -113,11 +112,11 @@ func (a *announcer) unplaced(state *cluster.State, p *plan.Plan) {
 			}
 		}
 		if pod := state.Pod(unplaced.Pod); pod != nil {
-			a.events.Pod(pod, events.NotTriggerScaleUp, func() string { return "pod didn't trigger scale-up: " + summarise(unplaced.Reasons) })
+			a.events.Pod(pod, telemetry.NotTriggerScaleUp, func() string { return "pod didn't trigger scale-up: " + summarise(unplaced.Reasons) })
 		}
 	}
 	if len(limits) > 0 {
-		a.events.Status(events.MaxNodesTotalReached, sets.List(limits)[0])
+		a.events.Status(telemetry.MaxNodesTotalReached, sets.List(limits)[0])
 	}
 }
 
@@ -148,9 +147,9 @@ func (a *announcer) newBackoffs(state *cluster.State, p *plan.Plan) {
 		if a.backoffs[group.Name].Equal(backoff.Until) {
 			continue
 		}
-		reason, fault := events.ScaleUpFailed, telemetry.CloudError
+		reason, fault := telemetry.ScaleUpFailed, telemetry.CloudError
 		if backoff.Code == nodegroups.CodeTimeout {
-			reason, fault = events.ScaleUpTimedOut, telemetry.Timeout
+			reason, fault = telemetry.ScaleUpTimedOut, telemetry.Timeout
 		}
 		a.metrics.ScaleUpFailed(fault, telemetry.GroupHardware(state, group.Name))
 		a.events.Status(reason, fmt.Sprintf("Group %s takes no orders until %s: %s: %s", group.Name, backoff.Until.Format(time.RFC3339), backoff.Code, backoff.Message))

@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/tandem/tandem/internal/controller/leader"
-	"github.com/tandem/tandem/internal/controller/routes"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 )
 
@@ -22,7 +21,7 @@ type Controller struct {
 	Dependencies
 	options Options
 	metrics *telemetry.Metrics
-	routes  *routes.Routes
+	routes  *telemetry.Routes
 }
 
 // New checks the options. It contacts nothing.
@@ -49,7 +48,7 @@ func New(options Options, deps Dependencies) (*Controller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("registering metrics: %w", err)
 	}
-	return &Controller{Dependencies: deps, options: options, metrics: metrics, routes: routes.New(options.Routes, deps.Registry)}, nil
+	return &Controller{Dependencies: deps, options: options, metrics: metrics, routes: telemetry.NewRoutes(options.Routes, deps.Registry)}, nil
 }
 
 // Run starts the source, serves the routes, and acts while it holds the Lease. It

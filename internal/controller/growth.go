@@ -13,8 +13,6 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
-	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/pace"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
@@ -56,28 +54,28 @@ func (t *term) checkOpenOrdersShow(state *cluster.State) error {
 
 // order places the plan's orders. They are recorded and saved first, so that a
 // successor counts them even if this process dies while the cloud is still at work.
-func (t *term) order(ctx context.Context, p *plan.Plan) pace.Urgency {
+func (t *term) order(ctx context.Context, p *plan.Plan) Urgency {
 	if len(p.ScaleUps) == 0 {
 		t.unsavedSince = time.Time{}
-		return pace.Idle
+		return Idle
 	}
-	defer t.metrics.Time(telemetry.ScaleUp)()
+	defer t.metrics.Time(telemetry.ScaleUpPhase)()
 	before := t.memory
 	for _, up := range p.ScaleUps {
 		t.record(planner.OrderSent{Group: up.NodeGroup, Add: up.Add, From: up.From, At: t.clock.now()})
 	}
 	if !t.writeAhead(ctx) {
 		t.memory = before
-		return pace.Prompt
+		return Prompt
 	}
 
 	receipts := t.orders.Place(t.authority, p.ScaleUps, t.state.NodeGroups)
 	t.account(ctx, receipts)
 	t.announcer.triggered(t.state, p, receipts)
 	if len(receipts) < len(p.ScaleUps) || slices.ContainsFunc(receipts, func(r cloud.Receipt) bool { return r.Err != nil }) {
-		return pace.Prompt
+		return Prompt
 	}
-	return pace.Soon
+	return Soon
 }
 
 // writeAhead saves the memory, and reports whether the orders in it may be sent.
@@ -111,19 +109,19 @@ func (t *term) account(ctx context.Context, receipts []cloud.Receipt) {
 			log.Error(r.Err, "An order failed")
 			t.record(planner.OrderFailed{Group: r.NodeGroup, Err: r.Err, At: t.clock.now()})
 			t.metrics.Error(telemetry.CloudError)
-			t.events.Status(events.FailedToScaleUpGroup, fmt.Sprintf("Scale-up failed for group %s: %v", r.NodeGroup, r.Err))
+			t.events.Status(telemetry.FailedToScaleUpGroup, fmt.Sprintf("Scale-up failed for group %s: %v", r.NodeGroup, r.Err))
 			continue
 		}
 		log.Info("Ordered nodes", "forForecast", r.ForForecast)
 		t.record(planner.OrderTaken{Group: r.NodeGroup, At: t.clock.now()})
 		t.metrics.ScaledUp(r.ScaleUp, telemetry.GroupHardware(t.state, r.NodeGroup))
-		t.events.Status(events.ScaledUpGroup, fmt.Sprintf("Scale-up: raised group %s from %d to %d nodes", r.NodeGroup, r.From, r.From+r.Add))
+		t.events.Status(telemetry.ScaledUpGroup, fmt.Sprintf("Scale-up: raised group %s from %d to %d nodes", r.NodeGroup, r.From, r.From+r.Add))
 	}
 }
 
 // repair carries out the first repair of each group, all groups at once. The
 // next loop, which follows promptly, plans the others against the new size.
-func (t *term) repair(ctx context.Context, all []plan.Repair) pace.Urgency {
+func (t *term) repair(ctx context.Context, all []plan.Repair) Urgency {
 	var repairs []plan.Repair
 	for _, repair := range all {
 		if !slices.ContainsFunc(repairs, func(r plan.Repair) bool { return r.NodeGroup == repair.NodeGroup }) {
@@ -141,11 +139,11 @@ func (t *term) repair(ctx context.Context, all []plan.Repair) pace.Urgency {
 	}
 	calls.Wait()
 
-	urgency := pace.Idle
+	urgency := Idle
 	for i, repair := range repairs {
 		if !errors.Is(errs[i], cloud.ErrBusy) {
 			t.accountRepair(ctx, repair, errs[i])
-			urgency = pace.Prompt
+			urgency = Prompt
 		}
 	}
 	return urgency
@@ -177,9 +175,9 @@ func (t *term) accountRepair(ctx context.Context, repair plan.Repair, err error)
 	if err != nil {
 		log.Error(err, "A repair failed")
 		t.metrics.Error(faultOf(err))
-		reason := events.FailedToRevertScaleUp
+		reason := telemetry.FailedToRevertScaleUp
 		if unregistered {
-			reason = events.DeleteUnregisteredFailed
+			reason = telemetry.DeleteUnregisteredFailed
 		}
 		t.events.Status(reason, fmt.Sprintf("Could not withdraw %d from group %s: %v", repair.Count, repair.NodeGroup, err))
 		return
@@ -187,6 +185,6 @@ func (t *term) accountRepair(ctx context.Context, repair plan.Repair, err error)
 	log.Info("Withdrew requests that will not become nodes")
 	t.record(planner.Repaired{Repair: repair, At: t.clock.now()})
 	if unregistered {
-		t.events.Status(events.DeleteUnregistered, fmt.Sprintf("Deleted %d from group %s: %s", len(repair.Instances), repair.NodeGroup, repair.Message))
+		t.events.Status(telemetry.DeleteUnregistered, fmt.Sprintf("Deleted %d from group %s: %s", len(repair.Instances), repair.NodeGroup, repair.Message))
 	}
 }

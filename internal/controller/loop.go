@@ -14,7 +14,6 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/memory"
-	"github.com/tandem/tandem/internal/controller/pace"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
@@ -34,7 +33,7 @@ type loop struct {
 }
 
 // pass is one turn of a loop. It says how soon the next is wanted.
-type pass func(context.Context) (pace.Urgency, error)
+type pass func(context.Context) (Urgency, error)
 
 func (c *Controller) newLoop() *loop {
 	l := &loop{Controller: c}
@@ -46,15 +45,15 @@ func (c *Controller) newLoop() *loop {
 
 // repeat runs passes until ctx ends. A signal on nudge brings the next one forward.
 func (l *loop) repeat(ctx context.Context, nudge <-chan struct{}, once pass) {
-	pacer := pace.Pacer{
+	pace := pacer{
 		Interval: l.options.ScanInterval, Nudge: nudge,
 		Wake: l.Source.Wake(), Pause: l.options.BatchPause, MaxPause: l.options.MaxBatchPause,
 	}
-	for pacer.Wait(ctx, l.turn(ctx, once)) {
+	for pace.Wait(ctx, l.turn(ctx, once)) {
 	}
 }
 
-func (l *loop) turn(ctx context.Context, once pass) (urgency pace.Urgency) {
+func (l *loop) turn(ctx context.Context, once pass) (urgency Urgency) {
 	// One object that the planner chokes on must not stop the drains and the replicas too.
 	defer l.survive(ctx)
 	defer l.metrics.Time(telemetry.Main)()
@@ -71,7 +70,7 @@ func (l *loop) turn(ctx context.Context, once pass) (urgency pace.Urgency) {
 	case ctx.Err() == nil:
 		klog.FromContext(ctx).Error(err, "A loop failed, and did not act")
 		l.metrics.Error(faultOf(err))
-		return pace.Prompt
+		return Prompt
 	}
 	return urgency
 }

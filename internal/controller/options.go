@@ -7,7 +7,6 @@ import (
 
 	"github.com/tandem/tandem/internal/controller/drain"
 	"github.com/tandem/tandem/internal/controller/leader"
-	"github.com/tandem/tandem/internal/controller/routes"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/planner"
 )
@@ -49,7 +48,7 @@ type Options struct {
 	Planner planner.Config
 	Drain   drain.Config
 	Leader  leader.Config
-	Routes  routes.Config
+	Routes  telemetry.RoutesConfig
 }
 
 // DefaultOptions returns the flags' defaults.
@@ -69,7 +68,7 @@ func DefaultOptions() Options {
 		Planner:          planner.DefaultConfig(),
 		Drain:            drain.DefaultConfig(),
 		Leader:           leader.DefaultConfig(),
-		Routes:           routes.DefaultConfig(),
+		Routes:           telemetry.DefaultRoutesConfig(),
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/internal/controller/drain"
-	"github.com/tandem/tandem/internal/controller/pace"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -35,10 +34,10 @@ func (c *Controller) shadow(ctx context.Context) {
 	s.background.Wait()
 }
 
-func (s *shadowLoop) once(ctx context.Context) (pace.Urgency, error) {
+func (s *shadowLoop) once(ctx context.Context) (Urgency, error) {
 	state, err := s.read(ctx)
 	if err != nil {
-		return pace.Idle, err
+		return Idle, err
 	}
 	p := s.decide(ctx, state)
 	s.findings.logNew(ctx, p.Findings)
@@ -63,5 +62,5 @@ func (s *shadowLoop) once(ctx context.Context) (pace.Urgency, error) {
 		would(intent{action: "mark a node as unneeded", group: down.NodeGroup, node: down.Node}, "node", down.Node, "removeAfter", down.After)
 	}
 	s.logged = current
-	return pace.Idle, nil
+	return Idle, nil
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/drain"
-	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/pace"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
@@ -27,8 +25,8 @@ type term struct {
 	cloud     *cloud.Cloud
 	orders    cloud.Orders
 	drainer   *drain.Drainer
-	events    *events.Recorder
-	chores    *chores
+	events    *telemetry.Events
+	writers   *writers
 	announcer *announcer
 	// state is the latest that was read.
 	state *cluster.State
@@ -50,13 +48,16 @@ func (c *Controller) lead(ctx, authority context.Context) {
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
 		stop()
-		pace.Sleep(authority, shutdownGrace)
+		select {
+		case <-authority.Done():
+		case <-time.After(shutdownGrace):
+		}
 		expire()
 	})()
 
 	t := c.newTerm(authority)
 	t.background.Go(func() { t.events.Run(working) })
-	t.chores.start(working)
+	t.writers.start(working)
 	t.repeat(working, t.drainer.Done(), t.once)
 	t.drainer.Wait()
 	t.background.Wait()
@@ -69,18 +70,18 @@ func (c *Controller) newTerm(authority context.Context) *term {
 	o := c.options
 	t := &term{loop: c.newLoop(), authority: authority, cloud: cloud.New(c.Provider, o.CloudTimeout)}
 	t.orders.Cloud = t.cloud
-	t.events = events.New(c.EventClient, events.Config{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents}, c.Now)
+	t.events = telemetry.NewEvents(c.EventClient, telemetry.EventsConfig{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents}, c.Now)
 	t.drainer = drain.New(drain.Setup{
 		Config: o.Drain, Rules: o.Planner.Shrink, Groups: o.Planner.Groups,
 		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority,
 	})
-	t.chores = newChores(t.loop)
+	t.writers = newWriters(t.loop)
 	t.announcer = &announcer{events: t.events, metrics: c.metrics}
 	return t
 }
 
 // once is one pass. Orders go first, and whatever can be slow runs beside the loop.
-func (t *term) once(ctx context.Context) (pace.Urgency, error) {
+func (t *term) once(ctx context.Context) (Urgency, error) {
 	defer t.save()
 	t.collectRemovals()
 	readAt := time.Now()
@@ -89,32 +90,32 @@ func (t *term) once(ctx context.Context) (pace.Urgency, error) {
 		err = t.checkOpenOrdersShow(state)
 	}
 	if err != nil {
-		return pace.Idle, err
+		return Idle, err
 	}
 	t.state = t.drainer.Overlay(state)
 	t.account(ctx, t.orders.Settle(state.NodeGroups, readAt))
 
 	p := t.decide(ctx, t.state)
 	if err := ctx.Err(); err != nil {
-		return pace.Idle, err
+		return Idle, err
 	}
 	urgency := t.order(ctx, p)
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
 	t.remove(ctx, p.ScaleDowns)
 	t.announcer.announce(ctx, t.state, p)
 	// A soft taint on a node whose removal has just begun would only conflict with the hard one.
-	t.chores.put(t.drainer.Overlay(t.state), p)
+	t.writers.put(t.drainer.Overlay(t.state), p)
 	return urgency, nil
 }
 
 // save hands the memory to its writer. The channel tells how that went.
 func (t *term) save() <-chan error {
 	t.takeHistories()
-	return t.chores.save(t.memory)
+	return t.writers.save(t.memory)
 }
 
 func (t *term) remove(ctx context.Context, downs []plan.ScaleDown) {
-	defer t.metrics.Time(telemetry.ScaleDown)()
+	defer t.metrics.Time(telemetry.ScaleDownPhase)()
 	t.drainer.Start(ctx, t.state, downs)
 	t.drainer.Sweep(ctx, t.state)
 	empty, occupied := t.drainer.Pending()
@@ -145,8 +146,8 @@ func (t *term) handOver(ctx context.Context) {
 	}
 	if t.recalled {
 		t.takeHistories()
-		_ = t.chores.writeMemory(ctx, t.memory) // It has logged any failure.
+		_ = t.writers.writeMemory(ctx, t.memory) // It has logged any failure.
 	}
-	t.chores.deleteStatus(ctx)
+	t.writers.deleteStatus(ctx)
 	t.events.Flush(ctx)
 }

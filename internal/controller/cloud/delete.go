@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/controller/pace"
 )
 
 // showDelay gives a cloud time to show a deletion that it reported as failed.
@@ -65,7 +64,11 @@ func (c *Cloud) Delete(ctx, term context.Context, groupID string, nodes []*corev
 	}
 	// A cloud may do the work and still report an error, and a short list of machines
 	// proves nothing. Only seeing them all alive makes the failure certain.
-	if !pace.Sleep(term, showDelay) || !c.allAlive(term, group, nodes) {
+	select {
+	case <-term.Done():
+	case <-time.After(showDelay):
+	}
+	if term.Err() != nil || !c.allAlive(term, group, nodes) {
 		return fmt.Errorf("%w (%w)", failure, ErrInDoubt)
 	}
 	return failure

@@ -14,8 +14,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
-	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/taints"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/nodegroups"
@@ -29,7 +28,7 @@ type Setup struct {
 	Groups nodegroups.Config
 	Client kubernetes.Interface
 	Cloud  *cloud.Cloud
-	Events *events.Recorder
+	Events *telemetry.Events
 	Now    func() time.Time
 	// Term outlasts the context of a removal: a leader that is stopping abandons its
 	// drains, but still has the right to give their nodes back.
@@ -123,7 +122,7 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 func standing(state *cluster.State, group nodegroups.Observation) int {
 	count := len(group.Members)
 	for _, node := range state.Nodes {
-		if (node.DeletionTimestamp != nil || taints.Has(node, taints.ToBeDeleted)) && slices.Contains(group.Members, node.Name) {
+		if (node.DeletionTimestamp != nil || HasTaint(node, ToBeDeleted)) && slices.Contains(group.Members, node.Name) {
 			count--
 		}
 	}
@@ -199,9 +198,9 @@ func (d *Drainer) Overlay(state *cluster.State) *cluster.State {
 	overlaid := *state
 	overlaid.Nodes = slices.Clone(state.Nodes)
 	for i, node := range state.Nodes {
-		if kind, busy := d.busy[node.Name]; busy && kind != reopening && !taints.Has(node, taints.ToBeDeleted) {
+		if kind, busy := d.busy[node.Name]; busy && kind != reopening && !HasTaint(node, ToBeDeleted) {
 			overlaid.Nodes[i] = node.DeepCopy()
-			taints.Add(overlaid.Nodes[i], taints.ToBeDeleted, state.Now)
+			addTaint(overlaid.Nodes[i], ToBeDeleted, state.Now)
 		}
 	}
 	return &overlaid

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/controller/taints"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -30,7 +29,7 @@ func TestParallelismIsBoundedAndEmptyNodesGoFirst(t *testing.T) {
 
 			var got []string
 			for i, node := range s.Overlay(stale).Nodes {
-				if taints.Has(node, taints.ToBeDeleted) && !taints.Has(stale.Nodes[i], taints.ToBeDeleted) {
+				if HasTaint(node, ToBeDeleted) && !HasTaint(stale.Nodes[i], ToBeDeleted) {
 					got = append(got, node.Name)
 				}
 			}
@@ -63,7 +62,7 @@ func TestAZeroOrMaxGroupGoesInOneCallOrNotAtAll(t *testing.T) {
 		}
 		lingering := *state
 		lingering.Nodes = append(state.Nodes[:3:3], state.Nodes[3].DeepCopy())
-		taints.Add(lingering.Nodes[3], taints.ToBeDeleted, time.Now())
+		addTaint(lingering.Nodes[3], ToBeDeleted, time.Now())
 		if due := Due(&lingering, s.due("a-1", "a-2", "a-3")); len(due) != 1 {
 			t.Errorf("a member that is already going holds back the rest: %v", due)
 		}
@@ -81,7 +80,7 @@ func TestASuccessorCleansUpAfterACrash(t *testing.T) {
 	inScene(t, func(s *scene) {
 		s.EditNode("a-2", func(node *corev1.Node) { node.Spec.Unschedulable = true })
 		s.EditNode("a-3", func(node *corev1.Node) {
-			node.Spec.Unschedulable = taints.Add(node, taints.ToBeDeleted, time.Now())
+			node.Spec.Unschedulable = addTaint(node, ToBeDeleted, time.Now())
 		})
 		s.at(time.Second, func() { s.process.Dead = true })
 		s.Start(s.ctx, s.state(), s.due("a-1", "a-2"))

@@ -17,8 +17,6 @@ import (
 	"k8s.io/klog/v2"
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"k8s.io/utils/ptr"
-
-	"github.com/tandem/tandem/internal/controller/pace"
 )
 
 const (
@@ -218,7 +216,7 @@ func (t *target) await(ctx context.Context, timeout time.Duration, pending func(
 			return nil
 		case !time.Now().Before(deadline):
 			return fmt.Errorf("%w after %s waiting for %s", errTimedOut, timeout, what)
-		case !pace.Sleep(ctx, min(pause, time.Until(deadline))):
+		case !sleep(ctx, min(pause, time.Until(deadline))):
 			return ctx.Err()
 		}
 	}

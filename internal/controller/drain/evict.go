@@ -14,8 +14,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/pace"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 )
 
 const (
@@ -45,7 +44,7 @@ func (t *target) evictAll(ctx context.Context, graceSeconds int, choose func(sig
 		if !time.Now().Before(deadline) {
 			return seen, t.giveUp(refusals)
 		}
-		if !pace.Sleep(ctx, min(evictionRetry, time.Until(deadline))) {
+		if !sleep(ctx, min(evictionRetry, time.Until(deadline))) {
 			return seen, ctx.Err()
 		}
 	}
@@ -54,7 +53,7 @@ func (t *target) evictAll(ctx context.Context, graceSeconds int, choose func(sig
 func (t *target) giveUp(refusals []refusal) error {
 	t.refused += len(refusals)
 	for _, r := range refusals {
-		t.Events.Pod(r.pod, events.ScaleDownFailed, func() string { return "could not evict the pod for a scale-down: " + r.err.Error() })
+		t.Events.Pod(r.pod, telemetry.ScaleDownFailed, func() string { return "could not evict the pod for a scale-down: " + r.err.Error() })
 	}
 	return fmt.Errorf("could not evict pod %s within %s: %w", klog.KObj(refusals[0].pod), t.Config.MaxEvictionTime, refusals[0].err)
 }
@@ -78,7 +77,7 @@ func (t *target) evict(ctx context.Context, pods []*corev1.Pod, graceSeconds int
 		case errs[i] == nil:
 			t.evicted++
 			t.awaited.Insert(pod.UID)
-			t.Events.Pod(pod, events.ScaleDown, func() string { return "evicted the pod to remove node " + t.node.Name })
+			t.Events.Pod(pod, telemetry.ScaleDown, func() string { return "evicted the pod to remove node " + t.node.Name })
 		case !apierrors.IsNotFound(errs[i]):
 			refusals = append(refusals, refusal{pod, errs[i]})
 		}

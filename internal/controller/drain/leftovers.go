@@ -11,8 +11,7 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/taints"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -26,7 +25,7 @@ const survivalTime = 5 * time.Minute
 func (d *Drainer) Sweep(ctx context.Context, state *cluster.State) {
 	leftSince := map[types.UID]time.Time{}
 	for _, node := range state.Nodes {
-		if !taints.Has(node, taints.ToBeDeleted) {
+		if !HasTaint(node, ToBeDeleted) {
 			continue
 		}
 		kind, busy := d.busy[node.Name]
@@ -52,7 +51,7 @@ func (d *Drainer) sweep(ctx context.Context, node *corev1.Node, survived bool) {
 		klog.FromContext(ctx).Error(err, "Could not give back a node that an unfinished removal left tainted", "node", node.Name)
 	case changed:
 		klog.FromContext(ctx).Info("Gave back a node that an unfinished removal left tainted", "node", node.Name)
-		d.Events.Node(node, events.Cleanup, "removed the taint of an unfinished scale-down")
+		d.Events.Node(node, telemetry.Cleanup, "removed the taint of an unfinished scale-down")
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

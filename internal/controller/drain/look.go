@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/tandem/tandem/internal/controller/taints"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/shrink"
 )
@@ -55,7 +54,7 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 	switch {
 	case node.UID != t.node.UID:
 		return verdict, errReplaced
-	case !taints.Has(node, taints.ToBeDeleted):
+	case !HasTaint(node, ToBeDeleted):
 		return verdict, calledOff("someone took the node's taint off")
 	case t.down.Cause == plan.CauseUnready && t.Groups.IsReady(node) && !t.Groups.IsReady(t.node):
 		return verdict, calledOff("the node is ready again")

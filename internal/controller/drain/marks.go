@@ -8,9 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/tandem/tandem/internal/controller/pace"
-	"github.com/tandem/tandem/internal/controller/taints"
 )
 
 // What a successor must know about a removal is written on the node itself, in
@@ -45,7 +42,7 @@ func persist(ctx context.Context, call func(context.Context) error) error {
 		err := call(bounded)
 		cancel()
 		_, final := errors.AsType[calledOff](err)
-		if err == nil || final || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || try == callTries || !pace.Sleep(ctx, callPause) {
+		if err == nil || final || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || try == callTries || !sleep(ctx, callPause) {
 			return err
 		}
 	}
@@ -54,7 +51,7 @@ func persist(ctx context.Context, call func(context.Context) error) error {
 // edit changes this very node, and not a namesake.
 func (d *Drainer) edit(ctx context.Context, node *corev1.Node, change func(*corev1.Node) (bool, error)) error {
 	return persist(ctx, func(ctx context.Context) error {
-		return taints.Edit(ctx, d.Client, node.Name, func(fresh *corev1.Node) (bool, error) {
+		return editNode(ctx, d.Client, node.Name, func(fresh *corev1.Node) (bool, error) {
 			if fresh.UID != node.UID {
 				return false, errReplaced
 			}
@@ -66,7 +63,7 @@ func (d *Drainer) edit(ctx context.Context, node *corev1.Node, change func(*core
 // close keeps new pods off a node.
 func (d *Drainer) close(ctx context.Context, node *corev1.Node) error {
 	return d.edit(ctx, node, func(fresh *corev1.Node) (bool, error) {
-		if !taints.Add(fresh, taints.ToBeDeleted, d.Now()) {
+		if !addTaint(fresh, ToBeDeleted, d.Now()) {
 			if metav1.HasAnnotation(fresh.ObjectMeta, deletingAnnotation) {
 				return false, errAlreadyDeleting
 			}
@@ -89,14 +86,14 @@ func (d *Drainer) reopen(ctx context.Context, node *corev1.Node, survived bool) 
 			return false, nil
 		}
 		cordoned, ours := fresh.Annotations[cordonAnnotation]
-		if changed = taints.Remove(fresh, taints.ToBeDeleted) || ours; !changed {
+		if changed = removeTaint(fresh, ToBeDeleted) || ours; !changed {
 			return false, nil
 		}
 		// A taint without the annotation is Cluster Autoscaler's, which cordons by the same flag.
 		if cordoned == "true" || !ours && d.Config.Cordon {
 			fresh.Spec.Unschedulable = false
 		}
-		taints.Remove(fresh, taints.DeletionCandidate)
+		removeTaint(fresh, DeletionCandidate)
 		delete(fresh.Annotations, cordonAnnotation)
 		delete(fresh.Annotations, deletingAnnotation)
 		return true, nil
@@ -105,4 +102,15 @@ func (d *Drainer) reopen(ctx context.Context, node *corev1.Node, survived bool) 
 		return false, nil
 	}
 	return changed, err
+}
+
+// sleep waits for d, and reports whether ctx is still alive.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return ctx.Err() == nil
 }

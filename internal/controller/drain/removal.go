@@ -18,8 +18,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
-	"github.com/tandem/tandem/internal/controller/events"
-	"github.com/tandem/tandem/internal/controller/pace"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -86,7 +85,7 @@ func (r *removal) steps(ctx context.Context) error {
 	if err := r.each(ctx, (*target).begin); err != nil {
 		return err
 	}
-	if !pace.Sleep(ctx, r.Config.DelayAfterTaint) {
+	if !sleep(ctx, r.Config.DelayAfterTaint) {
 		return ctx.Err()
 	}
 	if err := r.Cloud.CanDelete(ctx, r.group, r.objects); err != nil {
@@ -125,7 +124,7 @@ func (t *target) begin(ctx context.Context) error {
 	if err := t.close(ctx, t.node); err != nil {
 		return fmt.Errorf("tainting the node: %w", err)
 	}
-	t.Events.Node(t.node, events.ScaleDown, "tainted the node for removal")
+	t.Events.Node(t.node, telemetry.ScaleDown, "tainted the node for removal")
 	return nil
 }
 
@@ -158,13 +157,13 @@ func (t *target) announceEnd(ctx context.Context, err error) {
 	log := klog.FromContext(ctx).WithValues("node", t.node.Name, "nodeGroup", t.down.NodeGroup)
 	if err != nil {
 		log.Info("Called off a node's removal", "reason", err.Error())
-		t.Events.Node(t.node, events.ScaleDownFailed, "could not remove the node: "+err.Error())
+		t.Events.Node(t.node, telemetry.ScaleDownFailed, "could not remove the node: "+err.Error())
 		return
 	}
 	log.Info("Removed a node", "podsEvicted", t.evicted)
 	if len(t.down.Moves) == 0 {
-		t.Events.Status(events.ScaleDownEmpty, fmt.Sprintf("Scale-down: removed empty node %s from group %s", t.node.Name, t.down.NodeGroup))
+		t.Events.Status(telemetry.ScaleDownEmpty, fmt.Sprintf("Scale-down: removed empty node %s from group %s", t.node.Name, t.down.NodeGroup))
 		return
 	}
-	t.Events.Status(events.ScaleDown, fmt.Sprintf("Scale-down: drained and removed node %s from group %s, at %.0f%% utilization", t.node.Name, t.down.NodeGroup, 100*t.down.Utilization))
+	t.Events.Status(telemetry.ScaleDown, fmt.Sprintf("Scale-down: drained and removed node %s from group %s, at %.0f%% utilization", t.node.Name, t.down.NodeGroup, 100*t.down.Utilization))
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
-	"github.com/tandem/tandem/internal/controller/events"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/internal/testing/worldtest"
@@ -50,7 +50,7 @@ func (s *scene) restart() {
 	client := s.process.Client()
 	s.Drainer = New(Setup{
 		Config: DefaultConfig(), Rules: shrink.DefaultConfig(), Client: client, Now: time.Now, Term: s.ctx,
-		Cloud: cloud.New(s.process.Provider(), 10*time.Second), Events: events.New(client, events.Config{}, time.Now),
+		Cloud: cloud.New(s.process.Provider(), 10*time.Second), Events: telemetry.NewEvents(client, telemetry.EventsConfig{}, time.Now),
 	})
 }
 

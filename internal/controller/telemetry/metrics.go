@@ -1,5 +1,5 @@
-// Package telemetry holds the controller's Prometheus metrics: Cluster
-// Autoscaler's, under its names and labels, and Tandem's own.
+// Package telemetry is all that the controller tells its operators: metrics, events and
+// the status ConfigMap under Cluster Autoscaler's names, and the routes that it serves.
 package telemetry
 
 import (
@@ -28,8 +28,8 @@ const (
 	Autoscaling    Function = "autoscaling"
 	ReadState      Function = "updateClusterState"
 	Decide         Function = "decide"
-	ScaleUp        Function = "scaleUp"
-	ScaleDown      Function = "scaleDown"
+	ScaleUpPhase   Function = "scaleUp"
+	ScaleDownPhase Function = "scaleDown"
 	NodeDeletion   Function = "scaleDown:nodeDeletion"
 	SoftTaint      Function = "scaleDown:softTaintUnneeded"
 )
@@ -47,7 +47,7 @@ const (
 
 // Metrics is safe for concurrent use.
 type Metrics struct {
-	picture *picture
+	plans *planCollector
 
 	activity, pendingDeletions, leading, memoryBytes, memorySaved *prometheus.GaugeVec
 
@@ -70,7 +70,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
-		picture:          &picture{config: config},
+		plans:            &planCollector{config: config},
 		activity:         gauge(ca+"last_activity", "When a part of the loop last ran, in Unix seconds.", "activity"),
 		pendingDeletions: gauge(ca+"pending_node_deletions", "Nodes being drained or deleted."),
 		leading:          gauge(tandem+"leader", "1 while this replica acts, 0 on a standby or in shadow mode."),
@@ -102,7 +102,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 	}
 	m.startAtZero()
 	var errs []error
-	for _, collector := range append(collected.collectors, m.picture) {
+	for _, collector := range append(collected.collectors, m.plans) {
 		errs = append(errs, registry.Register(collector))
 	}
 	return m, errors.Join(errs...)

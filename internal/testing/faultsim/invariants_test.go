@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/tandem/tandem/internal/controller/taints"
+	"github.com/tandem/tandem/internal/controller/drain"
 	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
@@ -277,7 +277,7 @@ func (j *judge) unsettled() (invariant, string) {
 	return "", ""
 }
 
-func isBeingRemoved(node *corev1.Node) bool { return taints.Has(node, taints.ToBeDeleted) }
+func isBeingRemoved(node *corev1.Node) bool { return drain.HasTaint(node, drain.ToBeDeleted) }
 
 func (s *simulation) groupOf(node *corev1.Node) *worldtest.Group {
 	return s.Group(node.Labels[fixture.GroupLabel])

@@ -1,5 +1,4 @@
-// Package events records Cluster Autoscaler's events without ever making the caller wait.
-package events
+package telemetry
 
 import (
 	"cmp"
@@ -14,8 +13,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record/util"
 	"k8s.io/klog/v2"
-
-	"github.com/tandem/tandem/internal/controller/pace"
 )
 
 const (
@@ -28,8 +25,8 @@ const (
 	maxMessage  = 1024
 )
 
-// Config says where events go.
-type Config struct {
+// EventsConfig says where events go.
+type EventsConfig struct {
 	// Namespace holds the ConfigMaps that events are recorded on.
 	Namespace       string
 	StatusConfigMap string
@@ -37,11 +34,11 @@ type Config struct {
 	Duplicates bool
 }
 
-// Recorder queues events, and drops them when it falls behind. Pods have a queue
+// Events queues events, and drops them when it falls behind. Pods have a queue
 // of their own, so that a burst cannot crowd out the record of a deleted node.
-type Recorder struct {
+type Events struct {
 	client       kubernetes.Interface
-	config       Config
+	config       EventsConfig
 	now          func() time.Time
 	pods, others chan *corev1.Event
 
@@ -59,9 +56,9 @@ type likeness struct {
 	message string
 }
 
-// New returns a Recorder that sends nothing until Run.
-func New(client kubernetes.Interface, config Config, now func() time.Time) *Recorder {
-	return &Recorder{
+// NewEvents returns a Events that sends nothing until Run.
+func NewEvents(client kubernetes.Interface, config EventsConfig, now func() time.Time) *Events {
+	return &Events{
 		client: client, config: config, now: now,
 		pods:   make(chan *corev1.Event, queueLength),
 		others: make(chan *corev1.Event, queueLength),
@@ -70,31 +67,31 @@ func New(client kubernetes.Interface, config Config, now func() time.Time) *Reco
 }
 
 // Pod records an event on a pod. The message is built only if the event will be sent.
-func (r *Recorder) Pod(pod *corev1.Pod, reason Reason, message func() string) {
+func (r *Events) Pod(pod *corev1.Pod, reason Reason, message func() string) {
 	object := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 	r.enqueue(r.pods, likeness{object: object, reason: reason}, message)
 }
 
 // Node records an event on a node.
-func (r *Recorder) Node(node *corev1.Node, reason Reason, message string) {
+func (r *Events) Node(node *corev1.Node, reason Reason, message string) {
 	r.record(corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}, reason, message)
 }
 
 // Status records an event on the status ConfigMap.
-func (r *Recorder) Status(reason Reason, message string) {
+func (r *Events) Status(reason Reason, message string) {
 	r.ConfigMap(r.config.StatusConfigMap, reason, message)
 }
 
 // ConfigMap records an event on one of Tandem's ConfigMaps.
-func (r *Recorder) ConfigMap(name string, reason Reason, message string) {
+func (r *Events) ConfigMap(name string, reason Reason, message string) {
 	r.record(corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: r.config.Namespace, Name: name}, reason, message)
 }
 
-func (r *Recorder) record(object corev1.ObjectReference, reason Reason, message string) {
+func (r *Events) record(object corev1.ObjectReference, reason Reason, message string) {
 	r.enqueue(r.others, likeness{object, reason, message}, func() string { return message })
 }
 
-func (r *Recorder) enqueue(queue chan *corev1.Event, like likeness, message func() string) {
+func (r *Events) enqueue(queue chan *corev1.Event, like likeness, message func() string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(queue) == cap(queue) {
@@ -110,14 +107,14 @@ func (r *Recorder) enqueue(queue chan *corev1.Event, like likeness, message func
 	queue <- r.event(like, message())
 }
 
-func (r *Recorder) prune() {
+func (r *Events) prune() {
 	if time.Since(r.pruned) >= quietPeriod {
 		r.pruned = time.Now()
 		maps.DeleteFunc(r.queued, func(_ likeness, at time.Time) bool { return time.Since(at) >= quietPeriod })
 	}
 }
 
-func (r *Recorder) event(like likeness, message string) *corev1.Event {
+func (r *Events) event(like likeness, message string) *corev1.Event {
 	now := metav1.NewTime(r.now())
 	r.serial = max(r.serial+1, now.UnixNano())
 	if len(message) > maxMessage {
@@ -139,21 +136,21 @@ func (r *Recorder) event(like likeness, message string) *corev1.Event {
 }
 
 // Run sends events until ctx ends.
-func (r *Recorder) Run(ctx context.Context) {
+func (r *Events) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case event := <-r.others:
 			r.send(ctx, event)
 		case event := <-r.pods:
 			r.send(ctx, event)
-			pace.Sleep(ctx, podEventGap)
+			time.Sleep(podEventGap)
 		case <-ctx.Done():
 		}
 	}
 }
 
 // Flush sends the waiting events that are not about pods.
-func (r *Recorder) Flush(ctx context.Context) {
+func (r *Events) Flush(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case event := <-r.others:
@@ -164,7 +161,7 @@ func (r *Recorder) Flush(ctx context.Context) {
 	}
 }
 
-func (r *Recorder) send(ctx context.Context, event *corev1.Event) {
+func (r *Events) send(ctx context.Context, event *corev1.Event) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	if _, err := r.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {

@@ -1,4 +1,4 @@
-package events
+package telemetry
 
 import (
 	"fmt"
@@ -12,9 +12,9 @@ import (
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
-func newRecorder(duplicates bool) (*worldtest.World, *Recorder) {
+func newRecorder(duplicates bool) (*worldtest.World, *Events) {
 	w := worldtest.New()
-	return w, New(w.NewProcess("tandem").Client(), Config{Namespace: "kube-system", StatusConfigMap: "status", Duplicates: duplicates}, time.Now)
+	return w, NewEvents(w.NewProcess("tandem").Client(), EventsConfig{Namespace: "kube-system", StatusConfigMap: "status", Duplicates: duplicates}, time.Now)
 }
 
 func TestLikeEventsComeOnceInFiveMinutes(t *testing.T) {

@@ -1,5 +1,4 @@
-// Package pace decides when the next loop starts.
-package pace
+package controller
 
 import (
 	"context"
@@ -24,8 +23,8 @@ const (
 	promptDelay = 100 * time.Millisecond
 )
 
-// Pacer waits between loops.
-type Pacer struct {
+// pacer waits between loops.
+type pacer struct {
 	Interval time.Duration
 	// After a signal on Wake, the loop starts once there has been none for Pause,
 	// and after MaxPause at the latest.
@@ -39,7 +38,7 @@ type Pacer struct {
 }
 
 // Wait returns true when the next loop is due, and false if ctx ends first.
-func (p *Pacer) Wait(ctx context.Context, urgency Urgency) bool {
+func (p *pacer) Wait(ctx context.Context, urgency Urgency) bool {
 	timer := time.NewTimer(p.delay(urgency))
 	defer timer.Stop()
 	if p.batchIfWoken(ctx) {
@@ -51,7 +50,10 @@ func (p *Pacer) Wait(ctx context.Context, urgency Urgency) bool {
 		p.batch(ctx)
 	case <-p.Nudge:
 		// Removals that began together end together.
-		Sleep(ctx, promptDelay)
+		select {
+		case <-ctx.Done():
+		case <-time.After(promptDelay):
+		}
 		p.batchIfWoken(ctx)
 	case <-timer.C:
 		p.batchIfWoken(ctx)
@@ -59,7 +61,7 @@ func (p *Pacer) Wait(ctx context.Context, urgency Urgency) bool {
 	return ctx.Err() == nil
 }
 
-func (p *Pacer) delay(urgency Urgency) time.Duration {
+func (p *pacer) delay(urgency Urgency) time.Duration {
 	switch urgency {
 	case Prompt:
 		p.hurried = min(max(2*p.hurried, promptDelay), p.Interval)
@@ -73,7 +75,7 @@ func (p *Pacer) delay(urgency Urgency) time.Duration {
 }
 
 // batchIfWoken keeps a loop that is due anyway from cutting a burst in two.
-func (p *Pacer) batchIfWoken(ctx context.Context) bool {
+func (p *pacer) batchIfWoken(ctx context.Context) bool {
 	select {
 	case <-p.Wake:
 		p.batch(ctx)
@@ -83,7 +85,7 @@ func (p *Pacer) batchIfWoken(ctx context.Context) bool {
 	}
 }
 
-func (p *Pacer) batch(ctx context.Context) {
+func (p *pacer) batch(ctx context.Context) {
 	quiet, limit := time.NewTimer(p.Pause), time.NewTimer(max(p.MaxPause, p.Pause))
 	defer quiet.Stop()
 	defer limit.Stop()
@@ -101,13 +103,28 @@ func (p *Pacer) batch(ctx context.Context) {
 	}
 }
 
-// Sleep waits for d, and reports whether ctx is still alive.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
+// latest hands values from one goroutine to a slower one, which sees only the newest.
+type latest[T any] chan T
+
+// newLatest returns an empty latest.
+func newLatest[T any]() latest[T] { return make(latest[T], 1) }
+
+// Put replaces the waiting value, if there is one. It never blocks.
+func (l latest[T]) Put(value T) {
 	select {
-	case <-ctx.Done():
-	case <-timer.C:
+	case <-l:
+	default:
 	}
-	return ctx.Err() == nil
+	l <- value
+}
+
+// Each calls handle with every value that it finds waiting, until ctx ends.
+func (l latest[T]) Each(ctx context.Context, handle func(T)) {
+	for ctx.Err() == nil {
+		select {
+		case value := <-l:
+			handle(value)
+		case <-ctx.Done():
+		}
+	}
 }

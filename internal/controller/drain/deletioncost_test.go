@@ -1,4 +1,4 @@
-package deletioncost
+package drain
 
 import (
 	"slices"
@@ -16,7 +16,7 @@ func TestCostsFollowThePlanAndSpareThoseSetByOthers(t *testing.T) {
 	first, second, theirs := w.AddPod(web, "a-1"), w.AddPod(web, "a-2"), w.AddPod(web, "a-2")
 	w.EditPod(theirs.Name, func(pod *corev1.Pod) { pod.Annotations = map[string]string{corev1.PodDeletionCost: "100"} })
 	p := w.NewProcess("tandem")
-	writer := Writer{Client: p.Client()}
+	writer := DeletionCosts{Client: p.Client()}
 	cost := func(pod *corev1.Pod, cost int32) plan.DeletionCost {
 		return plan.DeletionCost{Pod: pod.Namespace + "/" + pod.Name, Cost: cost}
 	}

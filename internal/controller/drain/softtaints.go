@@ -1,4 +1,4 @@
-package taints
+package drain
 
 import (
 	"context"
@@ -17,8 +17,8 @@ import (
 // cleanupCount bounds the removals in a loop when soft taints are switched off.
 const cleanupCount = 10
 
-// Soft steers the scheduler away from the nodes that a plan would remove.
-type Soft struct {
+// SoftTaints steers the scheduler away from the nodes that a plan would remove.
+type SoftTaints struct {
 	Client kubernetes.Interface
 	// MaxCount and MaxTime bound one Sync. With a MaxCount of 0, taints are only removed.
 	MaxCount int
@@ -26,7 +26,7 @@ type Soft struct {
 }
 
 // Sync moves the managed nodes' DeletionCandidate taints towards the plan.
-func (s Soft) Sync(ctx context.Context, state *cluster.State, p *plan.Plan) {
+func (s SoftTaints) Sync(ctx context.Context, state *cluster.State, p *plan.Plan) {
 	unneeded, budget := sets.New[string](), cleanupCount
 	if s.MaxCount > 0 {
 		budget = s.MaxCount
@@ -41,11 +41,11 @@ func (s Soft) Sync(ctx context.Context, state *cluster.State, p *plan.Plan) {
 		if ctx.Err() != nil || time.Since(started) > s.MaxTime {
 			return
 		}
-		err := Edit(ctx, s.Client, name, func(node *corev1.Node) (bool, error) {
+		err := editNode(ctx, s.Client, name, func(node *corev1.Node) (bool, error) {
 			if unneeded.Has(name) {
-				return !Has(node, ToBeDeleted) && Add(node, DeletionCandidate, state.Now), nil
+				return !HasTaint(node, ToBeDeleted) && addTaint(node, DeletionCandidate, state.Now), nil
 			}
-			return Remove(node, DeletionCandidate), nil
+			return removeTaint(node, DeletionCandidate), nil
 		})
 		if err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Could not change a soft taint", "node", name)
@@ -56,7 +56,7 @@ func (s Soft) Sync(ctx context.Context, state *cluster.State, p *plan.Plan) {
 func needlesslyTainted(state *cluster.State, unneeded sets.Set[string]) []string {
 	tainted := sets.New[string]()
 	for _, node := range state.Nodes {
-		if Has(node, DeletionCandidate) && !Has(node, ToBeDeleted) && !unneeded.Has(node.Name) {
+		if HasTaint(node, DeletionCandidate) && !HasTaint(node, ToBeDeleted) && !unneeded.Has(node.Name) {
 			tainted.Insert(node.Name)
 		}
 	}
@@ -74,7 +74,7 @@ func needlesslyTainted(state *cluster.State, unneeded sets.Set[string]) []string
 func untainted(state *cluster.State, unneeded sets.Set[string]) []string {
 	var names []string
 	for _, node := range state.Nodes {
-		if unneeded.Has(node.Name) && !Has(node, DeletionCandidate) && !Has(node, ToBeDeleted) {
+		if unneeded.Has(node.Name) && !HasTaint(node, DeletionCandidate) && !HasTaint(node, ToBeDeleted) {
 			names = append(names, node.Name)
 		}
 	}

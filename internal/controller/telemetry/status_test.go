@@ -1,4 +1,4 @@
-package status
+package telemetry
 
 import (
 	"testing"
@@ -12,7 +12,7 @@ import (
 
 func TestStatusKeepsClusterAutoscalersFormatAndDatesItsTransitions(t *testing.T) {
 	w := worldtest.New()
-	writer := NewWriter(w.NewProcess("tandem").Client().CoreV1().ConfigMaps("kube-system"), "status")
+	writer := NewStatusWriter(w.NewProcess("tandem").Client().CoreV1().ConfigMaps("kube-system"), "status")
 	p := &plan.Plan{
 		Time:   fixture.Now(),
 		Health: plan.Health{Healthy: true, Nodes: plan.NodeCounts{Ready: 2, NotStarted: 1, Unregistered: 1}},
@@ -40,7 +40,7 @@ func TestStatusKeepsClusterAutoscalersFormatAndDatesItsTransitions(t *testing.T)
 
 func TestStatusComesBackAfterSomeoneDeletesIt(t *testing.T) {
 	w := worldtest.New()
-	writer := NewWriter(w.NewProcess("tandem").Client().CoreV1().ConfigMaps("kube-system"), "status")
+	writer := NewStatusWriter(w.NewProcess("tandem").Client().CoreV1().ConfigMaps("kube-system"), "status")
 	for range 2 {
 		w.ConfigMaps = nil
 		if err := writer.Initializing(t.Context(), fixture.Now()); err != nil || w.ConfigMap("status") == nil {

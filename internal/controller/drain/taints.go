@@ -1,5 +1,4 @@
-// Package taints puts Cluster Autoscaler's two taints on nodes, and takes them off.
-package taints
+package drain
 
 import (
 	"context"
@@ -24,14 +23,14 @@ const (
 
 const editTimeout = 15 * time.Second
 
-// Has reports whether the node has a taint with this key.
-func Has(node *corev1.Node, key string) bool {
+// HasTaint reports whether the node has a taint with this key.
+func HasTaint(node *corev1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
-// Add gives the node one of the two taints, and reports whether it lacked it.
-func Add(node *corev1.Node, key string, now time.Time) bool {
-	if Has(node, key) {
+// addTaint gives the node one of the two taints, and reports whether it lacked it.
+func addTaint(node *corev1.Node, key string, now time.Time) bool {
+	if HasTaint(node, key) {
 		return false
 	}
 	effect := corev1.TaintEffectNoSchedule
@@ -42,17 +41,17 @@ func Add(node *corev1.Node, key string, now time.Time) bool {
 	return true
 }
 
-// Remove takes a taint off the node, and reports whether it had it.
-func Remove(node *corev1.Node, key string) bool {
-	had := Has(node, key)
+// removeTaint takes a taint off the node, and reports whether it had it.
+func removeTaint(node *corev1.Node, key string) bool {
+	had := HasTaint(node, key)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 	return had
 }
 
-// Edit reads a node from the API server and writes it back if change says so. It
+// editNode reads a node from the API server and writes it back if change says so. It
 // never starts from a cached node, which is trimmed, and it updates rather than
 // patches, since Cluster Autoscaler's role may not patch.
-func Edit(ctx context.Context, client kubernetes.Interface, name string, change func(*corev1.Node) (changed bool, err error)) error {
+func editNode(ctx context.Context, client kubernetes.Interface, name string, change func(*corev1.Node) (changed bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, editTimeout)
 	defer cancel()
 	return retry.RetryOnConflict(wait.Backoff{Steps: 5, Duration: 10 * time.Millisecond, Factor: 2}, func() error {

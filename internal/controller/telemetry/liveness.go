@@ -1,4 +1,4 @@
-package routes
+package telemetry
 
 import (
 	"fmt"
@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// health is the liveness of the loop. A standby, which runs none, is healthy.
-type health struct {
-	config Config
+// liveness says whether the loop still turns. A standby, which runs none, is healthy.
+type liveness struct {
+	config RoutesConfig
 
 	mu                       sync.Mutex
 	began, active, succeeded time.Time
 }
 
-func (h *health) problem() string {
+func (h *liveness) problem() string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
@@ -33,7 +33,7 @@ func (h *health) problem() string {
 }
 
 // ServeHTTP answers /health-check.
-func (h *health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+func (h *liveness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	if problem := h.problem(); problem != "" {
 		http.Error(w, problem, http.StatusInternalServerError)
 		return

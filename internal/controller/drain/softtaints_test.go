@@ -1,4 +1,4 @@
-package taints
+package drain
 
 import (
 	"slices"
@@ -22,18 +22,18 @@ func TestSoftTaintsFollowThePlanWithinTheirBudget(t *testing.T) {
 		w.AddGroup("a", 4)
 		fixture.Insert(&w.Nodes, fixture.Node("unmanaged", "1", "1Gi").Node)
 		for _, name := range []string{"a-1", "unmanaged"} {
-			w.EditNode(name, func(node *corev1.Node) { Add(node, DeletionCandidate, time.Now()) })
+			w.EditNode(name, func(node *corev1.Node) { addTaint(node, DeletionCandidate, time.Now()) })
 		}
 		p := w.NewProcess("tandem")
 		state, err := p.State(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
-		Soft{Client: p.Client(), MaxCount: maxCount, MaxTime: time.Hour}.Sync(t.Context(), state, &plan.Plan{ScaleDowns: []plan.ScaleDown{{Node: "a-2"}, {Node: "a-3"}}})
+		SoftTaints{Client: p.Client(), MaxCount: maxCount, MaxTime: time.Hour}.Sync(t.Context(), state, &plan.Plan{ScaleDowns: []plan.ScaleDown{{Node: "a-2"}, {Node: "a-3"}}})
 
 		var got []string
 		for _, node := range w.Nodes {
-			if Has(node, DeletionCandidate) && node.Spec.Taints[0].Effect == corev1.TaintEffectPreferNoSchedule {
+			if HasTaint(node, DeletionCandidate) && node.Spec.Taints[0].Effect == corev1.TaintEffectPreferNoSchedule {
 				got = append(got, node.Name)
 			}
 		}
@@ -50,8 +50,8 @@ func TestEditKeepsAConcurrentChange(t *testing.T) {
 		w.Before = nil
 		w.EditNode("a-1", func(node *corev1.Node) { node.Labels["team"] = "web" })
 	}
-	err := Edit(t.Context(), w.NewProcess("tandem").Client(), "a-1", func(node *corev1.Node) (bool, error) {
-		return Add(node, ToBeDeleted, time.Unix(1700000000, 0)), nil
+	err := editNode(t.Context(), w.NewProcess("tandem").Client(), "a-1", func(node *corev1.Node) (bool, error) {
+		return addTaint(node, ToBeDeleted, time.Unix(1700000000, 0)), nil
 	})
 	node := w.Node("a-1")
 	want := []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Value: "1700000000", Effect: corev1.TaintEffectNoSchedule}}

@@ -1,5 +1,4 @@
-// Package routes serves the health check, the metrics, the profiler and the latest plan.
-package routes
+package telemetry
 
 import (
 	"context"
@@ -20,17 +19,46 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 )
 
-// Routes is safe for concurrent use.
+// RoutesConfig says what is served, and where.
+type RoutesConfig struct {
+	// Address serves /metrics and /health-check; empty serves nothing (--address).
+	Address string
+	// Profiling adds /debug/pprof to Address (--profiling).
+	Profiling bool
+	// PlanAddress serves the latest plan at /plan. Empty is off, and an address
+	// with no host listens on loopback (--plan-address).
+	PlanAddress string
+
+	// The health check fails after MaxInactivity with no loop (--max-inactivity),
+	// MaxFailingTime with no successful one (--max-failing-time), or MaxStartupTime
+	// with no first success (--max-startup-time).
+	MaxInactivity  time.Duration
+	MaxFailingTime time.Duration
+	MaxStartupTime time.Duration
+}
+
+// DefaultRoutesConfig returns Cluster Autoscaler's defaults.
+func DefaultRoutesConfig() RoutesConfig {
+	return RoutesConfig{
+		Address:        ":8085",
+		MaxInactivity:  10 * time.Minute,
+		MaxFailingTime: 15 * time.Minute,
+		MaxStartupTime: 20 * time.Minute,
+	}
+}
+
+// Routes serves the health check, the metrics, the profiler and the latest plan. It is
+// safe for concurrent use.
 type Routes struct {
-	config  Config
+	config  RoutesConfig
 	metrics prometheus.Gatherer
-	health  health
+	health  liveness
 	plan    atomic.Pointer[plan.Plan]
 }
 
-// New returns routes that listen nowhere until Listen.
-func New(config Config, metrics prometheus.Gatherer) *Routes {
-	return &Routes{config: config, metrics: metrics, health: health{config: config}}
+// NewRoutes returns routes that listen nowhere until Listen.
+func NewRoutes(config RoutesConfig, metrics prometheus.Gatherer) *Routes {
+	return &Routes{config: config, metrics: metrics, health: liveness{config: config}}
 }
 
 // Publish makes p the plan that /plan returns. Nobody modifies it afterwards.

@@ -1,4 +1,4 @@
-package pace
+package controller
 
 import (
 	"context"
@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-func newPacer(wake <-chan struct{}) *Pacer {
-	return &Pacer{Interval: 10 * time.Second, Wake: wake, Pause: time.Second, MaxPause: 5 * time.Second}
+func newPacer(wake <-chan struct{}) *pacer {
+	return &pacer{Interval: 10 * time.Second, Wake: wake, Pause: time.Second, MaxPause: 5 * time.Second}
 }
 
-func timeWait(ctx context.Context, p *Pacer, urgency Urgency) time.Duration {
+func timeWait(ctx context.Context, p *pacer, urgency Urgency) time.Duration {
 	began := time.Now()
 	p.Wait(ctx, urgency)
 	return time.Since(began)
@@ -59,7 +59,7 @@ func TestALastingFailureSlowsDownToTheScanInterval(t *testing.T) {
 }
 
 func TestLatestKeepsOnlyTheNewestValue(t *testing.T) {
-	latest := NewLatest[int]()
+	latest := newLatest[int]()
 	for i := range 3 {
 		latest.Put(i)
 	}

@@ -1,6 +1,4 @@
-// Package deletioncost writes a plan's pod deletion costs, so that a ReplicaSet
-// that shrinks takes its pods from the nodes that can then go.
-package deletioncost
+package drain
 
 import (
 	"context"
@@ -19,25 +17,26 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 )
 
-// ownAnnotation repeats a cost that Tandem has set.
-const ownAnnotation = "tandem.autoscaling/pod-deletion-cost"
+// ownCostAnnotation repeats a cost that Tandem has set.
+const ownCostAnnotation = "tandem.autoscaling/pod-deletion-cost"
 
 // One Sync writes at most so many pods, for at most so long. The next continues.
 const (
-	maxWrites = 200
-	maxTime   = 10 * time.Second
+	maxCostWrites = 200
+	maxCostTime   = 10 * time.Second
 )
 
-// Writer is for one goroutine.
-type Writer struct {
+// DeletionCosts writes a plan's pod deletion costs, so that a ReplicaSet that shrinks
+// takes its pods from the nodes that can then go. It is for one goroutine.
+type DeletionCosts struct {
 	Client  kubernetes.Interface
 	refused bool
 }
 
 // Sync gives pods the plan's costs, and takes away those of earlier plans, which
 // would mislead a later scale-in. A cost that someone else has set is left alone.
-func (w *Writer) Sync(ctx context.Context, state *cluster.State, costs []plan.DeletionCost) {
-	ctx, cancel := context.WithTimeout(ctx, maxTime)
+func (w *DeletionCosts) Sync(ctx context.Context, state *cluster.State, costs []plan.DeletionCost) {
+	ctx, cancel := context.WithTimeout(ctx, maxCostTime)
 	defer cancel()
 	wanted := make(map[*corev1.Pod]string, len(costs))
 	for _, cost := range costs {
@@ -46,22 +45,22 @@ func (w *Writer) Sync(ctx context.Context, state *cluster.State, costs []plan.De
 	writes := 0
 	for _, pod := range state.Pods {
 		current := pod.Annotations[corev1.PodDeletionCost]
-		if current != pod.Annotations[ownAnnotation] || current == wanted[pod] || pod.DeletionTimestamp != nil {
+		if current != pod.Annotations[ownCostAnnotation] || current == wanted[pod] || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if writes++; writes > maxWrites || !w.write(ctx, pod, wanted[pod]) {
+		if writes++; writes > maxCostWrites || !w.write(ctx, pod, wanted[pod]) {
 			return
 		}
 	}
 }
 
 // write sets a cost, or removes it if it is empty, and reports whether it is worth going on.
-func (w *Writer) write(ctx context.Context, pod *corev1.Pod, cost string) bool {
+func (w *DeletionCosts) write(ctx context.Context, pod *corev1.Pod, cost string) bool {
 	value := "null"
 	if cost != "" {
 		value = strconv.Quote(cost)
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s,%q:%[3]s}}}`, pod.UID, corev1.PodDeletionCost, value, ownAnnotation)
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%s,%q:%[3]s}}}`, pod.UID, corev1.PodDeletionCost, value, ownCostAnnotation)
 	_, err := w.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	switch {
 	case apierrors.IsForbidden(err):

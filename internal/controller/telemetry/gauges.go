@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -9,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/controller/taints"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 // Config holds the settings that the gauges show or depend on.
@@ -23,9 +24,9 @@ type Config struct {
 	MinMemoryBytes, MaxMemoryBytes int64
 }
 
-// picture makes gauges of the latest plan when they are scraped. So a loop pays
+// planCollector makes gauges of the latest plan when they are scraped. So a loop pays
 // nothing for them, a scrape sees one plan, and a vanished group leaves no series.
-type picture struct {
+type planCollector struct {
 	config Config
 	latest atomic.Pointer[planned]
 }
@@ -37,14 +38,14 @@ type planned struct {
 
 // Observe makes the gauges show this plan. Nobody modifies the arguments afterwards.
 func (m *Metrics) Observe(state *cluster.State, p *plan.Plan) {
-	m.picture.latest.Store(&planned{p, state})
+	m.plans.latest.Store(&planned{p, state})
 }
 
 // Describe sends nothing, since the series depend on the plan.
-func (*picture) Describe(chan<- *prometheus.Desc) {}
+func (*planCollector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
-func (p *picture) Collect(out chan<- prometheus.Metric) {
+func (p *planCollector) Collect(out chan<- prometheus.Metric) {
 	g := gauges(out)
 	g.one(ca+"max_nodes_count", "The most nodes that the cluster may have; 0 is no limit.", float64(p.config.MaxNodes))
 	by(g, ca+"cpu_limits_cores", "Bounds on the cluster's cores.", "direction", map[string]int64{"minimum": p.config.MinCores, "maximum": p.config.MaxCores})
@@ -94,9 +95,9 @@ func (g gauges) nodes(p *planned) {
 	by(g, ca+"node_groups_count", "Managed node groups.", "node_group_type", map[string]int{"autoscaled": len(p.NodeGroups), "autoprovisioned": 0})
 
 	var cores, memory float64
-	kinds := map[string]int{taints.ToBeDeleted: 0, taints.DeletionCandidate: 0}
+	kinds := map[string]int{nodegroups.TaintToBeDeleted: 0, nodegroups.TaintDeletionCandidate: 0}
 	for _, node := range p.state.Nodes {
-		if !taints.Has(node, taints.ToBeDeleted) {
+		if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodegroups.TaintToBeDeleted }) {
 			cores += node.Status.Capacity.Cpu().AsApproximateFloat64()
 			memory += node.Status.Capacity.Memory().AsApproximateFloat64()
 		}
@@ -112,7 +113,7 @@ func (g gauges) nodes(p *planned) {
 func taintKind(key string) string {
 	prefix, _, _ := strings.Cut(key, "/")
 	switch prefix {
-	case taints.ToBeDeleted, taints.DeletionCandidate, "node.kubernetes.io", "node.cloudprovider.kubernetes.io":
+	case nodegroups.TaintToBeDeleted, nodegroups.TaintDeletionCandidate, "node.kubernetes.io", "node.cloudprovider.kubernetes.io":
 		return key
 	case "ignore-taint.cluster-autoscaler.kubernetes.io":
 		return prefix + "/"

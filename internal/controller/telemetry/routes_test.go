@@ -1,4 +1,4 @@
-package routes
+package telemetry
 
 import (
 	"net"
@@ -37,7 +37,7 @@ func TestHealthCheck(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r := New(DefaultConfig(), prometheus.NewRegistry())
+				r := NewRoutes(DefaultRoutesConfig(), prometheus.NewRegistry())
 				c.first(r)
 				got := 0
 				for minute := 1; minute < 60 && got == 0; minute++ {
@@ -56,7 +56,7 @@ func TestHealthCheck(t *testing.T) {
 }
 
 func TestTheProfilerAndThePlanAreNotOnTheMetricsPortByDefault(t *testing.T) {
-	r := New(DefaultConfig(), prometheus.NewRegistry())
+	r := NewRoutes(DefaultRoutesConfig(), prometheus.NewRegistry())
 	for path, want := range map[string]int{"/metrics": http.StatusOK, "/debug/pprof/": http.StatusNotFound, "/plan": http.StatusNotFound} {
 		if got := request(r.monitoring(), http.MethodGet, path).Code; got != want {
 			t.Errorf("%s: got %d, want %d", path, got, want)
@@ -69,7 +69,7 @@ func TestTheProfilerAndThePlanAreNotOnTheMetricsPortByDefault(t *testing.T) {
 }
 
 func TestThePlanRouteIsReadOnlyJSON(t *testing.T) {
-	r := New(Config{PlanAddress: ":0"}, nil)
+	r := NewRoutes(RoutesConfig{PlanAddress: ":0"}, nil)
 	if got := request(r.planRoute(), http.MethodGet, "/plan").Code; got != http.StatusServiceUnavailable {
 		t.Errorf("before the first plan: got %d", got)
 	}
@@ -96,7 +96,7 @@ func TestABusyPortNamesItsFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer taken.Close()
-	_, err = New(Config{Address: "127.0.0.1:0", PlanAddress: taken.Addr().String()}, prometheus.NewRegistry()).Listen(t.Context())
+	_, err = NewRoutes(RoutesConfig{Address: "127.0.0.1:0", PlanAddress: taken.Addr().String()}, prometheus.NewRegistry()).Listen(t.Context())
 	if err == nil || !strings.HasPrefix(err.Error(), "--plan-address: ") {
 		t.Errorf("got %v", err)
 	}

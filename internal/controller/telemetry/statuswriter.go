@@ -1,5 +1,4 @@
-// Package status publishes Cluster Autoscaler's status ConfigMap.
-package status
+package telemetry
 
 import (
 	"context"
@@ -22,8 +21,8 @@ const (
 	writeTimeout          = 15 * time.Second
 )
 
-// Writer is for one goroutine.
-type Writer struct {
+// StatusWriter publishes Cluster Autoscaler's status ConfigMap. It is for one goroutine.
+type StatusWriter struct {
 	configMaps corev1client.ConfigMapInterface
 	name       string
 	// written saves a read before each update. It is nil when the stored object is unknown.
@@ -31,18 +30,18 @@ type Writer struct {
 	previous map[string]*subject
 }
 
-// NewWriter returns a Writer of the named ConfigMap.
-func NewWriter(configMaps corev1client.ConfigMapInterface, name string) *Writer {
-	return &Writer{configMaps: configMaps, name: name}
+// NewStatusWriter returns a StatusWriter of the named ConfigMap.
+func NewStatusWriter(configMaps corev1client.ConfigMapInterface, name string) *StatusWriter {
+	return &StatusWriter{configMaps: configMaps, name: name}
 }
 
 // Initializing says that there is no plan yet.
-func (w *Writer) Initializing(ctx context.Context, now time.Time) error {
+func (w *StatusWriter) Initializing(ctx context.Context, now time.Time) error {
 	return w.write(ctx, document{Status: "Initializing"}, now)
 }
 
 // Running describes the cluster as the plan found it.
-func (w *Writer) Running(ctx context.Context, p *plan.Plan) error {
+func (w *StatusWriter) Running(ctx context.Context, p *plan.Plan) error {
 	doc := describe(p)
 	current := map[string]*subject{}
 	for _, s := range append([]*subject{doc.ClusterWide}, doc.NodeGroups...) {
@@ -54,7 +53,7 @@ func (w *Writer) Running(ctx context.Context, p *plan.Plan) error {
 }
 
 // Delete removes the ConfigMap, so that nobody takes a stopped autoscaler for a healthy one.
-func (w *Writer) Delete(ctx context.Context) error {
+func (w *StatusWriter) Delete(ctx context.Context) error {
 	w.written = nil
 	if err := w.configMaps.Delete(ctx, w.name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		return err
@@ -62,7 +61,7 @@ func (w *Writer) Delete(ctx context.Context) error {
 	return nil
 }
 
-func (w *Writer) write(ctx context.Context, doc document, now time.Time) error {
+func (w *StatusWriter) write(ctx context.Context, doc document, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	doc.Time = now.Format(timeLayout)
@@ -77,7 +76,7 @@ func (w *Writer) write(ctx context.Context, doc document, now time.Time) error {
 	return err
 }
 
-func (w *Writer) put(ctx context.Context, updated string, text []byte) (err error) {
+func (w *StatusWriter) put(ctx context.Context, updated string, text []byte) (err error) {
 	configMap, exists := w.written, true
 	w.written = nil
 	if configMap == nil {

@@ -1,4 +1,4 @@
-package events
+package telemetry
 
 // Reason is an event's reason, spelled as Cluster Autoscaler spells it.
 type Reason string
