@@ -13,7 +13,7 @@ import (
 func (d *decision) cluster() simulator.Cluster {
 	s := d.state
 	c := simulator.Cluster{
-		Nodes: s.Nodes, Pods: d.demand.Tenants, Namespaces: s.Namespaces,
+		Nodes: s.Nodes, Pods: d.demand.Bound, Namespaces: s.Namespaces,
 
 		PersistentVolumeClaims: overlay(s.PersistentVolumeClaims, d.demand.Claims.Volumes),
 		PersistentVolumes:      s.PersistentVolumes,

@@ -23,7 +23,7 @@ func (w *world) settle() error {
 	waiting := w.census.pending
 	wanted, _ := w.workloads().Collect(nil, nil)
 	created := w.createPods(wanted)
-	if err := w.schedule(wanted.Tenants); err != nil {
+	if err := w.schedule(wanted.Bound); err != nil {
 		return err
 	}
 	w.takeCensus()

@@ -25,9 +25,10 @@ func (c *collector) addMissingDaemons() {
 		proto := c.prototypeOf(wl).pod
 		for _, node := range c.state.Nodes {
 			if !handWritten(&node.ObjectMeta) && !served.Has(node.Name) && simulator.Selects(proto, node) {
-				pod := daemonOn(proto, set.Name+"-"+node.Name, node.Name)
-				c.demand.Pinned = append(c.demand.Pinned, Pod{Pod: pod, Origin: plan.OriginMissing, Owner: wl.owner()})
-				c.addClaims(c.claimsOf(pod, wl))
+				pod := NewPod(daemonOn(proto, set.Name+"-"+node.Name, node.Name), plan.OriginMissing, wl.owner())
+				pod.MayOrder = false
+				c.demand.Pinned = append(c.demand.Pinned, pod)
+				c.addClaims(c.claimsOf(pod.Pod, wl))
 			}
 		}
 	}

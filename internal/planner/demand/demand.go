@@ -15,7 +15,19 @@ import (
 // Pods of one workload share their specs' slices and maps, so nobody modifies them.
 type Pod struct {
 	*corev1.Pod
+	// Origin is for reports. Planning goes by the four fields that follow.
 	Origin plan.Origin
+	// MayOrder says whether a node may be ordered for the pod. Without it, the
+	// pod only takes room that exists or is on its way.
+	MayOrder bool
+	// HoldsNode says whether the node that the pod is placed on must stay for it.
+	HoldsNode bool
+	Urgency   Urgency
+	// Gang is the pod's PodGroup as NAMESPACE/NAME, and empty if it has none.
+	Gang string
+	// Exists says whether the scheduler can see the pod, and so may bind it at any moment.
+	Exists bool
+
 	// Owner is the top controller as KIND/NAME, empty for a bare pod.
 	Owner string
 	// SizedBy names the VerticalPodAutoscaler that sets the pod's requests.
@@ -24,6 +36,40 @@ type Pod struct {
 	// Evicted and Resized, or the terminating one that a Missing pod waits for.
 	// It gives up its room.
 	Replaces *corev1.Pod
+}
+
+// Urgency is how certain it is that a pod will need room. The lowest is served first.
+type Urgency int
+
+const (
+	// Needed pods exist, or are about to be created.
+	Needed Urgency = iota
+	// Resizing pods supersede one that keeps running, and keeps its room, until they have a place.
+	Resizing
+	// Expected pods come only if a forecast holds.
+	Expected
+)
+
+// NewPod is the one place that says what each origin means for planning.
+func NewPod(pod *corev1.Pod, origin plan.Origin, owner string) Pod {
+	p := Pod{Pod: pod, Origin: origin, Owner: owner, MayOrder: true, HoldsNode: true, Exists: origin == plan.OriginPending}
+	switch origin {
+	case plan.OriginResized:
+		p.Urgency = Resizing
+	case plan.OriginForecast:
+		p.Urgency = Expected
+	}
+	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
+		p.Gang = pod.Namespace + "/" + *group.PodGroupName
+	}
+	return p
+}
+
+// as gives the same pod another origin.
+func (p Pod) as(origin plan.Origin) Pod {
+	changed := NewPod(p.Pod, origin, p.Owner)
+	changed.SizedBy, changed.Replaces = p.SizedBy, p.Replaces
+	return changed
 }
 
 // Claims do not exist yet, or lack a default that they are about to get. They
@@ -40,9 +86,9 @@ type Demand struct {
 	// Pinned are pending DaemonSet pods, which no new node can help.
 	Pinned []Pod
 	Claims Claims
-	// Tenants are bound or nominated to a node, unfinished and not expendable. A
+	// Bound pods are bound or nominated to a node, unfinished and not expendable. A
 	// nominated pod is a copy with its node name filled in.
-	Tenants   []*corev1.Pod
+	Bound     []*corev1.Pod
 	Workloads []plan.Workload
 	Findings  []plan.Finding
 }

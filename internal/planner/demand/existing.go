@@ -15,14 +15,14 @@ import (
 
 const scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 
-// sortExistingPods divides the State's pods into tenants and demand.
+// sortExistingPods divides the State's pods into bound ones and demand.
 func (c *collector) sortExistingPods() {
 	draining := make(map[string]bool, len(c.state.Nodes))
 	for _, node := range c.state.Nodes {
 		draining[node.Name] = node.DeletionTimestamp != nil ||
 			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == nodegroups.TaintToBeDeleted })
 	}
-	c.demand.Tenants = make([]*corev1.Pod, 0, len(c.state.Pods))
+	c.demand.Bound = make([]*corev1.Pod, 0, len(c.state.Pods))
 	for _, pod := range c.state.Pods {
 		if finished(pod) || c.expendable(&pod.Spec) {
 			continue
@@ -31,21 +31,21 @@ func (c *collector) sortExistingPods() {
 		switch {
 		case pod.Spec.NodeName != "":
 			if present {
-				c.addTenant(pod, leaving)
+				c.addBound(pod, leaving)
 			}
 		case pod.DeletionTimestamp != nil:
 		case present && !leaving:
 			nominated := *pod
 			nominated.Spec.NodeName = pod.Status.NominatedNodeName
-			c.demand.Tenants = append(c.demand.Tenants, &nominated)
+			c.demand.Bound = append(c.demand.Bound, &nominated)
 		case c.triggersGrowth(pod):
 			c.addPending(pod)
 		}
 	}
 }
 
-func (c *collector) addTenant(pod *corev1.Pod, leaving bool) {
-	c.demand.Tenants = append(c.demand.Tenants, pod)
+func (c *collector) addBound(pod *corev1.Pod, leaving bool) {
+	c.demand.Bound = append(c.demand.Bound, pod)
 	if handWritten(&pod.ObjectMeta) {
 		// Without its claims and their class, the pod's volumes would not count against attach limits.
 		c.addClaims(Claims{Volumes: c.volumeClaimsOf(pod, c.controllerOf(pod))})
@@ -57,7 +57,7 @@ func (c *collector) addTenant(pod *corev1.Pod, leaving bool) {
 
 func (c *collector) addPending(pod *corev1.Pod) {
 	wl := c.controllerOf(pod)
-	pending := Pod{Pod: pod, Origin: plan.OriginPending, Owner: c.Owner(pod)}
+	pending := NewPod(pod, plan.OriginPending, c.Owner(pod))
 	if handWritten(&pod.ObjectMeta) {
 		pending.Pod = pod.DeepCopy()
 		c.admission.admit(pending.Pod)
@@ -65,6 +65,7 @@ func (c *collector) addPending(pod *corev1.Pod) {
 		pending.Pod = new(*pod)
 	}
 	if c.TiedToNode(pod) {
+		pending.MayOrder = false
 		c.demand.Pinned = append(c.demand.Pinned, pending)
 		c.addClaims(c.claimsOf(pending.Pod, wl))
 		return
@@ -77,6 +78,9 @@ func (c *collector) addPending(pod *corev1.Pod) {
 	}
 	c.add(pending, c.claimsOf(pending.Pod, wl))
 }
+
+// Expendable reports whether a pod's priority is too low for it to trigger growth or hold room.
+func (w *Workloads) Expendable(pod *corev1.Pod) bool { return w.expendable(&pod.Spec) }
 
 func (w *Workloads) expendable(spec *corev1.PodSpec) bool {
 	return int(w.admission.priorityOf(spec)) < w.config.ExpendableCutoff

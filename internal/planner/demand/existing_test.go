@@ -52,7 +52,7 @@ func TestPendingPodsThatTriggerGrowth(t *testing.T) {
 	})
 }
 
-func TestTenantsAndPinnedPods(t *testing.T) {
+func TestBoundAndPinnedPods(t *testing.T) {
 	config := demand.DefaultConfig()
 	config.AllowedSchedulers = []string{corev1.DefaultSchedulerName}
 	got := collectWith(t, stateOf(
@@ -64,7 +64,7 @@ func TestTenantsAndPinnedPods(t *testing.T) {
 		fixture.Pod("terminating").On("a").Deleting(),
 	), config)
 	var tenants []string
-	for _, pod := range got.Tenants {
+	for _, pod := range got.Bound {
 		tenants = append(tenants, pod.Name+" on "+pod.Spec.NodeName)
 	}
 	expect(t, "tenants", []string{"nominated on a", "other-scheduler on a", "terminating on a"}, tenants)

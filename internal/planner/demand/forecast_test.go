@@ -123,7 +123,7 @@ func TestDemandAtPeak(t *testing.T) {
 			"Missing StatefulSet/db 500m": 2, "Missing  2": 1, "Missing Workflow/w 3": 1,
 		}, tallyOf(got.Pods))
 		expect(t, "planned replicas", 20, got.Workloads[0].PlannedReplicas)
-		if !slices.Contains(namesOf(got.Pods), "db-0") || len(got.Tenants) > 0 {
+		if !slices.Contains(namesOf(got.Pods), "db-0") || len(got.Bound) > 0 {
 			t.Errorf("every pod is placed anew, and a StatefulSet's keep their names and so their volumes: %v", namesOf(got.Pods))
 		}
 	}

@@ -43,8 +43,7 @@ func (c *collector) addFuturePods(limit int) {
 			series[wl] = c.newSeries(wl, want.anew)
 		}
 		for n := range granted[i] {
-			pod := series[wl].next()
-			pod.Origin = want.origin
+			pod := series[wl].next(want.origin)
 			if n < len(want.vacating) {
 				pod.Replaces = want.vacating[n]
 			}
@@ -122,8 +121,9 @@ func (c *collector) newSeries(wl *workload, anew bool) *podSeries {
 	return series
 }
 
-func (s *podSeries) next() Pod {
-	pod := Pod{Pod: new(*s.proto.pod), Owner: s.owner, SizedBy: s.proto.sizedBy}
+func (s *podSeries) next(origin plan.Origin) Pod {
+	pod := NewPod(new(*s.proto.pod), origin, s.owner)
+	pod.SizedBy = s.proto.sizedBy
 	for ; ; s.number++ {
 		pod.Name = s.prefix + "-" + strconv.Itoa(s.number)
 		if s.held.Has(s.number) {

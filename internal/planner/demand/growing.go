@@ -32,8 +32,7 @@ func (c *collector) addGrowingPods() {
 				c.reportBlockedResize(pod)
 			case c.canSupersede(pod) && !frozen.holds(pod):
 				successor, claims := c.Recreate(pod)
-				successor.Origin = plan.OriginResized
-				c.add(successor, claims)
+				c.add(successor.as(plan.OriginResized), claims)
 			}
 		}
 	}
@@ -42,7 +41,7 @@ func (c *collector) addGrowingPods() {
 	}
 }
 
-// canSupersede reports whether a pod is a tenant that has no successor yet and would get one.
+// canSupersede reports whether a pod is bound, has no successor yet and would get one.
 func (c *collector) canSupersede(pod *corev1.Pod) bool {
 	_, present := lookup(c.state.Nodes, "", pod.Spec.NodeName)
 	return present && active(pod) && !c.superseded.Has(pod) && !c.expendable(&pod.Spec) && c.comesBack(pod)

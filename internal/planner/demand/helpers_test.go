@@ -72,8 +72,8 @@ func collectWith(t *testing.T, state *cluster.State, config demand.Config) deman
 		t.Error("equal input gave different demand")
 	}
 	names, uids := sets.New[string](), sets.New[string]()
-	for _, tenant := range got.Tenants {
-		uids.Insert(string(tenant.UID))
+	for _, bound := range got.Bound {
+		uids.Insert(string(bound.UID))
 	}
 	for _, pod := range got.Pods {
 		name := pod.Namespace + "/" + pod.Name

@@ -10,7 +10,7 @@ import (
 
 // AtPeak returns the demand on a cluster that starts empty: every workload's pods
 // anew, at the given sizing, with every autoscaler at maxReplicas. Pods that no
-// readable controller accounts for count as they are. It has no Tenants and no
+// readable controller accounts for count as they are. It has no bound pods and no
 // DaemonSet pods; the origin is Missing up to today's replicas, and Forecast beyond.
 func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 	c := w.At(sizing).newCollector()
@@ -42,8 +42,8 @@ func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 		covered := wl != nil && (rebuilt[wl] || rebuilt[wl.top()])
 		if !covered && active(pod) && !c.TiedToNode(pod) && c.countsAtPeak(&pod.Spec) {
 			again, claims := c.Recreate(pod)
-			again.Origin, again.Replaces = plan.OriginMissing, nil
-			c.add(again, claims)
+			again.Replaces = nil
+			c.add(again.as(plan.OriginMissing), claims)
 		}
 	}
 	c.addFuturePods(c.config.MaxFuturePods + len(c.state.Pods))

@@ -12,7 +12,8 @@ import (
 // same name with a UID of its own, no node, and the size it would be admitted with.
 func (w *Workloads) Recreate(running *corev1.Pod) (Pod, Claims) {
 	wl := w.controllerOf(running)
-	pod := Pod{Pod: unbound(running), Origin: plan.OriginEvicted, Owner: w.Owner(running), Replaces: running}
+	pod := NewPod(unbound(running), plan.OriginEvicted, w.Owner(running))
+	pod.Replaces = running
 	var proto *prototype
 	if wl != nil && wl.template != nil {
 		proto = w.prototypeOf(wl)

@@ -169,5 +169,7 @@ func (c *collector) addSuccessorFrom(wl *workload, running *corev1.Pod) {
 	pod := new(*proto.pod)
 	pod.Name, pod.UID = running.Name, running.UID+"/again"
 	renameEphemeralVolumes(&pod.Spec)
-	c.add(Pod{Pod: pod, Origin: plan.OriginResized, Owner: wl.owner(), SizedBy: proto.sizedBy, Replaces: running}, c.claimsOf(pod, wl))
+	successor := NewPod(pod, plan.OriginResized, wl.owner())
+	successor.SizedBy, successor.Replaces = proto.sizedBy, running
+	c.add(successor, c.claimsOf(pod, wl))
 }

@@ -55,7 +55,7 @@ func (c *candidate) cause() plan.ScaleDownCause {
 }
 
 func (p *planner) findCandidates() {
-	p.meter.prepare(p.Demand.Tenants)
+	p.meter.prepare(p.Demand.Bound)
 	for i := range p.Assessment.Groups {
 		group := &p.Assessment.Groups[i]
 		for _, node := range group.Members {

@@ -84,7 +84,7 @@ func (p *planner) scaleIns() map[*corev1.Pod]*scaleIn {
 		return nil
 	}
 	pods := map[key][]*corev1.Pod{}
-	for _, pod := range p.Demand.Tenants {
+	for _, pod := range p.Demand.Bound {
 		k := key{pod.Namespace, p.Workloads.Owner(pod)}
 		if _, shrinks := targets[k]; shrinks && pod.DeletionTimestamp == nil && !p.Workloads.RollingOut(pod) {
 			pods[k] = append(pods[k], pod)

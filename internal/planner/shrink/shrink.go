@@ -156,7 +156,7 @@ func (p *planner) notePlacements() {
 func (p *planner) tenantsOf(node string) []*corev1.Pod {
 	if p.tenants == nil {
 		p.tenants = make(map[string][]*corev1.Pod, len(p.State.Nodes))
-		for _, pod := range p.Demand.Tenants {
+		for _, pod := range p.Demand.Bound {
 			p.tenants[pod.Spec.NodeName] = append(p.tenants[pod.Spec.NodeName], pod)
 		}
 	}

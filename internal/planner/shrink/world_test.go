@@ -41,7 +41,7 @@ func inputOf(t testing.TB, s *cluster.State) shrink.Input {
 	in := shrink.Input{State: s, Workloads: demand.NewWorkloads(s, demand.DefaultConfig())}
 	in.Assessment, _ = nodegroups.Assess(nodegroups.Input{Now: s.Now, Observations: s.NodeGroups, Nodes: s.Nodes}, nodegroups.Memory{}, nodegroups.DefaultConfig())
 	in.Demand, _ = in.Workloads.Collect(nil, func(*corev1.Pod) time.Duration { return time.Minute })
-	sim, err := simulator.New(clusterOf(s, in.Demand.Tenants), nil)
+	sim, err := simulator.New(clusterOf(s, in.Demand.Bound), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
