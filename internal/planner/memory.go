@@ -8,6 +8,7 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -15,6 +16,7 @@ import (
 // Memory is what one plan passes to the next. Its zero value is valid, and no
 // function here modifies one that it is given.
 type Memory struct {
+	Operations  operation.Set     `json:"operations,omitzero"`
 	Groups      nodegroups.Memory `json:"groups,omitzero"`
 	Demand      demand.Memory     `json:"demand,omitzero"`
 	Autoscalers hpa.Histories     `json:"autoscalers,omitempty"`

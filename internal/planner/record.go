@@ -102,7 +102,7 @@ func (o RemovalFailed) record(m Memory, _ Config) Memory {
 type ClockJumped struct{ By time.Duration }
 
 func (o ClockJumped) record(m Memory, _ Config) Memory {
-	m.Groups, m.Shrink = m.Groups.Shifted(o.By), m.Shrink.Shifted(o.By)
+	m.Operations, m.Groups, m.Shrink = m.Operations.Shifted(o.By), m.Groups.Shifted(o.By), m.Shrink.Shifted(o.By)
 	return m
 }
 
