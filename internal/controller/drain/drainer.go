@@ -33,6 +33,8 @@ type Setup struct {
 	// Term outlasts the context of a removal: a leader that is stopping abandons its
 	// drains, but still has the right to give their nodes back.
 	Term context.Context
+	// Inline is for a virtual clock: nothing runs beside the loop, which calls Advance.
+	Inline bool
 }
 
 // Result is how the removal of one node ended.
@@ -50,6 +52,7 @@ type Result struct {
 type Drainer struct {
 	Setup
 	workers sync.WaitGroup
+	tasks   []inlineTask
 	done    chan struct{}
 	// busy holds the nodes that a worker has been given, until its end is collected.
 	busy map[string]work
@@ -65,7 +68,7 @@ type Drainer struct {
 type work int
 
 const (
-	reopening work = iota
+	untainting work = iota
 	removingEmpty
 	draining
 )
@@ -89,7 +92,7 @@ func (d *Drainer) Start(ctx context.Context, state *cluster.State, downs []plan.
 		for _, down := range batch {
 			d.busy[down.Node] = workFor(down)
 		}
-		d.workers.Go(func() { d.finish(r.run(ctx)) })
+		d.spawn(ctx, r.advance)
 	}
 }
 
@@ -104,7 +107,7 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 		}
 		atomic[group.ID] = true
 		due := slices.DeleteFunc(slices.Clone(downs), func(d plan.ScaleDown) bool { return d.NodeGroup != group.ID || d.After > 0 })
-		if len(due) > 0 && len(due) >= standing(state, group) {
+		if len(due) > 0 && len(due) >= remaining(state, group) {
 			batches = append(batches, due)
 		}
 	}
@@ -118,8 +121,8 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 	return batches
 }
 
-// standing counts the group's members that are not on their way out already.
-func standing(state *cluster.State, group nodegroups.Observation) int {
+// remaining counts the group's members that are not on their way out already.
+func remaining(state *cluster.State, group nodegroups.Observation) int {
 	count := len(group.Members)
 	for _, node := range state.Nodes {
 		if (node.DeletionTimestamp != nil || HasTaint(node, ToBeDeleted)) && slices.Contains(group.Members, node.Name) {
@@ -198,7 +201,7 @@ func (d *Drainer) Overlay(state *cluster.State) *cluster.State {
 	overlaid := *state
 	overlaid.Nodes = slices.Clone(state.Nodes)
 	for i, node := range state.Nodes {
-		if kind, busy := d.busy[node.Name]; busy && kind != reopening && !HasTaint(node, ToBeDeleted) {
+		if kind, busy := d.busy[node.Name]; busy && kind != untainting && !HasTaint(node, ToBeDeleted) {
 			overlaid.Nodes[i] = node.DeepCopy()
 			addTaint(overlaid.Nodes[i], ToBeDeleted, state.Now)
 		}

@@ -129,3 +129,21 @@ func TestANodeThatOutlivesALostDeletionIsGivenBack(t *testing.T) {
 		s.wantGivenBack(result, "may still carry it out")
 	})
 }
+
+func TestAnInlineDrainMovesOnlyWhenAdvanced(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.Inline, s.web.StopTime = true, 20*time.Second
+		s.Start(s.ctx, s.state(), s.due("a-1"))
+		time.Sleep(time.Minute)
+		s.wantOpen("a-1", true)
+		for due := s.Advance(s.ctx); !due.IsZero(); due = s.Advance(s.ctx) {
+			time.Sleep(time.Until(due))
+		}
+		if got := s.sentAt(worldtest.Evict, "web"); !slices.Equal(got, []time.Duration{65 * time.Second, 65 * time.Second}) {
+			t.Errorf("evicted at %v", got)
+		}
+		if results := s.Collect(); len(results) != 1 || results[0].Err != nil {
+			t.Errorf("got %+v", results)
+		}
+	})
+}

@@ -27,26 +27,19 @@ type refusal struct {
 	err error
 }
 
-// evictAll evicts the chosen pods, looking at the node before each attempt, and
-// returns what it saw last.
-func (t *target) evictAll(ctx context.Context, graceSeconds int, choose func(sight) []*corev1.Pod) (sight, error) {
-	deadline := time.Now().Add(t.Config.MaxEvictionTime)
-	for {
-		seen, err := t.look(ctx)
-		if err != nil {
-			return seen, err
-		}
-		pods := slices.DeleteFunc(choose(seen), func(pod *corev1.Pod) bool { return t.awaited.Has(pod.UID) })
-		refusals := t.evict(ctx, pods, graceSeconds)
-		if len(refusals) == 0 {
-			return seen, nil
-		}
-		if !time.Now().Before(deadline) {
-			return seen, t.giveUp(refusals)
-		}
-		if !sleep(ctx, min(evictionRetry, time.Until(deadline))) {
-			return seen, ctx.Err()
-		}
+// evictionStage evicts the chosen pods, and asks again for those that are refused.
+func (t *target) evictionStage(graceSeconds int, choose func([]*corev1.Pod) []*corev1.Pod) stage {
+	var refusals []refusal
+	return stage{
+		timeout: t.Config.MaxEvictionTime, interval: evictionRetry,
+		poll: func(ctx context.Context, seen fresh) (string, error) {
+			pods := slices.DeleteFunc(choose(seen.Evict), func(pod *corev1.Pod) bool { return t.awaited.Has(pod.UID) })
+			if refusals = t.evict(ctx, pods, graceSeconds); len(refusals) > 0 {
+				return "evictions", nil
+			}
+			return "", nil
+		},
+		expired: func(context.Context, fresh, error) error { return t.giveUp(refusals) },
 	}
 }
 
@@ -62,7 +55,7 @@ func (t *target) giveUp(refusals []refusal) error {
 func (t *target) evict(ctx context.Context, pods []*corev1.Pod, graceSeconds int) []refusal {
 	errs := make([]error, len(pods))
 	var calls errgroup.Group
-	calls.SetLimit(parallelEvictions)
+	calls.SetLimit(t.parallel(parallelEvictions))
 	for i, pod := range pods {
 		calls.Go(func() error {
 			errs[i] = t.evictOne(ctx, pod, graceSeconds)

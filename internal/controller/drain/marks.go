@@ -60,8 +60,8 @@ func (d *Drainer) edit(ctx context.Context, node *corev1.Node, change func(*core
 	})
 }
 
-// close keeps new pods off a node.
-func (d *Drainer) close(ctx context.Context, node *corev1.Node) error {
+// taint keeps new pods off a node.
+func (d *Drainer) taint(ctx context.Context, node *corev1.Node) error {
 	return d.edit(ctx, node, func(fresh *corev1.Node) (bool, error) {
 		if !addTaint(fresh, ToBeDeleted, d.Now()) {
 			if metav1.HasAnnotation(fresh.ObjectMeta, deletingAnnotation) {
@@ -78,9 +78,9 @@ func (d *Drainer) close(ctx context.Context, node *corev1.Node) error {
 	})
 }
 
-// reopen gives a node back, and reports whether there was anything to undo. A node
-// whose deletion was requested stays closed unless it is known to have survived.
-func (d *Drainer) reopen(ctx context.Context, node *corev1.Node, survived bool) (changed bool, err error) {
+// untaint undoes taint, and reports whether there was anything to undo. A node
+// whose deletion was requested stays tainted unless it is known to have survived.
+func (d *Drainer) untaint(ctx context.Context, node *corev1.Node, survived bool) (changed bool, err error) {
 	err = d.edit(ctx, node, func(fresh *corev1.Node) (bool, error) {
 		if metav1.HasAnnotation(fresh.ObjectMeta, deletingAnnotation) && !survived {
 			return false, nil
@@ -102,15 +102,4 @@ func (d *Drainer) reopen(ctx context.Context, node *corev1.Node, survived bool) 
 		return false, nil
 	}
 	return changed, err
-}
-
-// sleep waits for d, and reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
 }

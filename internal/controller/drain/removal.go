@@ -28,7 +28,18 @@ type removal struct {
 	group   string
 	targets []*target
 	objects []*corev1.Node
+	phase   phase
+	began   time.Time
 }
+
+// phase is how far a removal has come.
+type phase int
+
+const (
+	tainting phase = iota
+	tainted
+	evicting
+)
 
 // target is one node of a removal.
 type target struct {
@@ -36,10 +47,14 @@ type target struct {
 	down plan.ScaleDown
 	// node and planned, the pods on it, are what the plan saw.
 	node    *corev1.Node
-	planned []*corev1.Pod
+	planned sets.Set[types.UID]
 	// state is the plan's, with budgets read afresh.
 	state cluster.State
 
+	// stages are still to pass. The first ends at deadline, and is next polled at due.
+	stages        []stage
+	deadline, due time.Time
+	pause         time.Duration
 	// awaited are the pods that must be gone before the machine is deleted.
 	awaited          sets.Set[types.UID]
 	evicted, refused int
@@ -48,61 +63,80 @@ type target struct {
 }
 
 func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *removal, complete bool) {
-	r = &removal{Drainer: d, group: batch[0].NodeGroup}
+	r = &removal{Drainer: d, group: batch[0].NodeGroup, began: d.clock()}
 	for _, down := range batch {
 		i, found := slices.BinarySearchFunc(state.Nodes, down.Node, func(n *corev1.Node, name string) int { return strings.Compare(n.Name, name) })
 		if !found {
 			return nil, false
 		}
-		t := &target{Drainer: d, down: down, node: state.Nodes[i], state: *state, awaited: sets.New[types.UID]()}
+		t := &target{Drainer: d, down: down, node: state.Nodes[i], state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID]()}
 		for _, pod := range state.Pods {
 			if pod.Spec.NodeName == down.Node {
-				t.planned = append(t.planned, pod)
+				t.planned.Insert(pod.UID)
 			}
 		}
+		t.stages = t.newStages()
 		r.targets, r.objects = append(r.targets, t), append(r.objects, t.node)
 	}
 	return r, true
 }
 
-func (r *removal) run(ctx context.Context) []Result {
-	began := time.Now()
-	err := guarded(func() error { return r.steps(ctx) })
+// advance is the removal's task.
+func (r *removal) advance(ctx context.Context) (due time.Time) {
+	err := guarded(func() (err error) {
+		due, err = r.step(ctx)
+		return err
+	})
+	if err == nil && !due.IsZero() {
+		return due
+	}
 	if err != nil && !errors.Is(err, cloud.ErrInDoubt) {
-		if failure := r.each(r.Term, (*target).giveBack); failure != nil {
+		if failure := r.each(r.Term, (*target).undo); failure != nil {
 			klog.FromContext(ctx).Error(failure, "Could not give a node back; the next loop tries again")
 		}
 	}
 	results := make([]Result, len(r.targets))
 	for i, t := range r.targets {
 		t.announceEnd(ctx, err)
-		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Took: time.Since(began)}
+		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Took: r.clock().Sub(r.began)}
 	}
-	return results
+	r.finish(results)
+	return time.Time{}
 }
 
-func (r *removal) steps(ctx context.Context) error {
-	if err := r.each(ctx, (*target).begin); err != nil {
-		return err
+// step returns when to take the next one, or the zero time after the last.
+func (r *removal) step(ctx context.Context) (due time.Time, err error) {
+	if err := ctx.Err(); err != nil {
+		return due, err
 	}
-	if !sleep(ctx, r.Config.DelayAfterTaint) {
-		return ctx.Err()
+	switch r.phase {
+	case tainting:
+		r.phase = tainted
+		err := r.each(ctx, (*target).begin)
+		return r.clock().Add(r.Config.DelayAfterTaint), err
+	case tainted:
+		if err := r.Cloud.CanDelete(ctx, r.group, r.objects); err != nil {
+			return due, err
+		}
+		if err := r.each(ctx, (*target).confirm); err != nil {
+			return due, err
+		}
+		r.phase = evicting
 	}
-	if err := r.Cloud.CanDelete(ctx, r.group, r.objects); err != nil {
-		return err
+	err = r.each(ctx, (*target).empty)
+	for _, t := range r.targets {
+		due = earliest(due, t.due)
 	}
-	if err := r.each(ctx, (*target).confirm); err != nil {
-		return err
+	if err != nil || !due.IsZero() {
+		return due, err
 	}
-	if err := r.each(ctx, (*target).empty); err != nil {
-		return err
-	}
-	return r.Cloud.Delete(ctx, r.Term, r.group, r.objects, func() error { return r.each(ctx, (*target).lastLook) })
+	return due, r.Cloud.Delete(ctx, r.Term, r.group, r.objects, func() error { return r.each(ctx, (*target).lastCheck) })
 }
 
 // each runs a step for all nodes at once. The first failure cancels the rest.
 func (r *removal) each(ctx context.Context, step func(*target, context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(r.parallel(len(r.targets)))
 	for _, t := range r.targets {
 		group.Go(func() error { return guarded(func() error { return step(t, ctx) }) })
 	}
@@ -121,16 +155,16 @@ func guarded(step func() error) (err error) {
 
 func (t *target) begin(ctx context.Context) error {
 	klog.FromContext(ctx).Info("Removing a node", "node", t.node.Name, "nodeGroup", t.down.NodeGroup, "cause", t.down.Cause, "podsToEvict", len(t.down.Moves))
-	if err := t.close(ctx, t.node); err != nil {
+	if err := t.taint(ctx, t.node); err != nil {
 		return fmt.Errorf("tainting the node: %w", err)
 	}
 	t.Events.Node(t.node, telemetry.ScaleDown, "tainted the node for removal")
 	return nil
 }
 
-// lastLook notes the coming request on the node, and then reads its pods, so that
+// lastCheck notes the coming request on the node, and then reads its pods, so that
 // nothing stands between that reading and the call to the cloud.
-func (t *target) lastLook(ctx context.Context) error {
+func (t *target) lastCheck(ctx context.Context) error {
 	t.marked = true
 	err := t.edit(ctx, t.node, func(fresh *corev1.Node) (bool, error) {
 		metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, deletingAnnotation, t.Now().UTC().Format(time.RFC3339))
@@ -139,15 +173,15 @@ func (t *target) lastLook(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("annotating the node: %w", err)
 	}
-	seen, err := t.look(ctx)
+	seen, err := t.recheck(ctx)
 	if err == nil && len(seen.Evict) > 0 {
 		return calledOff(fmt.Sprintf("pod %s is still on the node", klog.KObj(seen.Evict[0])))
 	}
 	return err
 }
 
-func (t *target) giveBack(ctx context.Context) error {
-	if _, err := t.reopen(ctx, t.node, t.marked); err != nil {
+func (t *target) undo(ctx context.Context) error {
+	if _, err := t.untaint(ctx, t.node, t.marked); err != nil {
 		return fmt.Errorf("node %s: %w", t.node.Name, err)
 	}
 	return nil

@@ -3,7 +3,6 @@ package drain
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,16 +14,16 @@ import (
 	"github.com/tandem/tandem/internal/planner/shrink"
 )
 
-// sight is a node and its pods, as the API server has them now.
-type sight struct {
+// fresh is a node and its pods, as the API server has them now.
+type fresh struct {
 	shrink.Drain
 	node *corev1.Node
 	pods []*corev1.Pod
 }
 
-// look reads the node and its pods past every cache, and fails if the node must stay.
-func (t *target) look(ctx context.Context) (sight, error) {
-	var seen sight
+// recheck reads the node and its pods past every cache, and fails if the node must stay.
+func (t *target) recheck(ctx context.Context) (fresh, error) {
+	var seen fresh
 	err := persist(ctx, func(ctx context.Context) (err error) {
 		if seen.node, err = t.Client.CoreV1().Nodes().Get(ctx, t.node.Name, metav1.GetOptions{}); err != nil {
 			return err
@@ -60,7 +59,7 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 		return verdict, calledOff("the node is ready again")
 	}
 	for _, pod := range verdict.Evict {
-		if !t.wasPlanned(pod) {
+		if !t.planned.Has(pod.UID) {
 			return verdict, calledOff(fmt.Sprintf("pod %s landed on the node after the plan was made", klog.KObj(pod)))
 		}
 	}
@@ -72,29 +71,25 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 	return verdict, nil
 }
 
-func (t *target) wasPlanned(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(t.planned, func(planned *corev1.Pod) bool { return planned.UID == pod.UID })
-}
-
 // confirm is the second look, before any eviction. Here the budgets count too, so
 // that a drain that could not finish does not start.
 func (t *target) confirm(ctx context.Context) error {
-	if err := t.readBudgets(ctx); err != nil {
-		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
-	}
-	seen, err := t.look(ctx)
+	seen, err := t.recheck(ctx)
 	if err != nil {
 		return err
 	}
-	if len(seen.Blockers) > 0 {
-		return calledOff(seen.Blockers[0].Message)
+	if err := t.readBudgets(ctx, seen.Evict); err != nil {
+		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
+	}
+	if blockers := shrink.Inspect(&t.state, seen.node, seen.pods, t.Rules).Blockers; len(blockers) > 0 {
+		return calledOff(blockers[0].Message)
 	}
 	return nil
 }
 
-func (t *target) readBudgets(ctx context.Context) error {
+func (t *target) readBudgets(ctx context.Context, pods []*corev1.Pod) error {
 	namespaces := sets.New[string]()
-	for _, pod := range shrink.Inspect(&t.state, t.node, t.planned, t.Rules).Evict {
+	for _, pod := range pods {
 		namespaces.Insert(pod.Namespace)
 	}
 	t.state.PodDisruptionBudgets = nil

@@ -19,9 +19,9 @@ import (
 // its node takes pods again.
 const survivalTime = 5 * time.Minute
 
-// Sweep gives back the managed nodes that are tainted for a removal that nobody is
-// carrying out: those of a leader that crashed, and those that could not be given
-// back when their removal failed.
+// Sweep untaints the managed nodes that are tainted for a removal that nobody is
+// carrying out: those of a leader that crashed, and those that could not be
+// untainted when their removal failed.
 func (d *Drainer) Sweep(ctx context.Context, state *cluster.State) {
 	leftSince := map[types.UID]time.Time{}
 	for _, node := range state.Nodes {
@@ -29,24 +29,27 @@ func (d *Drainer) Sweep(ctx context.Context, state *cluster.State) {
 			continue
 		}
 		kind, busy := d.busy[node.Name]
-		if busy && kind != reopening {
+		if busy && kind != untainting {
 			continue
 		}
 		since, seen := d.leftSince[node.UID]
 		if !seen {
-			since = time.Now()
+			since = d.clock()
 		}
 		leftSince[node.UID] = since
 		if !busy && hasLiveMachine(state.NodeGroups, node) {
-			d.busy[node.Name] = reopening
-			d.workers.Go(func() { d.sweep(ctx, node, time.Since(since) >= survivalTime) })
+			d.busy[node.Name] = untainting
+			d.spawn(ctx, func(ctx context.Context) (ended time.Time) {
+				d.sweep(ctx, node, d.clock().Sub(since) >= survivalTime)
+				return ended
+			})
 		}
 	}
 	d.leftSince = leftSince
 }
 
 func (d *Drainer) sweep(ctx context.Context, node *corev1.Node, survived bool) {
-	switch changed, err := d.reopen(ctx, node, survived); {
+	switch changed, err := d.untaint(ctx, node, survived); {
 	case err != nil:
 		klog.FromContext(ctx).Error(err, "Could not give back a node that an unfinished removal left tainted", "node", node.Name)
 	case changed:
