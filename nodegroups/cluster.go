@@ -15,7 +15,6 @@ import (
 
 	"github.com/tandem/tandem/csi"
 	"github.com/tandem/tandem/nodegroups/internal/learn"
-	"github.com/tandem/tandem/nodegroups/internal/readiness"
 )
 
 // cluster indexes an Input for all groups to share.
@@ -23,7 +22,7 @@ type cluster struct {
 	now      time.Time
 	config   Config
 	gpuLabel string
-	taints   readiness.Taints
+	taints   taintRules
 	survey   csi.Survey
 
 	nodes          map[string]*corev1.Node

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/tandem/tandem/nodegroups/internal/readiness"
 )
 
 // Config holds the settings that shape an Assessment. A group's
@@ -68,6 +66,6 @@ func DefaultConfig() Config {
 // IsReady reports whether a node has neither a fault, such as disk pressure, nor a startup taint.
 func (c Config) IsReady(node *corev1.Node) bool { return c.taints().Read(node).Ready() }
 
-func (c Config) taints() readiness.Taints {
-	return readiness.Taints{Startup: c.StartupTaints, StartupPrefixes: c.StartupTaintPrefixes, Status: c.StatusTaints}
+func (c Config) taints() taintRules {
+	return taintRules{Startup: c.StartupTaints, StartupPrefixes: c.StartupTaintPrefixes, Status: c.StatusTaints}
 }

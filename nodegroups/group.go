@@ -8,7 +8,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/nodegroups/internal/readiness"
 )
 
 // Group is a node group as the planner sees it.
@@ -55,7 +54,7 @@ type Machine struct {
 	ResourceClaims []*resourcev1.ResourceClaim
 }
 
-// Template is the corrected picture of a group's next node in one zone.
+// Template is the corrected description of a group's next node in one zone.
 type Template struct {
 	Machine
 	Zone string
@@ -113,10 +112,4 @@ const (
 	ClosedUnreadable ClosureCause = "Unreadable"
 	ClosedSuspended  ClosureCause = "Suspended"
 	ClosedNoTemplate ClosureCause = "NoTemplate"
-)
-
-// The taints that Cluster Autoscaler and Tandem put on nodes. Their value is a time in Unix seconds.
-const (
-	TaintToBeDeleted       = readiness.TaintToBeDeleted
-	TaintDeletionCandidate = readiness.TaintDeletionCandidate
 )

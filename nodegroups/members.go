@@ -11,7 +11,6 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/csi"
 	"github.com/tandem/tandem/nodegroups/internal/learn"
-	"github.com/tandem/tandem/nodegroups/internal/readiness"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 // member is a registered node of the group.
 type member struct {
 	node *corev1.Node
-	readiness.Reading
+	readiness
 	// gone nodes have no machine any more, and so are no part of the target.
 	gone bool
 	// young nodes are within their startup deadline. One written by hand has no age, and is old.
@@ -62,7 +61,7 @@ func (g *groupRun) readMembers() {
 		if node == nil {
 			continue
 		}
-		m := &member{node: node, Reading: g.taints.Read(node), young: isYoung(node, g.now, g.startupTime)}
+		m := &member{node: node, readiness: g.taints.Read(node), young: isYoung(node, g.now, g.startupTime)}
 		m.history, m.tracked = g.memory.Young[name]
 		m.gone = g.isGone(m)
 		g.memory.StartupTaints = g.memory.StartupTaints || m.StartupTaint != ""

@@ -13,8 +13,6 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/catalog"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
 )
 
 // requestPrefix starts the ID of a request that AWS failed to fill: PREFIX/N/GROUP.
@@ -43,10 +41,10 @@ type group struct {
 
 // description is what the catalog says about a group.
 type description struct {
-	launch.Declaration
+	asg.Declaration
 	// missing says what could not be read for the Declaration.
 	missing     error
-	weights     catalog.Weights
+	weights     api.Weights
 	unweighable error
 	price       float64
 	priced      bool

@@ -14,8 +14,6 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/catalog"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
 )
 
 const gpuLabel = "k8s.amazonaws.com/accelerator"
@@ -24,12 +22,12 @@ type provider struct {
 	client    *api.Client
 	clock     clock.PassiveClock
 	selection asg.Selection
-	settings  launch.Settings
+	settings  asg.Settings
 
 	// refreshing guards the fields that only Refresh uses.
 	refreshing sync.Mutex
-	catalog    *catalog.Catalog
-	prices     *catalog.Prices
+	catalog    *api.Catalog
+	prices     *api.Prices
 	pause      time.Duration
 	pauseEnds  time.Time
 
@@ -50,7 +48,7 @@ func newProvider(ctx context.Context, config Config, clock clock.PassiveClock) (
 	if err != nil {
 		return nil, err
 	}
-	settings, err := launch.ParseSettings(config.PodLimit, config.MemoryOverhead)
+	settings, err := asg.ParseSettings(config.PodLimit, config.MemoryOverhead)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +56,12 @@ func newProvider(ctx context.Context, config Config, clock clock.PassiveClock) (
 	if err != nil {
 		return nil, err
 	}
-	prices, err := catalog.NewPrices(client, config.PriceFile, clock.Now)
+	prices, err := api.NewPrices(client, config.PriceFile, clock.Now)
 	if err != nil {
 		return nil, err
 	}
 	settings.Region = client.Region
-	return &provider{client: client, clock: clock, selection: selection, settings: settings, catalog: catalog.New(client), prices: prices}, nil
+	return &provider{client: client, clock: clock, selection: selection, settings: settings, catalog: api.NewCatalog(client), prices: prices}, nil
 }
 
 func (*provider) Name() string { return Name }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
 )
 
 const (
@@ -98,7 +97,7 @@ func (p *provider) list(ctx context.Context) ([]asg.Group, error) {
 
 func (p *provider) describe(ctx context.Context, readings []asg.Group) []description {
 	p.catalog.Load(ctx, readings, p.clock.Now())
-	definitions := make([]launch.Definition, len(readings))
+	definitions := make([]asg.Definition, len(readings))
 	descriptions := make([]description, len(readings))
 	for i, reading := range readings {
 		d := &descriptions[i]

@@ -8,14 +8,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
+	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
 
 // NodegroupRef names an EKS managed node group.
 type NodegroupRef struct{ Cluster, Name string }
 
 // Nodegroup describes a managed node group.
-func (c *Client) Nodegroup(ctx context.Context, ref NodegroupRef) (*launch.Nodegroup, error) {
+func (c *Client) Nodegroup(ctx context.Context, ref NodegroupRef) (*asg.Nodegroup, error) {
 	reply, err := c.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &ref.Cluster, NodegroupName: &ref.Name})
 	if err != nil {
 		return nil, err
@@ -24,7 +24,7 @@ func (c *Client) Nodegroup(ctx context.Context, ref NodegroupRef) (*launch.Nodeg
 	if g == nil {
 		return nil, ErrMissing
 	}
-	group := &launch.Nodegroup{
+	group := &asg.Nodegroup{
 		Name: ref.Name, AMIType: string(g.AmiType), CapacityType: string(g.CapacityType),
 		DiskGiB: number(g.DiskSize), Labels: g.Labels, Tags: g.Tags,
 	}

@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
 )
 
 const (
@@ -24,11 +23,11 @@ const (
 
 // InstanceTypes describes instance types. It filters by name, since asking for
 // one that the region lacks would fail the call for all.
-func (c *Client) InstanceTypes(ctx context.Context, names []string) (map[string]launch.InstanceType, error) {
+func (c *Client) InstanceTypes(ctx context.Context, names []string) (map[string]asg.InstanceType, error) {
 	input := &ec2.DescribeInstanceTypesInput{Filters: []types.Filter{{Name: new("instance-type"), Values: names}}, MaxResults: aws.Int32(100)}
 	described, err := allPages(ctx, ec2.NewDescribeInstanceTypesPaginator(c.ec2, input),
 		func(page *ec2.DescribeInstanceTypesOutput) []types.InstanceTypeInfo { return page.InstanceTypes })
-	found := map[string]launch.InstanceType{}
+	found := map[string]asg.InstanceType{}
 	for _, info := range described {
 		if t := toInstanceType(info); t.VCPUs > 0 && t.MemoryMiB > 0 {
 			found[t.Name] = t
@@ -37,9 +36,9 @@ func (c *Client) InstanceTypes(ctx context.Context, names []string) (map[string]
 	return found, err
 }
 
-func toInstanceType(info types.InstanceTypeInfo) launch.InstanceType {
+func toInstanceType(info types.InstanceTypeInfo) asg.InstanceType {
 	network, ebs := cmp.Or(info.NetworkInfo, &types.NetworkInfo{}), cmp.Or(info.EbsInfo, &types.EbsInfo{})
-	t := launch.InstanceType{
+	t := asg.InstanceType{
 		Name:                  string(info.InstanceType),
 		ARM:                   info.ProcessorInfo != nil && slices.Contains(info.ProcessorInfo.SupportedArchitectures, types.ArchitectureTypeArm64),
 		VCPUs:                 number(cmp.Or(info.VCpuInfo, &types.VCpuInfo{}).DefaultVCpus),

@@ -2,120 +2,154 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
-	"strconv"
-	"strings"
+	"os"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/pricing"
-	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/yaml"
 
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
+	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
 
-// listing is the part of a Price List entry that gives an on-demand price.
-type listing struct {
-	Product struct {
-		Attributes struct{ InstanceType, OperatingSystem, MarketOption string }
-	}
-	Terms struct {
-		OnDemand map[string]struct {
-			PriceDimensions map[string]struct{ PricePerUnit map[string]string }
-		}
-	}
+// priceTimeout bounds a loop's wait for prices, which a private subnet may have no route to.
+const priceTimeout = 10 * time.Second
+
+// priceFile holds hourly prices that beat AWS's.
+type priceFile struct {
+	Groups   map[string]float64 `json:"groups"`
+	OnDemand map[string]float64 `json:"onDemand"`
+	Spot     map[string]float64 `json:"spot"`
 }
 
-// hourly is the listing's price in the partition's one currency, or 0.
-func (l listing) hourly() (price float64) {
-	for _, term := range l.Terms.OnDemand {
-		for _, dimension := range term.PriceDimensions {
-			for _, text := range dimension.PricePerUnit {
-				price = max(price, parsePrice(text))
+func readPriceFile(path string) (priceFile, error) {
+	var file priceFile
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return file, err
+	}
+	if err := yaml.UnmarshalStrict(data, &file); err != nil {
+		return file, err
+	}
+	for _, prices := range []map[string]float64{file.Groups, file.OnDemand, file.Spot} {
+		for name, price := range prices {
+			if price <= 0 || price > math.MaxFloat32 {
+				return file, fmt.Errorf("the price of %q is %v; want a positive number", name, price)
 			}
 		}
 	}
-	return price
+	return file, nil
 }
 
-// parsePrice gives 0 for anything but a price.
-func parsePrice(text string) float64 {
-	if price, err := strconv.ParseFloat(text, 64); err == nil && price > 0 && price < math.MaxFloat32 {
-		return price
+func (f priceFile) quote(product asg.Product) (price float64, known bool) {
+	prices := f.OnDemand
+	if product.Spot {
+		prices = f.Spot
 	}
-	return 0
+	price, known = prices[product.InstanceType]
+	return price, known
 }
 
-func typesOf(products []launch.Product) []string {
-	names := map[string]bool{}
-	for _, product := range products {
-		names[product.InstanceType] = true
-	}
-	return slices.Sorted(maps.Keys(names))
+// Prices knows what groups' machines cost. It is not safe for concurrent use.
+type Prices struct {
+	file     priceFile
+	onDemand *cache[asg.Product, float64]
+	spot     *cache[asg.Product, ZonePrices]
+	warned   bool
 }
 
-// OnDemandPrices reads the list prices of up to 40 products on shared tenancy.
-func (c *Client) OnDemandPrices(ctx context.Context, products []launch.Product) (map[launch.Product]float64, error) {
-	filter := func(kind types.FilterType, field, value string) types.Filter {
-		return types.Filter{Type: kind, Field: &field, Value: &value}
+// NewPrices reads the price file, if path names one.
+func NewPrices(client *Client, path string, now func() time.Time) (*Prices, error) {
+	p := &Prices{
+		onDemand: newCache(24*time.Hour, 40, client.OnDemandPrices),
+		spot: newCache(15*time.Minute, 100, func(ctx context.Context, products []asg.Product) (map[asg.Product]ZonePrices, error) {
+			return client.SpotPrices(ctx, products, now())
+		}),
 	}
-	input := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), Filters: []types.Filter{
-		filter(types.FilterTypeAnyOf, "instanceType", strings.Join(typesOf(products), ",")),
-		filter(types.FilterTypeAnyOf, "operatingSystem", "Linux,Windows"),
-		filter(types.FilterTypeTermMatch, "regionCode", c.Region),
-		filter(types.FilterTypeTermMatch, "tenancy", "Shared"),
-		filter(types.FilterTypeTermMatch, "preInstalledSw", "NA"),
-		filter(types.FilterTypeTermMatch, "capacitystatus", "Used"),
-		filter(types.FilterTypeTermMatch, "licenseModel", "No License required"),
-	}}
-	entries, err := allPages(ctx, pricing.NewGetProductsPaginator(c.pricing, input),
-		func(page *pricing.GetProductsOutput) []string { return page.PriceList })
-	prices := map[launch.Product]float64{}
-	for _, entry := range entries {
-		var l listing
-		if err := json.Unmarshal([]byte(entry), &l); err != nil {
-			return nil, fmt.Errorf("reading the price list: %w", err)
-		}
-		attributes := l.Product.Attributes
-		if price := l.hourly(); price > 0 && attributes.MarketOption != "CapacityBlock" {
-			// Where a product has several listings, the dearest is the safe guess.
-			product := launch.Product{InstanceType: attributes.InstanceType, Windows: attributes.OperatingSystem == "Windows"}
-			prices[product] = max(prices[product], price)
-		}
+	if path == "" {
+		return p, nil
 	}
-	return prices, err
+	var err error
+	if p.file, err = readPriceFile(path); err != nil {
+		return nil, fmt.Errorf("--aws-price-file=%s: %w", path, err)
+	}
+	return p, nil
 }
 
-// ZonePrices holds a price for each zone.
-type ZonePrices map[string]float64
-
-// SpotPrices reads the spot prices in force at that time.
-func (c *Client) SpotPrices(ctx context.Context, products []launch.Product, at time.Time) (map[launch.Product]ZonePrices, error) {
-	input := &ec2.DescribeSpotPriceHistoryInput{
-		StartTime:           &at,
-		ProductDescriptions: []string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)", "Windows", "Windows (Amazon VPC)"},
-		Filters:             []ec2types.Filter{{Name: new("instance-type"), Values: typesOf(products)}},
-	}
-	history, err := allPages(ctx, ec2.NewDescribeSpotPriceHistoryPaginator(c.ec2, input),
-		func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
-	slices.SortStableFunc(history, func(a, b ec2types.SpotPrice) int { return aws.ToTime(a.Timestamp).Compare(aws.ToTime(b.Timestamp)) })
-	prices := map[launch.Product]ZonePrices{}
-	for _, entry := range history {
-		price := parsePrice(aws.ToString(entry.SpotPrice))
-		if price == 0 {
+// Load fetches the prices that the file leaves open. It logs the first failure only.
+func (p *Prices) Load(ctx context.Context, definitions []asg.Definition, now time.Time) {
+	var onDemand, spot []asg.Product
+	for _, d := range definitions {
+		if _, fixed := p.file.Groups[d.Group.Name]; fixed {
 			continue
 		}
-		product := launch.Product{InstanceType: string(entry.InstanceType), Windows: strings.HasPrefix(string(entry.ProductDescription), "Windows"), Spot: true}
-		if prices[product] == nil {
-			prices[product] = ZonePrices{}
+		for _, product := range d.Products() {
+			if _, fixed := p.file.quote(product); !fixed && product.Spot {
+				spot = append(spot, product)
+			} else if !fixed {
+				onDemand = append(onDemand, product)
+			}
 		}
-		prices[product][aws.ToString(entry.AvailabilityZone)] = price
 	}
-	return prices, err
+	ctx, cancel := context.WithTimeout(ctx, priceTimeout)
+	defer cancel()
+	p.spot.load(ctx, spot, now)
+	p.onDemand.load(ctx, onDemand, now)
+
+	for _, d := range definitions {
+		if err := p.failure(d); err != nil && !p.warned {
+			p.warned = true
+			klog.FromContext(ctx).Info("No AWS prices, so a node's size stands in for its cost; "+
+				"allow pricing:GetProducts and ec2:DescribeSpotPriceHistory, or set --aws-price-file", "group", d.Group.Name, "err", err)
+		}
+	}
+}
+
+// failure says why a group with known instance types has no price.
+func (p *Prices) failure(d asg.Definition) error {
+	if _, known := p.Hourly(d); known {
+		return nil
+	}
+	for _, product := range d.Products() {
+		if _, err := p.quote(product, d.Group.Zones); err != nil {
+			return fmt.Errorf("price of %s: %w", product.InstanceType, err)
+		}
+	}
+	return nil
+}
+
+// Hourly is the price of one more machine of a loaded group.
+func (p *Prices) Hourly(d asg.Definition) (price float64, known bool) {
+	if price, fixed := p.file.Groups[d.Group.Name]; fixed {
+		return price, true
+	}
+	return d.HourlyPrice(func(product asg.Product, zones []string) (float64, bool) {
+		price, err := p.quote(product, zones)
+		return price, err == nil
+	})
+}
+
+// quote averages spot prices over the zones.
+func (p *Prices) quote(product asg.Product, zones []string) (float64, error) {
+	if price, fixed := p.file.quote(product); fixed {
+		return price, nil
+	}
+	if !product.Spot {
+		return p.onDemand.get(product)
+	}
+	byZone, err := p.spot.get(product)
+	if err != nil {
+		return 0, err
+	}
+	var sum, count float64
+	for _, zone := range zones {
+		if price, offered := byZone[zone]; offered {
+			sum, count = sum+price, count+1
+		}
+	}
+	if count == 0 {
+		return 0, ErrMissing
+	}
+	return sum / count, nil
 }

@@ -1,5 +1,6 @@
-// Package asg holds Auto Scaling groups as plain values: which to manage, how
-// their capacity units count as machines, and what their activities mean.
+// Package asg holds Auto Scaling groups as plain values: which to manage, how their
+// capacity units count as machines, what their activities mean, and the node that
+// their next instance will be. It does no I/O.
 package asg
 
 import "strings"

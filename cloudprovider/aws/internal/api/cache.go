@@ -1,4 +1,4 @@
-package catalog
+package api
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 )
 
 const (
@@ -87,7 +85,7 @@ func (c *cache[K, V]) store(batch []K, values map[K]V, err error, now time.Time)
 		}
 		e := c.entries[key]
 		if e.err = err; err == nil {
-			e.err = api.ErrMissing
+			e.err = ErrMissing
 		}
 		e.wait = min(max(2*e.wait, firstRetry), longestRetry, c.ttl)
 		e.due = now.Add(e.wait)
@@ -101,7 +99,7 @@ func (c *cache[K, V]) get(key K) (V, error) {
 	case e.known:
 		return e.value, nil
 	case !loaded:
-		return e.value, api.ErrMissing
+		return e.value, ErrMissing
 	default:
 		return e.value, e.err
 	}

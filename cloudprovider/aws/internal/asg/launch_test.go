@@ -1,4 +1,4 @@
-package launch
+package asg
 
 import (
 	"strings"
@@ -11,7 +11,6 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
 
 func instanceType(name string, vcpus, memoryMiB, interfaces, addresses, attachments int64) InstanceType {
@@ -29,7 +28,7 @@ func m5Large() Candidate {
 }
 
 func tagged(tags map[string]string) Definition {
-	d := Definition{Group: asg.Group{Zones: []string{"us-west-2-lax-1a"}, Tags: map[string]string{}}, Candidates: []Candidate{m5Large()}}
+	d := Definition{Group: Group{Zones: []string{"us-west-2-lax-1a"}, Tags: map[string]string{}}, Candidates: []Candidate{m5Large()}}
 	for name, value := range tags {
 		d.Group.Tags[tagPrefix+name] = value
 	}

@@ -1,6 +1,4 @@
-// Package catalog looks up what groups launch and what it costs, in batches and
-// through caches, so that a steady loop asks AWS for none of it.
-package catalog
+package api
 
 import (
 	"cmp"
@@ -10,23 +8,22 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tandem/tandem/cloudprovider/aws/internal/api"
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
 )
 
-// Catalog resolves groups into definitions. It is not safe for concurrent use.
+// Catalog resolves groups into definitions, in batches and through caches, so that a
+// steady loop asks AWS for none of it. It is not safe for concurrent use.
 type Catalog struct {
-	configurations *cache[string, launch.Spec]
-	templates      *cache[asg.TemplateRef, launch.Spec]
-	nodegroups     *cache[api.NodegroupRef, *launch.Nodegroup]
-	images         *cache[string, launch.Image]
-	matches        *cache[api.Search, []string]
-	types          *cache[string, launch.InstanceType]
+	configurations *cache[string, asg.Spec]
+	templates      *cache[asg.TemplateRef, asg.Spec]
+	nodegroups     *cache[NodegroupRef, *asg.Nodegroup]
+	images         *cache[string, asg.Image]
+	matches        *cache[Search, []string]
+	types          *cache[string, asg.InstanceType]
 }
 
-// New returns an empty catalog.
-func New(client *api.Client) *Catalog {
+// NewCatalog returns an empty catalog.
+func NewCatalog(client *Client) *Catalog {
 	return &Catalog{
 		configurations: newCache(20*time.Minute, 50, client.Configurations),
 		templates:      newSingleCache(2*time.Minute, client.Template),
@@ -52,7 +49,7 @@ func (c *Catalog) Load(ctx context.Context, groups []asg.Group, now time.Time) {
 	c.configurations.load(ctx, each(choices, func(choice asg.Choice) string { return choice.Configuration }), now)
 	c.templates.load(ctx, each(choices, func(choice asg.Choice) asg.TemplateRef { return choice.Template }), now)
 
-	var specs []launch.Spec
+	var specs []asg.Spec
 	for _, choice := range choices {
 		if spec, err := c.spec(choice); err == nil {
 			specs = append(specs, spec)
@@ -75,16 +72,16 @@ func each[T, K any](items []T, key func(T) K) []K {
 	return keys
 }
 
-func nodegroupOf(g asg.Group) api.NodegroupRef {
-	ref := api.NodegroupRef{Cluster: g.Tags["eks:cluster-name"], Name: g.Tags["eks:nodegroup-name"]}
+func nodegroupOf(g asg.Group) NodegroupRef {
+	ref := NodegroupRef{Cluster: g.Tags["eks:cluster-name"], Name: g.Tags["eks:nodegroup-name"]}
 	if ref.Cluster == "" || ref.Name == "" {
-		return api.NodegroupRef{}
+		return NodegroupRef{}
 	}
 	return ref
 }
 
 // imageOf gives "" for an alias that could not be resolved.
-func imageOf(spec launch.Spec) string {
+func imageOf(spec asg.Spec) string {
 	if !strings.HasPrefix(spec.ImageID, "ami-") {
 		return ""
 	}
@@ -92,7 +89,7 @@ func imageOf(spec launch.Spec) string {
 }
 
 // spec is the choice's launch configuration or template, with its overrides applied.
-func (c *Catalog) spec(choice asg.Choice) (launch.Spec, error) {
+func (c *Catalog) spec(choice asg.Choice) (asg.Spec, error) {
 	spec, err := c.templates.get(choice.Template)
 	what := fmt.Sprintf("version %s of launch template %s", choice.Template.Version, cmp.Or(choice.Template.Name, choice.Template.ID))
 	if choice.Configuration != "" {
@@ -109,15 +106,15 @@ func (c *Catalog) spec(choice asg.Choice) (launch.Spec, error) {
 	return spec, nil
 }
 
-func (c *Catalog) search(spec launch.Spec) api.Search {
+func (c *Catalog) search(spec asg.Spec) Search {
 	image, err := c.images.get(imageOf(spec))
 	if spec.Requirements == "" || err != nil {
-		return api.Search{}
+		return Search{}
 	}
-	return api.Search{Requirements: spec.Requirements, Architecture: image.Architecture}
+	return Search{Requirements: spec.Requirements, Architecture: image.Architecture}
 }
 
-func (c *Catalog) typeNames(spec launch.Spec) ([]string, error) {
+func (c *Catalog) typeNames(spec asg.Spec) ([]string, error) {
 	if spec.Requirements == "" {
 		return []string{spec.InstanceType}, nil
 	}
@@ -132,17 +129,17 @@ func (c *Catalog) typeNames(spec launch.Spec) ([]string, error) {
 }
 
 // Define returns what is known of a loaded group. The error says what is
-// missing, and api.Lasting tells whether it will stay so. Without candidates
+// missing, and Lasting tells whether it will stay so. Without candidates
 // there is always an error.
-func (c *Catalog) Define(g asg.Group) (launch.Definition, error) {
-	definition := launch.Definition{Group: g}
+func (c *Catalog) Define(g asg.Group) (asg.Definition, error) {
+	definition := asg.Definition{Group: g}
 	var managedErr error
-	if ref := nodegroupOf(g); ref != (api.NodegroupRef{}) {
+	if ref := nodegroupOf(g); ref != (NodegroupRef{}) {
 		if definition.Managed, managedErr = c.nodegroups.get(ref); managedErr != nil {
 			managedErr = fmt.Errorf("reading the labels and taints of EKS node group %s: %w", ref.Name, managedErr)
 		}
 	}
-	var all []launch.Candidate
+	var all []asg.Candidate
 	var unlisted error
 	for _, choice := range g.Choices {
 		candidates, missing, err := c.candidates(g, choice)
@@ -160,13 +157,13 @@ func (c *Catalog) Define(g asg.Group) (launch.Definition, error) {
 
 // candidates leaves out the types that the region lacks, which cannot be
 // launched, and names one of them in unlisted.
-func (c *Catalog) candidates(g asg.Group, choice asg.Choice) (candidates []launch.Candidate, unlisted, err error) {
+func (c *Catalog) candidates(g asg.Group, choice asg.Choice) (candidates []asg.Candidate, unlisted, err error) {
 	spec, err := c.spec(choice)
 	if err != nil {
 		return nil, nil, err
 	}
 	image, err := c.images.get(imageOf(spec))
-	if err != nil && !api.Lasting(err) {
+	if err != nil && !Lasting(err) {
 		return nil, nil, fmt.Errorf("reading image %s: %w", spec.ImageID, err)
 	}
 	names, err := c.typeNames(spec)
@@ -177,12 +174,12 @@ func (c *Catalog) candidates(g asg.Group, choice asg.Choice) (candidates []launc
 		t, err := c.types.get(name)
 		if err != nil {
 			unlisted = fmt.Errorf("reading instance type %q: %w", name, err)
-			if errors.Is(err, api.ErrMissing) {
+			if errors.Is(err, ErrMissing) {
 				continue
 			}
 			return nil, nil, unlisted
 		}
-		candidates = append(candidates, launch.Candidate{Spec: spec, Image: image, Type: t, Weight: weigh(g, choice, t)})
+		candidates = append(candidates, asg.Candidate{Spec: spec, Image: image, Type: t, Weight: weigh(g, choice, t)})
 	}
 	return candidates, unlisted, nil
 }

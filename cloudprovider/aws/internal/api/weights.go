@@ -1,11 +1,10 @@
-package catalog
+package api
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/cloudprovider/aws/internal/launch"
 )
 
 // Weights say how many capacity units a group's machines count for.
@@ -32,7 +31,7 @@ func (w Weights) Of(instance asg.Instance) int {
 }
 
 // Weights works out a group's weights. It fails if they depend on instance types that could not be read.
-func (c *Catalog) Weights(d launch.Definition) (Weights, error) {
+func (c *Catalog) Weights(d asg.Definition) (Weights, error) {
 	g := d.Group
 	w := Weights{Unit: 1, byType: map[string]int{}}
 	if g.CapacityType != asg.ByVCPU && g.CapacityType != asg.ByMemory {
@@ -59,7 +58,7 @@ func (c *Catalog) Weights(d launch.Definition) (Weights, error) {
 	return w, nil
 }
 
-func weigh(g asg.Group, choice asg.Choice, t launch.InstanceType) int {
+func weigh(g asg.Group, choice asg.Choice, t asg.InstanceType) int {
 	switch g.CapacityType {
 	case asg.ByVCPU:
 		return int(t.VCPUs)

@@ -1,16 +1,12 @@
-// Package launch works out the node that an Auto Scaling group's next instance
-// will be, from what EC2 and EKS say about it. It does no I/O.
-package launch
+package asg
 
 import (
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
 
 // Definition is everything that decides what a group launches.
 type Definition struct {
-	Group asg.Group
+	Group Group
 	// Candidates are in the group's order of priority. There are none if they could not be read.
 	Candidates []Candidate
 	// Managed is nil unless the group belongs to an EKS managed node group.
@@ -32,7 +28,7 @@ type Spec struct {
 	// Source names it, and changes whenever its content does.
 	Source       string
 	InstanceType string
-	Requirements asg.Requirements
+	Requirements Requirements
 	ImageID      string
 	Devices      []Device
 	Spot         bool

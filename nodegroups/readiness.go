@@ -1,5 +1,4 @@
-// Package readiness reads a node's conditions and taints.
-package readiness
+package nodegroups
 
 import (
 	"slices"
@@ -9,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// The taints that mark a node for removal.
+// The taints that Cluster Autoscaler and Tandem put on nodes. Their value is a time in Unix seconds.
 const (
 	TaintToBeDeleted       = "ToBeDeletedByClusterAutoscaler"
 	TaintDeletionCandidate = "DeletionCandidateOfClusterAutoscaler"
@@ -20,8 +19,8 @@ const (
 	taintShutdown      = "node.cloudprovider.kubernetes.io/shutdown"
 )
 
-// Taints tells the taints of a moment from those that a node keeps for life.
-type Taints struct {
+// taintRules tells the taints of a moment from those that a node keeps for life.
+type taintRules struct {
 	Startup         []string
 	StartupPrefixes []string
 	Status          []string
@@ -29,14 +28,14 @@ type Taints struct {
 
 // IsStartup reports whether a taint means that its node is still booting. Storage
 // and network agents share a naming convention, so theirs need no configuration.
-func (t Taints) IsStartup(key string) bool {
+func (t taintRules) IsStartup(key string) bool {
 	return strings.HasSuffix(key, "/agent-not-ready") ||
 		hasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/") ||
 		slices.Contains(t.Startup, key) || hasPrefix(key, t.StartupPrefixes...)
 }
 
 // Lasting returns the taints that a new node of the same kind would keep.
-func (t Taints) Lasting(taints []corev1.Taint) []corev1.Taint {
+func (t taintRules) Lasting(taints []corev1.Taint) []corev1.Taint {
 	var lasting []corev1.Taint
 	for _, taint := range taints {
 		if !t.IsStartup(taint.Key) && !t.isStatus(taint.Key) {
@@ -46,7 +45,7 @@ func (t Taints) Lasting(taints []corev1.Taint) []corev1.Taint {
 	return lasting
 }
 
-func (t Taints) isStatus(key string) bool {
+func (t taintRules) isStatus(key string) bool {
 	switch key {
 	case TaintToBeDeleted, TaintDeletionCandidate, taintUninitialized, taintShutdown,
 		corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
@@ -63,8 +62,8 @@ func hasPrefix(key string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// Reading is what a node's own status says of it.
-type Reading struct {
+// readiness is what a node's own status says of it.
+type readiness struct {
 	// Fault is the condition that keeps the node from being ready, if any.
 	Fault string
 	// Lost nodes have stopped reporting, so they are not merely starting.
@@ -77,12 +76,12 @@ type Reading struct {
 }
 
 // Ready reports whether the node has neither a fault nor a startup taint.
-func (r Reading) Ready() bool { return r.Fault == "" && r.StartupTaint == "" }
+func (r readiness) Ready() bool { return r.Fault == "" && r.StartupTaint == "" }
 
 // Read examines a node. One without conditions was written by hand and is ready:
 // the API server taints a real one as not ready from the moment it is created.
-func (t Taints) Read(node *corev1.Node) Reading {
-	r := Reading{Draining: node.DeletionTimestamp != nil}
+func (t taintRules) Read(node *corev1.Node) readiness {
+	r := readiness{Draining: node.DeletionTimestamp != nil}
 	for _, taint := range node.Spec.Taints {
 		switch taint.Key {
 		case TaintToBeDeleted:
