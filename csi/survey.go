@@ -12,6 +12,8 @@ import (
 )
 
 // SurveyInput holds the objects that tell which drivers a cluster has.
+//
+// Deprecated: it serves only package nodegroups, whose Assess gives the result.
 type SurveyInput struct {
 	Nodes          []*corev1.Node
 	CSINodes       []*storagev1.CSINode
@@ -22,9 +24,13 @@ type SurveyInput struct {
 
 // Survey is what a cluster shows of its CSI drivers, by name. It lets a group
 // that has never had a node borrow from the nodes of others.
+//
+// Deprecated: it serves only package nodegroups, whose Assess gives the result.
 type Survey map[string]*SurveyedDriver
 
 // SurveyedDriver is what a cluster shows of one driver.
+//
+// Deprecated: it serves only package nodegroups, whose Assess gives the result.
 type SurveyedDriver struct {
 	// Installed drivers can be expected to register on a new node.
 	Installed bool
@@ -43,6 +49,8 @@ type SurveyedDriver struct {
 }
 
 // NewSurvey reads the drivers out of a cluster's objects.
+//
+// Deprecated: it serves only package nodegroups, whose Assess gives the result.
 func NewSurvey(in SurveyInput) Survey {
 	s := Survey{}
 	for _, object := range in.CSIDrivers {

@@ -83,7 +83,7 @@ type groupRun struct {
 	requests ledger.Ledger
 	// failed are the instances that the cloud could not launch.
 	failed    []cloudprovider.Instance
-	picture   *learn.Picture
+	observed  *learn.Observed
 	templates []Template
 }
 
@@ -116,8 +116,8 @@ func (g *groupRun) assess() Group {
 	g.learn()
 	g.templates = g.buildTemplates(nil)
 	g.classifyMembers()
-	if miss := g.checkLaunches(); miss != nil {
-		g.templates = g.buildTemplates(miss)
+	if mismatch := g.checkLaunches(); mismatch != nil {
+		g.templates = g.buildTemplates(mismatch)
 	}
 	g.rememberMembers()
 

@@ -23,7 +23,7 @@ type cluster struct {
 	config   Config
 	gpuLabel string
 	taints   taintRules
-	survey   csi.Survey
+	survey   csi.Survey //nolint:staticcheck // It is deprecated for callers other than this package.
 
 	nodes          map[string]*corev1.Node
 	providerIDs    map[string]bool
@@ -33,8 +33,8 @@ type cluster struct {
 	daemons        []daemon
 	// ownPods holds each node's static and DaemonSet pods, bound or only pinned to it.
 	ownPods map[string][]*corev1.Pod
-	// residents are those of them that no DaemonSet in the input accounts for.
-	residents map[string][]*corev1.Pod
+	// localPods are those of them that no DaemonSet in the input accounts for.
+	localPods map[string][]*corev1.Pod
 
 	// usualArch and usualFeatures stand in for a group that says nothing of its own.
 	usualArch     string
@@ -52,6 +52,7 @@ func newCluster(in Input, config Config) *cluster {
 		config:   config,
 		gpuLabel: in.GPULabel,
 		taints:   config.taints(),
+		//nolint:staticcheck // It is deprecated for callers other than this package.
 		survey: csi.NewSurvey(csi.SurveyInput{
 			Nodes: in.Nodes, CSINodes: in.CSINodes, CSIDrivers: in.CSIDrivers, StorageClasses: in.StorageClasses, Volumes: in.PersistentVolumes,
 		}),
@@ -93,7 +94,7 @@ func (c *cluster) indexPods(in Input) {
 		known[roleOf(pod)] = true
 	}
 	c.ownPods = make(map[string][]*corev1.Pod, len(in.Nodes))
-	c.residents = map[string][]*corev1.Pod{}
+	c.localPods = map[string][]*corev1.Pod{}
 	for _, pod := range in.Pods {
 		if !belongsToNode(pod) || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			continue
@@ -101,7 +102,7 @@ func (c *cluster) indexPods(in Input) {
 		node := homeOf(pod)
 		c.ownPods[node] = append(c.ownPods[node], pod)
 		if !known[roleOf(pod)] {
-			c.residents[node] = append(c.residents[node], pod)
+			c.localPods[node] = append(c.localPods[node], pod)
 		}
 	}
 }

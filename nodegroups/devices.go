@@ -14,14 +14,14 @@ import (
 // pools returns the devices of the group's nodes, and the declared ones of drivers not seen yet.
 func (g *groupRun) pools() []learn.Pool {
 	if g.Template == nil || len(g.Template.ResourceSlices) == 0 {
-		return g.picture.Pools
+		return g.observed.Pools
 	}
 	declared := slices.DeleteFunc(learn.PoolsOf(g.Template.ResourceSlices), func(pool learn.Pool) bool { return g.hasSeen(pool.Driver) })
-	return slices.Concat(g.picture.Pools, declared)
+	return slices.Concat(g.observed.Pools, declared)
 }
 
 func (g *groupRun) hasSeen(deviceDriver string) bool {
-	return slices.ContainsFunc(g.picture.Pools, func(pool learn.Pool) bool { return pool.Driver == deviceDriver })
+	return slices.ContainsFunc(g.observed.Pools, func(pool learn.Pool) bool { return pool.Driver == deviceDriver })
 }
 
 func (d *draft) addDevices() {
@@ -86,7 +86,7 @@ func (g *groupRun) missingDevice(node *corev1.Node) string {
 	if len(g.templates) > 0 {
 		for _, name := range g.templates[0].awaitedResources {
 			// A declared device that no member advertises may be served through slices instead.
-			_, advertised := g.picture.Allocatable[name]
+			_, advertised := g.observed.Allocatable[name]
 			if actual := node.Status.Allocatable[name]; actual.Sign() <= 0 && (advertised || !hasSlices) {
 				return string(name)
 			}

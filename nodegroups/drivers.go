@@ -14,11 +14,11 @@ import (
 // addDrivers gives the template its CSINode and the drivers' topology labels. Until
 // the group's own nodes say otherwise, it runs every driver that the cluster has.
 func (d *draft) addDrivers() {
-	picture, survey := d.group.picture, d.group.survey
+	observed, survey := d.group.observed, d.group.survey
 	names := slices.AppendSeq(survey.Names(), maps.Keys(d.declared.AttachLimits))
 	learned := map[string]*learn.Driver{}
-	for i, driver := range picture.Drivers {
-		learned[driver.Name] = &picture.Drivers[i]
+	for i, driver := range observed.Drivers {
+		learned[driver.Name] = &observed.Drivers[i]
 		names = append(names, driver.Name)
 	}
 	slices.Sort(names)
@@ -26,7 +26,7 @@ func (d *draft) addDrivers() {
 	for _, name := range slices.Compact(names) {
 		_, declared := d.declared.AttachLimits[name]
 		surveyed := survey.Driver(name)
-		absent := picture.DriversComplete && learned[name] == nil
+		absent := observed.DriversComplete && learned[name] == nil
 		if absent && (!declared || surveyed.Required) {
 			continue
 		}

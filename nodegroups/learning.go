@@ -15,7 +15,7 @@ import (
 	"github.com/tandem/tandem/nodegroups/internal/learn"
 )
 
-// learn updates the picture of the group's real nodes.
+// learn updates the observed template from the group's real nodes.
 func (g *groupRun) learn() {
 	g.checkRevision()
 	prior := learn.Prior{
@@ -35,12 +35,12 @@ func (g *groupRun) learn() {
 	case g.now.Sub(g.memory.EmptySince) >= g.config.TemplateExpiry:
 		g.memory.Picture, g.memory.EmptySince = nil, time.Time{}
 	}
-	g.picture = g.memory.Picture
-	if g.picture == nil && (prior.Declared == nil || !hasSize(declaredAllocatable(prior.Declared))) {
+	g.observed = g.memory.Picture
+	if g.observed == nil && (prior.Declared == nil || !hasSize(declaredAllocatable(prior.Declared))) {
 		// Outdated nodes are a better guess at the size than none.
-		g.picture = learn.From(g.samples(time.Time{}), prior)
+		g.observed = learn.From(g.samples(time.Time{}), prior)
 	}
-	g.picture = cmp.Or(g.picture, &learn.Picture{})
+	g.observed = cmp.Or(g.observed, &learn.Observed{})
 }
 
 func (g *groupRun) checkRevision() {
@@ -101,7 +101,7 @@ func (g *groupRun) sampleOf(m *member) learn.Sample {
 		Taints:    g.taints.Lasting(m.node.Spec.Taints),
 		CSINode:   g.csiNodes[name],
 		Slices:    g.slices[name],
-		Residents: g.residents[name],
+		LocalPods: g.localPods[name],
 		Ready:     m.Ready(),
 		Young:     m.young,
 	}
@@ -119,25 +119,25 @@ func (g *groupRun) sampleOfLaunch(m *member) learn.Sample {
 }
 
 // checkLaunches compares the nodes of the latest order with their prediction while
-// they start. After that the miss can only shrink, so later edits by hand teach nothing.
-func (g *groupRun) checkLaunches() *learn.Miss {
-	var miss learn.Miss
+// they start. After that the mismatch can only shrink, so later edits by hand teach nothing.
+func (g *groupRun) checkLaunches() *learn.Mismatch {
+	var mismatch learn.Mismatch
 	if g.memory.Miss != nil {
-		miss = *g.memory.Miss
+		mismatch = *g.memory.Miss
 	}
 	launches := g.latestLaunches()
 	if slices.ContainsFunc(launches, func(m *member) bool { return !m.started() }) {
-		miss.Allocatable = g.sharedMiss(launches).Allocatable
-		miss.Node, miss.At = cmp.Or(miss.Node, launches[0].node.Name), launches[0].node.CreationTimestamp.UTC()
+		mismatch.Allocatable = g.sharedMismatch(launches).Allocatable
+		mismatch.Node, mismatch.At = cmp.Or(mismatch.Node, launches[0].node.Name), launches[0].node.CreationTimestamp.UTC()
 	}
 	usable := slices.DeleteFunc(launches, func(m *member) bool { return m.state != NodeReady })
 	if slices.ContainsFunc(usable, func(m *member) bool { return !m.started() }) {
-		shared := g.sharedMiss(usable)
-		miss.Node, miss.Labels, miss.Taints = shared.Node, shared.Labels, shared.Taints
-	} else if i := slices.IndexFunc(g.members, func(m *member) bool { return m.node.Name == miss.Node }); i >= 0 && g.members[i].state == NodeReady {
-		miss = miss.StillShownBy(g.sampleOfLaunch(g.members[i]))
+		shared := g.sharedMismatch(usable)
+		mismatch.Node, mismatch.Labels, mismatch.Taints = shared.Node, shared.Labels, shared.Taints
+	} else if i := slices.IndexFunc(g.members, func(m *member) bool { return m.node.Name == mismatch.Node }); i >= 0 && g.members[i].state == NodeReady {
+		mismatch = mismatch.StillShownBy(g.sampleOfLaunch(g.members[i]))
 	}
-	if g.memory.Miss = &miss; miss.Empty() {
+	if g.memory.Miss = &mismatch; mismatch.Empty() {
 		g.memory.Miss = nil
 	}
 	return g.memory.Miss
@@ -157,18 +157,18 @@ func (g *groupRun) latestLaunches() []*member {
 	return latest
 }
 
-func (g *groupRun) sharedMiss(launches []*member) learn.Miss {
-	var shared learn.Miss
+func (g *groupRun) sharedMismatch(launches []*member) learn.Mismatch {
+	var shared learn.Mismatch
 	for i, m := range launches {
-		miss := learn.Compare(g.templateFor(learn.ZoneOf(m.node.Labels)).prediction, g.sampleOfLaunch(m))
+		mismatch := learn.Compare(g.templateFor(learn.ZoneOf(m.node.Labels)).prediction, g.sampleOfLaunch(m))
 		// A zone has to be a real one to count, and zones.go deals with the labels that follow it.
-		maps.DeleteFunc(miss.Labels, func(key, value string) bool {
+		maps.DeleteFunc(mismatch.Labels, func(key, value string) bool {
 			return learn.IsZonal(key) && (key != corev1.LabelTopologyZone || value == "")
 		})
 		if i == 0 {
-			shared = miss
+			shared = mismatch
 		}
-		shared = shared.Shared(miss)
+		shared = shared.Shared(mismatch)
 	}
 	return shared
 }

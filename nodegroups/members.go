@@ -144,7 +144,7 @@ func (g *groupRun) lacks(m *member) string {
 		}
 	}
 	if m.launched() && g.now.Before(m.readyAt().Add(labelGrace)) {
-		if miss := learn.Compare(t.prediction, g.sampleOfLaunch(m)); len(miss.Labels)+len(miss.Taints) > 0 {
+		if mismatch := learn.Compare(t.prediction, g.sampleOfLaunch(m)); len(mismatch.Labels)+len(mismatch.Taints) > 0 {
 			return "the labels and taints of its template"
 		}
 	}

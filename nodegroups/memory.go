@@ -24,6 +24,8 @@ const (
 // it survives encoding as JSON, and its methods return a changed copy.
 type Memory struct {
 	// Groups is exported for encoding only.
+	//
+	// Deprecated: keep a Memory whole, and change it through its methods.
 	Groups map[string]groupMemory `json:"groups,omitempty"`
 }
 
@@ -50,9 +52,9 @@ type groupMemory struct {
 
 	Revision string `json:"revision,omitempty"`
 	// RevisedAt is when Revision last changed. Older nodes teach nothing.
-	RevisedAt time.Time      `json:"revisedAt,omitzero"`
-	Picture   *learn.Picture `json:"picture,omitempty"`
-	Miss      *learn.Miss    `json:"miss,omitempty"`
+	RevisedAt time.Time       `json:"revisedAt,omitzero"`
+	Picture   *learn.Observed `json:"picture,omitempty"`
+	Miss      *learn.Mismatch `json:"miss,omitempty"`
 	// EmptySince is set while no node backs the Picture.
 	EmptySince time.Time `json:"emptySince,omitzero"`
 	// StartupTaints is set once a node has been seen with one.
@@ -161,7 +163,7 @@ func (g groupMemory) resumed(now time.Time, config Config) groupMemory {
 		// A cordon shuts out every pod, and may as well have been an operator's.
 		g.Miss = new(g.Miss.WithoutCordon())
 	}
-	if g.Picture != nil && slices.Contains(g.Picture.Residents, nil) {
+	if g.Picture != nil && slices.Contains(g.Picture.LocalPods, nil) {
 		g.Picture = nil // Only a damaged record has this.
 	}
 	g.Failures = g.Failures.resumed(now, config)

@@ -16,7 +16,7 @@ import (
 // addPods gives the template the pods that every node of the group runs. Each is
 // named ROLE-NODE, and each of its claims POD-CLAIM.
 func (d *draft) addPods() {
-	if !slices.ContainsFunc(d.group.picture.Residents, learn.IsStatic) {
+	if !slices.ContainsFunc(d.group.observed.LocalPods, learn.IsStatic) {
 		for _, declared := range d.declared.StaticPods {
 			pod := *declared
 			// The provider may have named it after a node of its own invention.
@@ -25,7 +25,7 @@ func (d *draft) addPods() {
 			d.addPod(&pod, "declared static pod")
 		}
 	}
-	for _, pod := range d.group.picture.Residents {
+	for _, pod := range d.group.observed.LocalPods {
 		d.addPod(pod, d.learned)
 	}
 	for _, daemon := range d.group.daemons {

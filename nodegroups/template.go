@@ -27,7 +27,7 @@ const (
 
 // draft is a Template in the making. Its layers are, from the weakest: defaults,
 // what the nodes agree on and the declaration (the nodes win on amounts, the
-// declaration on labels and taints), and the latest miss.
+// declaration on labels and taints), and the latest mismatch.
 type draft struct {
 	Template
 	group    *groupRun
@@ -37,9 +37,9 @@ type draft struct {
 }
 
 // buildTemplates returns one template for each zone, or none if the node's size is unknown.
-func (g *groupRun) buildTemplates(miss *learn.Miss) []Template {
+func (g *groupRun) buildTemplates(mismatch *learn.Mismatch) []Template {
 	var templates []Template
-	for _, zone := range g.zones(miss) {
+	for _, zone := range g.zones(mismatch) {
 		d := g.newDraft(zone.Name)
 		if d.addResources(); !hasSize(d.Node.Status.Allocatable) {
 			return nil
@@ -47,8 +47,8 @@ func (g *groupRun) buildTemplates(miss *learn.Miss) []Template {
 		d.addLabels(zone)
 		d.addTaints()
 		d.predict()
-		if miss != nil {
-			d.correct(miss)
+		if mismatch != nil {
+			d.correct(mismatch)
 		}
 		d.addDefaults()
 		d.addDrivers()
@@ -65,10 +65,10 @@ func (g *groupRun) newDraft(zone string) *draft {
 		Template: Template{Zone: zone, Origins: map[string]string{}},
 		group:    g,
 		declared: cmp.Or(g.Template, &cloudprovider.Template{Node: &corev1.Node{}}),
-		learned:  "seen on " + count(g.picture.Nodes, "node"),
+		learned:  "seen on " + count(g.observed.Nodes, "node"),
 	}
 	if !g.memory.EmptySince.IsZero() {
-		d.learned = "remembered from " + count(g.picture.Nodes, "node")
+		d.learned = "remembered from " + count(g.observed.Nodes, "node")
 	}
 	d.Node = &corev1.Node{}
 	d.Node.Name = g.ID + "-template"
@@ -103,14 +103,14 @@ func (d *draft) addResources() {
 		allocatable[name] = amount
 		d.Origins[fieldAllocatable+string(name)] = d.declaredOrigin(fieldAllocatable + string(name))
 	}
-	for name, amount := range d.group.picture.Allocatable {
+	for name, amount := range d.group.observed.Allocatable {
 		if declared, ok := allocatable[name]; !ok || !d.declared.Mixed || amount.Cmp(declared) < 0 {
 			allocatable[name] = amount
 			d.Origins[fieldAllocatable+string(name)] = d.learned
 		}
 	}
 	capacity := corev1.ResourceList{}
-	maps.Copy(capacity, d.group.picture.Capacity)
+	maps.Copy(capacity, d.group.observed.Capacity)
 	for name, amount := range d.declared.Node.Status.Capacity {
 		if _, seen := capacity[name]; !seen || d.declared.Mixed {
 			capacity[name] = amount
@@ -136,7 +136,7 @@ func (d *draft) defaultLabel(key, value, origin string) {
 }
 
 func (d *draft) addLabels(zone cloudprovider.Zone) {
-	learned := d.group.picture.Labels
+	learned := d.group.observed.Labels
 	for _, labels := range []map[string]string{learned.Common, learned.Zones[zone.Name]} {
 		for key, value := range labels {
 			d.setLabel(key, value, d.learned)
@@ -168,7 +168,7 @@ func (d *draft) addTaints() {
 	for _, taint := range d.group.taints.Lasting(d.declared.Node.Spec.Taints) {
 		d.addTaint(taint, d.declaredOrigin(fieldTaint+taint.Key))
 	}
-	for _, taint := range d.group.picture.Taints {
+	for _, taint := range d.group.observed.Taints {
 		if !slices.ContainsFunc(d.Node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
 			d.addTaint(taint, d.learned)
 		}
@@ -193,15 +193,15 @@ func (d *draft) predict() {
 	}
 }
 
-func (d *draft) correct(miss *learn.Miss) {
-	origin := "seen on the latest launch, " + miss.Node
-	for name, amount := range miss.Allocatable {
+func (d *draft) correct(mismatch *learn.Mismatch) {
+	origin := "seen on the latest launch, " + mismatch.Node
+	for name, amount := range mismatch.Allocatable {
 		if amount.Cmp(d.Node.Status.Allocatable[name]) < 0 {
 			d.Node.Status.Allocatable[name] = amount
 			d.Origins[fieldAllocatable+string(name)] = origin
 		}
 	}
-	for key, value := range miss.Labels {
+	for key, value := range mismatch.Labels {
 		switch {
 		case learn.IsZonal(key):
 		case value == "":
@@ -211,7 +211,7 @@ func (d *draft) correct(miss *learn.Miss) {
 			d.setLabel(key, value, origin)
 		}
 	}
-	for _, taint := range miss.Taints {
+	for _, taint := range mismatch.Taints {
 		d.Node.Spec.Taints = slices.DeleteFunc(d.Node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 		d.addTaint(taint, origin)
 	}
@@ -239,8 +239,8 @@ func (d *draft) addDefaults() {
 		d.Origins[fieldAllocatable+string(corev1.ResourcePods)] = assumed
 	}
 	switch declared := d.declared.Node.Status.DeclaredFeatures; {
-	case d.group.picture.ReadyNodes > 0:
-		status.DeclaredFeatures = d.group.picture.Features
+	case d.group.observed.ReadyNodes > 0:
+		status.DeclaredFeatures = d.group.observed.Features
 	case len(declared) > 0:
 		status.DeclaredFeatures = slices.Sorted(slices.Values(declared))
 	default:

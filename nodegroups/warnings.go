@@ -82,8 +82,8 @@ func (g *groupRun) differences() []string {
 	if g.Template != nil {
 		differences = append(differences, g.undeclared(t)...)
 	}
-	if miss := g.memory.Miss; miss != nil {
-		differences = append(differences, describeMiss(miss)...)
+	if mismatch := g.memory.Miss; mismatch != nil {
+		differences = append(differences, describeMismatch(mismatch)...)
 	}
 	return differences
 }
@@ -103,17 +103,17 @@ func (g *groupRun) undeclared(t Template) []string {
 	return differences
 }
 
-func describeMiss(miss *learn.Miss) []string {
+func describeMismatch(mismatch *learn.Mismatch) []string {
 	var differences []string
-	for _, key := range slices.Sorted(maps.Keys(miss.Labels)) {
-		if value := miss.Labels[key]; value == "" {
-			differences = append(differences, fmt.Sprintf("%s came without label %s", miss.Node, key))
+	for _, key := range slices.Sorted(maps.Keys(mismatch.Labels)) {
+		if value := mismatch.Labels[key]; value == "" {
+			differences = append(differences, fmt.Sprintf("%s came without label %s", mismatch.Node, key))
 		} else {
-			differences = append(differences, fmt.Sprintf("%s came with label %s=%s", miss.Node, key, value))
+			differences = append(differences, fmt.Sprintf("%s came with label %s=%s", mismatch.Node, key, value))
 		}
 	}
-	for _, taint := range miss.Taints {
-		differences = append(differences, fmt.Sprintf("%s came with taint %s", miss.Node, taint.ToString()))
+	for _, taint := range mismatch.Taints {
+		differences = append(differences, fmt.Sprintf("%s came with taint %s", mismatch.Node, taint.ToString()))
 	}
 	return differences
 }

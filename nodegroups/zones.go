@@ -13,7 +13,7 @@ import (
 // zones lists where the group's next node may land, sorted. The declaration decides,
 // unless it names no zone or a launch has proved it wrong. If no zone is known
 // there is one, with no name.
-func (g *groupRun) zones(miss *learn.Miss) []cloudprovider.Zone {
+func (g *groupRun) zones(mismatch *learn.Mismatch) []cloudprovider.Zone {
 	byName := map[string]cloudprovider.Zone{}
 	if g.Template != nil {
 		for _, zone := range g.Template.Zones {
@@ -24,11 +24,11 @@ func (g *groupRun) zones(miss *learn.Miss) []cloudprovider.Zone {
 		}
 	}
 	var seen []string
-	if miss != nil && miss.Labels[corev1.LabelTopologyZone] != "" {
-		seen = append(seen, miss.Labels[corev1.LabelTopologyZone])
+	if mismatch != nil && mismatch.Labels[corev1.LabelTopologyZone] != "" {
+		seen = append(seen, mismatch.Labels[corev1.LabelTopologyZone])
 	}
 	if len(byName) == 0 || len(seen) > 0 {
-		seen = slices.AppendSeq(seen, maps.Keys(g.picture.Labels.Zones))
+		seen = slices.AppendSeq(seen, maps.Keys(g.observed.Labels.Zones))
 	}
 	for _, name := range seen {
 		if _, declared := byName[name]; !declared {

@@ -33,10 +33,10 @@ type group struct {
 	reading     asg.Group
 	ledger      asg.Ledger
 	description description
-	// doubt says why the latest reading was not believed, and doubtedSince since when.
-	doubt        error
-	doubtedSince time.Time
-	launches     launchWatch
+	// unreliable says why the latest reading was not believed, and unreliableSince since when.
+	unreliable      error
+	unreliableSince time.Time
+	launches        launchWatch
 }
 
 // description is what the catalog says about a group.

@@ -51,7 +51,7 @@ func (g *group) viewLocked() view {
 		instance.Weight = weights.Of(instance)
 		v.size.Add(instance)
 	}
-	if err := errors.Join(g.doubt, g.description.unweighable); err != nil {
+	if err := errors.Join(g.unreliable, g.description.unweighable); err != nil {
 		v.err = fmt.Errorf("cannot read Auto Scaling group %s: %w", g.name, err)
 	}
 	return v
@@ -69,22 +69,22 @@ func (g *group) update(reading asg.Group, description description, now time.Time
 func (g *group) acceptLocked(reading asg.Group, now time.Time) {
 	reading = g.ledger.Correct(reading, now)
 	vanished := len(reading.Instances) == 0 && reading.Desired > 0 && g.viewLocked().size.Machines > 0
-	if vanished && g.doubtLocked(errors.New("AWS lists none of its instances"), now) {
+	if vanished && g.distrustLocked(errors.New("AWS lists none of its instances"), now) {
 		return
 	}
-	g.reading, g.doubt = reading, nil
+	g.reading, g.unreliable = reading, nil
 	if g.launches.since.IsZero() || g.viewLocked().size.Unfilled() == 0 {
 		g.launches.restart(now)
 	}
 }
 
-// doubtLocked reports whether the doubt is still young.
-func (g *group) doubtLocked(why error, now time.Time) bool {
-	if g.doubt == nil {
-		g.doubtedSince = now
+// distrustLocked marks the reading as unreliable, and reports whether that began only lately.
+func (g *group) distrustLocked(why error, now time.Time) bool {
+	if g.unreliable == nil {
+		g.unreliableSince = now
 	}
-	g.doubt = why
-	return now.Sub(g.doubtedSince) <= asg.StaleFor
+	g.unreliable = why
+	return now.Sub(g.unreliableSince) <= asg.StaleFor
 }
 
 // missed notes that a listing lacked the group, and reports whether to keep it
@@ -92,7 +92,7 @@ func (g *group) doubtLocked(why error, now time.Time) bool {
 func (g *group) missed(now time.Time) (keep bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.doubtLocked(errors.New("AWS does not list it"), now) || g.bounds != nil
+	return g.distrustLocked(errors.New("AWS does not list it"), now) || g.bounds != nil
 }
 
 // reread reads the group afresh. It also returns the desired capacity as AWS

@@ -20,12 +20,12 @@ type group struct {
 
 // state is one reading of a group. It does not change once it is stored.
 type state struct {
-	object   *scalable
-	min, max int
-	roster   roster
-	template *cloudprovider.Template
-	options  cloudprovider.Options
-	notices  []cloudprovider.Notice
+	object    *scalable
+	min, max  int
+	inventory inventory
+	template  *cloudprovider.Template
+	options   cloudprovider.Options
+	notices   []cloudprovider.Notice
 	// err is set if the group's bounds or size cannot be read.
 	err error
 }
@@ -36,11 +36,11 @@ func (g *group) MaxSize() int { return g.state.Load().max }
 
 func (g *group) TargetSize(context.Context) (int, error) {
 	s := g.state.Load()
-	return s.roster.replicas, s.err
+	return s.inventory.replicas, s.err
 }
 
 func (g *group) Nodes(context.Context) ([]cloudprovider.Instance, error) {
-	return g.state.Load().roster.instances(), nil
+	return g.state.Load().inventory.instances(), nil
 }
 
 func (g *group) TemplateNodeInfo(context.Context) (*cloudprovider.Template, error) {
@@ -54,7 +54,7 @@ func (g *group) Options(context.Context, cloudprovider.Options) (cloudprovider.O
 func (g *group) Notices(context.Context) []cloudprovider.Notice {
 	s := g.state.Load()
 	notices := slices.Clone(s.notices)
-	if obstacle := s.roster.obstacle(nil); obstacle != nil {
+	if obstacle := s.inventory.obstacle(nil); obstacle != nil {
 		notices = append(notices, *obstacle)
 	}
 	return notices

@@ -39,11 +39,11 @@ func (p *provider) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rosters := makeRosters(objects, machines, p.management.group)
+	inventories := makeInventories(objects, machines, p.management.group)
 	groups, byInstance := map[string]*group{}, map[string]*group{}
 	infrastructures := map[infrastructureKey]infrastructureReading{}
 	for _, object := range objects {
-		s, managed := p.read(object, rosters[object.id()])
+		s, managed := p.read(object, inventories[object.id()])
 		if !managed {
 			continue
 		}
@@ -54,7 +54,7 @@ func (p *provider) Refresh(ctx context.Context) error {
 		g := cmp.Or(p.groups[object.id()], &group{id: object.id(), provider: p})
 		g.state.Store(s)
 		groups[g.id] = g
-		for _, id := range s.roster.ids() {
+		for _, id := range s.inventory.ids() {
 			byInstance[id] = g
 		}
 	}
@@ -81,9 +81,9 @@ func (p *provider) listScalables(ctx context.Context) ([]*scalable, error) {
 
 // read reports whether an object is a node group. A MachineDeployment's
 // MachineSets are not, though they inherit its annotations.
-func (p *provider) read(object *scalable, roster roster) (s *state, managed bool) {
+func (p *provider) read(object *scalable, inventory inventory) (s *state, managed bool) {
 	keys := p.management.group
-	s = &state{object: object, roster: roster}
+	s = &state{object: object, inventory: inventory}
 	s.min, s.max, managed, s.err = keys.bounds(object.Annotations)
 	cluster := cmp.Or(object.Spec.ClusterName, object.Labels[keys.key(clusterName)])
 	if !managed || ownerID(object.ObjectMeta, kindDeployment) != "" || !p.selection.selects(object, cluster) {

@@ -29,7 +29,7 @@ func (g *group) IncreaseSize(ctx context.Context, delta int) error {
 // stuck or has failed is removed with DeleteNodes.
 func (g *group) DecreaseTargetSize(ctx context.Context, delta int) error {
 	return g.change(ctx, "lowering the target of", func(ctx context.Context, s *state) error {
-		r, err := g.freshRoster(ctx, s.object)
+		r, err := g.freshInventory(ctx, s.object)
 		switch {
 		case err != nil:
 			return err
@@ -56,11 +56,11 @@ func (g *group) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) erro
 
 func (g *group) deleteDownTo(ctx context.Context, nodes []*corev1.Node, minSize int) error {
 	return g.change(ctx, "deleting from", func(ctx context.Context, s *state) error {
-		r, err := g.freshRoster(ctx, s.object)
+		r, err := g.freshInventory(ctx, s.object)
 		if err != nil {
 			return err
 		}
-		chosen, err := choose(nodes, r, s.roster)
+		chosen, err := choose(nodes, r, s.inventory)
 		if err != nil || len(chosen) == 0 {
 			return err
 		}
@@ -76,7 +76,7 @@ func (g *group) deleteDownTo(ctx context.Context, nodes []*corev1.Node, minSize 
 }
 
 // choose finds the nodes' Machines, less those that are going or have gone since the last Refresh.
-func choose(nodes []*corev1.Node, fresh, last roster) ([]*machine, error) {
+func choose(nodes []*corev1.Node, fresh, last inventory) ([]*machine, error) {
 	var chosen []*machine
 	leaving := fresh.leaving()
 	for _, node := range nodes {
@@ -93,7 +93,7 @@ func choose(nodes []*corev1.Node, fresh, last roster) ([]*machine, error) {
 	return chosen, nil
 }
 
-func checkRemoval(r roster, chosen []*machine, minSize int) error {
+func checkRemoval(r inventory, chosen []*machine, minSize int) error {
 	if obstacle := r.obstacle(chosen); obstacle != nil {
 		return errors.New(obstacle.Message)
 	}
@@ -107,7 +107,7 @@ func checkRemoval(r roster, chosen []*machine, minSize int) error {
 }
 
 // mark leaves the annotation on just the chosen machines and those already leaving.
-func (g *group) mark(ctx context.Context, r roster, chosen []*machine) error {
+func (g *group) mark(ctx context.Context, r inventory, chosen []*machine) error {
 	keep := slices.Concat(chosen, r.leaving())
 	for _, m := range r.marked() {
 		if slices.Contains(keep, m) {
@@ -145,36 +145,36 @@ func (g *group) setReplicas(ctx context.Context, s *state, from, to int) error {
 		return err
 	}
 	next := *s
-	next.roster.replicas = to
+	next.inventory.replicas = to
 	g.state.Store(&next)
 	return nil
 }
 
-// freshRoster reads past the watch, which may not show a mark set a moment ago.
-func (g *group) freshRoster(ctx context.Context, known *scalable) (roster, error) {
+// freshInventory reads past the watch, which may not show a mark set a moment ago.
+func (g *group) freshInventory(ctx context.Context, known *scalable) (inventory, error) {
 	m := g.provider.management
 	raw, err := m.objects(known.Kind, known.Namespace).Get(ctx, known.Name, metav1.GetOptions{})
 	if err != nil {
-		return roster{}, err
+		return inventory{}, err
 	}
 	object, err := decode[scalable](raw)
 	if err != nil {
-		return roster{}, err
+		return inventory{}, err
 	}
 	// A MachinePool has no selector, and gives the empty one.
 	selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
 	if err != nil {
-		return roster{}, err
+		return inventory{}, err
 	}
 	machines, err := list[machine](ctx, m, kindMachine, object.Namespace, selector.String())
 	if err != nil {
-		return roster{}, err
+		return inventory{}, err
 	}
 	var sets []*scalable
 	if object.Kind == kindDeployment {
 		if sets, err = list[scalable](ctx, m, kindSet, object.Namespace, ""); err != nil {
-			return roster{}, err
+			return inventory{}, err
 		}
 	}
-	return makeRosters(append(sets, object), machines, m.group)[g.id], nil
+	return makeInventories(append(sets, object), machines, m.group)[g.id], nil
 }

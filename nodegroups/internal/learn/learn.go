@@ -24,8 +24,8 @@ type Sample struct {
 	Taints  []corev1.Taint
 	CSINode *storagev1.CSINode
 	Slices  []*resourcev1.ResourceSlice
-	// Residents are the node's own pods that no known DaemonSet accounts for.
-	Residents []*corev1.Pod
+	// LocalPods are the node's own pods that no known DaemonSet accounts for.
+	LocalPods []*corev1.Pod
 	// Ready nodes vote on everything; others only on the size of the machine.
 	Ready bool
 	// Young nodes may still be gaining devices and drivers, so that lacking one is no vote against it.
@@ -38,14 +38,14 @@ type Prior struct {
 	Declared *corev1.Node
 	// Mixed groups launch several machine types.
 	Mixed bool
-	// Previous is the last picture, or nil.
-	Previous *Picture
+	// Previous is the last observed template, or nil.
+	Previous *Observed
 	// LimitFalls reports whether a CSI driver lowers its limit as a node fills.
 	LimitFalls func(driver string) bool
 }
 
-// Picture is what a group's nodes agree on. It is never modified once made.
-type Picture struct {
+// Observed is the template that a group's nodes agree on. It is never modified once made.
+type Observed struct {
 	// Nodes is how many voted, and ReadyNodes how many of those were ready.
 	Nodes      int `json:"nodes"`
 	ReadyNodes int `json:"readyNodes,omitempty"`
@@ -57,7 +57,7 @@ type Picture struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	Capacity    corev1.ResourceList `json:"capacity,omitempty"`
 	Features    []string            `json:"features,omitempty"`
-	Residents   []*corev1.Pod       `json:"residents,omitempty"`
+	LocalPods   []*corev1.Pod       `json:"residents,omitempty"`
 	Drivers     []Driver            `json:"drivers,omitempty"`
 	// DriversComplete is set if settled nodes show that there are no other drivers.
 	DriversComplete bool `json:"driversComplete,omitempty"`
@@ -65,9 +65,9 @@ type Picture struct {
 	Pools []Pool `json:"pools,omitempty"`
 }
 
-// From draws a picture from the samples, in whatever order they come. It returns
+// From makes an observed template from the samples, in whatever order they come. It returns
 // the previous one if they are too few to improve on it.
-func From(samples []Sample, prior Prior) *Picture {
+func From(samples []Sample, prior Prior) *Observed {
 	all := slices.Clone(samples)
 	slices.SortFunc(all, func(a, b Sample) int {
 		return cmp.Or(b.Node.CreationTimestamp.Compare(a.Node.CreationTimestamp.Time), strings.Compare(a.Node.Name, b.Node.Name))
@@ -76,9 +76,9 @@ func From(samples []Sample, prior Prior) *Picture {
 	if len(all) == 0 || prior.outweighs(ready) {
 		return prior.Previous
 	}
-	previous := cmp.Or(prior.Previous, &Picture{})
+	previous := cmp.Or(prior.Previous, &Observed{})
 	sized, voters := newest(all), newest(ready)
-	p := &Picture{
+	p := &Observed{
 		Nodes:       len(sized),
 		ReadyNodes:  len(voters),
 		Labels:      agreeOnLabels(voters, ready, prior.Mixed, previous.Labels),
@@ -86,7 +86,7 @@ func From(samples []Sample, prior Prior) *Picture {
 		Allocatable: agreeOnResources(sized, allocatable, prior, previous.Allocatable),
 		Capacity:    agreeOnResources(sized, capacity, prior, previous.Capacity),
 		Features:    agreeOnFeatures(voters),
-		Residents:   agreeOnResidents(voters, previous.Residents),
+		LocalPods:   agreeOnLocalPods(voters, previous.LocalPods),
 		Pools:       agreeOnPools(voters, previous.Pools),
 	}
 	p.Drivers, p.DriversComplete = agreeOnDrivers(ready, prior, previous.Drivers)
@@ -96,8 +96,8 @@ func From(samples []Sample, prior Prior) *Picture {
 	return p
 }
 
-// outweighs reports whether the nodes are only the remnant of those that drew the
-// previous picture. The last node of a shrinking group is often its odd one.
+// outweighs reports whether the nodes are only the remnant of those that made the
+// previous observed template. The last node of a shrinking group is often its odd one.
 func (p Prior) outweighs(ready []Sample) bool {
 	return p.Previous != nil && len(ready) < min(p.Previous.ReadyNodes, 3) && !p.hasNewcomer(ready)
 }

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Miss is how the nodes of the latest order fell short of their template. It
+// Mismatch is how the nodes of the latest order fell short of their template. It
 // overrules both the declaration and the older nodes, which predicted wrongly.
-type Miss struct {
-	// Node is one of the nodes, and At is when the miss was seen.
+type Mismatch struct {
+	// Node is one of the nodes, and At is when the mismatch was seen.
 	Node string    `json:"node"`
 	At   time.Time `json:"at"`
 	// Allocatable holds the real amounts that were lower.
@@ -23,12 +23,12 @@ type Miss struct {
 }
 
 // Empty reports whether the nodes were as predicted.
-func (m Miss) Empty() bool { return len(m.Allocatable)+len(m.Labels)+len(m.Taints) == 0 }
+func (m Mismatch) Empty() bool { return len(m.Allocatable)+len(m.Labels)+len(m.Taints) == 0 }
 
 // Compare finds where a node falls short of a prediction. Labels and taints are
-// compared only on a ready node, and a device that has yet to appear is no miss.
-func Compare(predicted *corev1.Node, s Sample) Miss {
-	m := Miss{Node: s.Node.Name, Allocatable: corev1.ResourceList{}, Labels: map[string]string{}}
+// compared only on a ready node, and a device that has yet to appear is no mismatch.
+func Compare(predicted *corev1.Node, s Sample) Mismatch {
+	m := Mismatch{Node: s.Node.Name, Allocatable: corev1.ResourceList{}, Labels: map[string]string{}}
 	for name, expected := range predicted.Status.Allocatable {
 		if actual := s.Node.Status.Allocatable[name]; actual.Sign() > 0 && actual.Cmp(expected) < 0 {
 			m.Allocatable[name] = actual
@@ -50,8 +50,8 @@ func Compare(predicted *corev1.Node, s Sample) Miss {
 	return m
 }
 
-// Shared keeps what another node's miss has in common with this one.
-func (m Miss) Shared(other Miss) Miss {
+// Shared keeps what another node's mismatch has in common with this one.
+func (m Mismatch) Shared(other Mismatch) Mismatch {
 	m.Allocatable = maps.Clone(m.Allocatable)
 	for name, amount := range m.Allocatable {
 		if theirs, short := other.Allocatable[name]; !short {
@@ -70,15 +70,15 @@ func (m Miss) Shared(other Miss) Miss {
 }
 
 // StillShownBy drops the labels and taints that have been put right on the node since.
-func (m Miss) StillShownBy(s Sample) Miss {
+func (m Mismatch) StillShownBy(s Sample) Mismatch {
 	m.Labels = maps.Clone(m.Labels)
 	maps.DeleteFunc(m.Labels, func(key, value string) bool { return s.Node.Labels[key] != value })
 	m.Taints = slices.DeleteFunc(slices.Clone(m.Taints), func(t corev1.Taint) bool { return !slices.Contains(s.Taints, t) })
 	return m
 }
 
-// WithoutCordon keeps all of the miss but that its nodes were cordoned.
-func (m Miss) WithoutCordon() Miss {
+// WithoutCordon keeps all of the mismatch but that its nodes were cordoned.
+func (m Mismatch) WithoutCordon() Mismatch {
 	m.Taints = slices.DeleteFunc(slices.Clone(m.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	return m
 }

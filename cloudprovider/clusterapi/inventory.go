@@ -13,8 +13,8 @@ import (
 // ownMark is the value of the delete-machine annotations that Tandem sets.
 const ownMark = "tandem"
 
-// roster is a group's machines beside the number that it asks for.
-type roster struct {
+// inventory is a group's machines beside the number that it asks for.
+type inventory struct {
 	replicas int
 	machines []*machine
 	// unowned are the provider IDs in a MachinePool that have no Machine.
@@ -25,8 +25,8 @@ type roster struct {
 	markKey string
 }
 
-// makeRosters sorts machines into the objects at the top of their owners, by ID.
-func makeRosters(objects []*scalable, machines []*machine, keys apiGroup) map[string]roster {
+// makeInventories sorts machines into the objects at the top of their owners, by ID.
+func makeInventories(objects []*scalable, machines []*machine, keys apiGroup) map[string]inventory {
 	top, sets := map[string]string{}, map[string]int{}
 	for _, object := range objects {
 		id := object.id()
@@ -41,19 +41,19 @@ func makeRosters(objects []*scalable, machines []*machine, keys apiGroup) map[st
 		id := top[cmp.Or(ownerID(m.ObjectMeta, kindSet), ownerID(m.ObjectMeta, kindPool))]
 		members[id], owned[m.Spec.ProviderID] = append(members[id], m), true
 	}
-	rosters := map[string]roster{}
+	inventories := map[string]inventory{}
 	for _, object := range objects {
 		id := object.id()
-		rosters[id] = roster{
+		inventories[id] = inventory{
 			replicas: int(ptr.Deref(object.Spec.Replicas, 0)), machines: members[id], sets: sets[id], markKey: keys.key(deleteName),
 			unowned: slices.DeleteFunc(slices.Clone(object.Spec.ProviderIDList), func(id string) bool { return owned[id] }),
 		}
 	}
-	return rosters
+	return inventories
 }
 
 // ids are all the IDs by which the group's machines may be known.
-func (r roster) ids() []string {
+func (r inventory) ids() []string {
 	ids := slices.Clone(r.unowned)
 	for _, m := range r.machines {
 		ids = append(ids, m.standInID(), m.Spec.ProviderID)
@@ -61,7 +61,7 @@ func (r roster) ids() []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
-func (r roster) find(id string) *machine {
+func (r inventory) find(id string) *machine {
 	for _, m := range r.machines {
 		if id != "" && (id == m.Spec.ProviderID || id == m.standInID()) {
 			return m
@@ -71,7 +71,7 @@ func (r roster) find(id string) *machine {
 }
 
 // surplus is how many machines Cluster API has yet to remove; below zero, to create.
-func (r roster) surplus() int {
+func (r inventory) surplus() int {
 	present := len(r.unowned)
 	for _, m := range r.machines {
 		if m.DeletionTimestamp == nil {
@@ -82,7 +82,7 @@ func (r roster) surplus() int {
 }
 
 // marked are the machines that Cluster API will remove first.
-func (r roster) marked() []*machine {
+func (r inventory) marked() []*machine {
 	return slices.DeleteFunc(slices.Clone(r.machines), func(m *machine) bool {
 		_, marked := m.Annotations[r.markKey]
 		return !marked || m.DeletionTimestamp != nil
@@ -91,14 +91,14 @@ func (r roster) marked() []*machine {
 
 // leaving are the marked machines for which the replicas have been lowered. A
 // mark alone proves nothing: whoever set it may have stopped before lowering them.
-func (r roster) leaving() []*machine {
+func (r inventory) leaving() []*machine {
 	if marked := r.marked(); r.sets <= 1 && r.surplus() >= len(marked) {
 		return marked
 	}
 	return nil
 }
 
-func (r roster) instances() []cloudprovider.Instance {
+func (r inventory) instances() []cloudprovider.Instance {
 	leaving := r.leaving()
 	instances := make([]cloudprovider.Instance, 0, len(r.machines)+len(r.unowned))
 	for _, m := range r.machines {
@@ -112,7 +112,7 @@ func (r roster) instances() []cloudprovider.Instance {
 
 // obstacle says why lowering the replicas might remove a machine other than the
 // chosen ones, or is nil.
-func (r roster) obstacle(chosen []*machine) *cloudprovider.Notice {
+func (r inventory) obstacle(chosen []*machine) *cloudprovider.Notice {
 	blocked := func(code, message string) *cloudprovider.Notice {
 		return &cloudprovider.Notice{Code: code, Message: message, BlocksScaleDown: true}
 	}

@@ -29,12 +29,12 @@ func Role(pod *corev1.Pod) string {
 	return strings.TrimSuffix(pod.Name, "-"+pod.Spec.NodeName)
 }
 
-func agreeOnResidents(voters []Sample, previous []*corev1.Pod) []*corev1.Pod {
+func agreeOnLocalPods(voters []Sample, previous []*corev1.Pod) []*corev1.Pod {
 	key := func(pod *corev1.Pod) string { return pod.Namespace + "/" + Role(pod) }
 	examples := map[string]*corev1.Pod{}
 	votes := map[string]int{}
 	for _, s := range voters {
-		for _, pod := range s.Residents {
+		for _, pod := range s.LocalPods {
 			k := key(pod)
 			if votes[k]++; examples[k] == nil {
 				examples[k] = pod
@@ -44,13 +44,13 @@ func agreeOnResidents(voters []Sample, previous []*corev1.Pod) []*corev1.Pod {
 	if len(examples) == 0 && allYoung(voters) {
 		return previous
 	}
-	var residents []*corev1.Pod
+	var localPods []*corev1.Pod
 	for _, k := range slices.Sorted(maps.Keys(examples)) {
 		if agreed(votes[k], len(voters)) {
-			residents = append(residents, footprint(examples[k]))
+			localPods = append(localPods, footprint(examples[k]))
 		}
 	}
-	return residents
+	return localPods
 }
 
 // footprint keeps what a pod takes from its node. The rest would bloat the saved
