@@ -7,12 +7,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
@@ -114,6 +116,14 @@ func (d *Driver) Run(ctx context.Context) {
 
 // startDue gives each due autoscaler its own goroutine, so that none waits for another's adapter.
 func (d *Driver) startDue(ctx context.Context, now time.Time, syncs *sync.WaitGroup) {
+	var due map[*hpa.Autoscaler]memory
+	defer func() {
+		survive(ctx, recover())
+		// Those that a panic kept from starting would otherwise stay busy for ever.
+		for a, m := range due {
+			d.release(a, m, false)
+		}
+	}()
 	state := *d.deps.Cached()
 	due, scales := d.claimDue(state.Autoscalers, now)
 	if len(due) == 0 {
@@ -132,11 +142,28 @@ func (d *Driver) startDue(ctx context.Context, now time.Time, syncs *sync.WaitGr
 	round := d.deps.API.NewRound(inputs, state.Pods)
 	for _, in := range inputs {
 		s := &syncer{driver: d, round: round, in: in, memory: due[in.Autoscaler]}
+		delete(due, in.Autoscaler)
 		syncs.Go(func() {
-			again := s.run(ctx)
-			d.release(in.Autoscaler, s.memory, again)
+			again := false
+			defer func() {
+				if survive(ctx, recover()) {
+					// The replicas may have been written.
+					s.memory.history.InDoubt = true
+				}
+				d.release(in.Autoscaler, s.memory, again)
+			}()
+			again = s.run(ctx)
 		})
 	}
+}
+
+// survive logs a recovered panic, if there was one. One autoscaler must not take the process down.
+func survive(ctx context.Context, cause any) (panicked bool) {
+	if cause == nil {
+		return false
+	}
+	klog.FromContext(ctx).Error(fmt.Errorf("panic: %v", cause), "Recovered from a panic while driving replicas; please report it", "stack", string(debug.Stack()))
+	return true
 }
 
 // neighbours are the autoscalers that share a namespace with a due one, and so could be its rivals.

@@ -242,3 +242,30 @@ func TestDrivesAnyKindWithAScale(t *testing.T) {
 		r.expectRequests("PUT /apis/example.com/v1/namespaces/default/rollouts/web/scale", 1)
 	})
 }
+
+func TestTheDriverOutlivesAPanic(t *testing.T) {
+	t.Run("while it gathers the inputs", func(t *testing.T) {
+		inRig(t, func(r *rig) {
+			r.add("web", 2, 40)
+			r.frozen = r.cached()
+			r.frozen.Deployments = append(r.frozen.Deployments, nil)
+			r.start(nil)
+			r.after(0, "web", 2)
+			r.edit(func() { r.frozen = nil })
+			r.after(period, "web", 4)
+		})
+	})
+	t.Run("in one autoscaler's sync", func(t *testing.T) {
+		inRig(t, func(r *rig) {
+			r.add("web", 2, 40)
+			r.start(nil)
+			r.after(0, "web", 4)
+			// Every event now panics.
+			close(r.events.Events)
+			r.load("web", 60)
+			r.after(period, "web", 6)
+			r.load("web", 80)
+			r.after(period, "web", 8)
+		})
+	})
+}

@@ -58,7 +58,7 @@ func (s *syncer) run(ctx context.Context) (again bool) {
 	s.memory.history, s.memory.outlook = history, outlookOf(s.in.Autoscaler, decision)
 
 	if s.driver.options.DryRun {
-		s.rehearse(ctx, decision)
+		s.logDryRun(ctx, decision)
 		return false
 	}
 	wroteEarly, err := s.rescale(ctx, decision)
@@ -117,7 +117,7 @@ func (s *syncer) recallStatus() {
 	s.in.Autoscaler = &a
 }
 
-func (s *syncer) rehearse(ctx context.Context, d hpa.Decision) {
+func (s *syncer) logDryRun(ctx context.Context, d hpa.Decision) {
 	status, _ := d.Outcome(nil)
 	s.memory.status = &status
 	if d.Desired != d.Current {
