@@ -20,7 +20,19 @@ const (
 	priorityConfigMap = "cluster-autoscaler-priority-expander"
 	// maxReasons is how many groups' reasons fit a pod's event.
 	maxReasons = 5
+	// maxRefusalEvents is how many unplaced pods get an event in one loop. More would
+	// overflow the recorder's queue, and always with the same pods.
+	maxRefusalEvents = 400
 )
+
+// newEvents returns a recorder that lasts as long as ctx.
+func (c *Controller) newEvents(ctx context.Context) *telemetry.Events {
+	if c.Events != nil {
+		return c.Events
+	}
+	o := c.options
+	return telemetry.SendEvents(ctx, c.EventClient, telemetry.EventsConfig{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents})
+}
 
 // announcer turns what a plan says into events, counters and log lines.
 type announcer struct {
@@ -31,6 +43,8 @@ type announcer struct {
 	backoffs map[string]time.Time
 	// told holds the pending pods that the last plan had a coming node for.
 	told sets.Set[string]
+	// nextRefused is the place among the unplaced pods where the next loop's events begin.
+	nextRefused int
 }
 
 func (a *announcer) announce(ctx context.Context, state *cluster.State, p *plan.Plan) {
@@ -102,7 +116,8 @@ func (a *announcer) awaiting(state *cluster.State, p *plan.Plan) {
 
 func (a *announcer) unplaced(state *cluster.State, p *plan.Plan) {
 	limits := sets.New[string]()
-	for _, unplaced := range p.Unplaced {
+	var refused []*plan.Unplaced
+	for i, unplaced := range p.Unplaced {
 		if unplaced.Origin != plan.OriginPending || isPostponed(unplaced) {
 			continue
 		}
@@ -111,6 +126,11 @@ func (a *announcer) unplaced(state *cluster.State, p *plan.Plan) {
 				limits.Insert(reason.Message)
 			}
 		}
+		refused = append(refused, &p.Unplaced[i])
+	}
+	for range min(len(refused), maxRefusalEvents) {
+		unplaced := refused[a.nextRefused%len(refused)]
+		a.nextRefused++
 		if pod := state.Pod(unplaced.Pod); pod != nil {
 			a.events.Pod(pod, telemetry.NotTriggerScaleUp, func() string { return "pod didn't trigger scale-up: " + summarise(unplaced.Reasons) })
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 )
 
 // Dependencies are what the controller reads and acts through.
@@ -19,6 +20,8 @@ type Dependencies struct {
 	// flood of events delays no drain, and no drain a renewal. Nil means Client.
 	LeaseClient kubernetes.Interface
 	EventClient kubernetes.Interface
+	// Events, if set, takes the events in EventClient's place.
+	Events *telemetry.Events
 
 	Source   Source
 	Provider cloudprovider.CloudProvider

@@ -56,7 +56,6 @@ func (c *Controller) lead(ctx, authority context.Context) {
 	})()
 
 	t := c.newTerm(authority)
-	t.background.Go(func() { t.events.Run(working) })
 	t.writers.start(working)
 	t.repeat(working, t.drainer.Done(), t.once)
 	t.drainer.Wait()
@@ -70,7 +69,7 @@ func (c *Controller) newTerm(authority context.Context) *term {
 	o := c.options
 	t := &term{loop: c.newLoop(), authority: authority, cloud: cloud.New(c.Provider, o.CloudTimeout)}
 	t.orders.Cloud = t.cloud
-	t.events = telemetry.NewEvents(c.EventClient, telemetry.EventsConfig{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents}, c.Now)
+	t.events = c.newEvents(authority)
 	t.drainer = drain.New(drain.Setup{
 		Config: o.Drain, Rules: o.Planner.Shrink, Groups: o.Planner.Groups,
 		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority,

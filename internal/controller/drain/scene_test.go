@@ -50,7 +50,7 @@ func (s *scene) restart() {
 	client := s.process.Client()
 	s.Drainer = New(Setup{
 		Config: DefaultConfig(), Rules: shrink.DefaultConfig(), Client: client, Now: time.Now, Term: s.ctx,
-		Cloud: cloud.New(s.process.Provider(), 10*time.Second), Events: telemetry.NewEvents(client, telemetry.EventsConfig{}, time.Now),
+		Cloud: cloud.New(s.process.Provider(), 10*time.Second), Events: &telemetry.Events{},
 	})
 }
 

@@ -1,28 +1,31 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
-	"maps"
+	"fmt"
+	"math"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/record/util"
-	"k8s.io/klog/v2"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/record"
 )
 
 const (
-	source      = "cluster-autoscaler"
 	quietPeriod = 5 * time.Minute
-	queueLength = 1000
-	sendTimeout = 10 * time.Second
+	// rememberedEvents bounds the correlator's caches. Beyond it, duplicates get through.
+	rememberedEvents = 1 << 14
+	sendTimeout      = 10 * time.Second
 	// podEventGap spreads a burst's events out, since the API server is busiest just then.
 	podEventGap = 25 * time.Millisecond
 	maxMessage  = 1024
+	// flushMarker goes through the queue behind the waiting events, and is not sent.
+	flushMarker Reason = "Flush"
 )
 
 // EventsConfig says where events go.
@@ -34,137 +37,134 @@ type EventsConfig struct {
 	Duplicates bool
 }
 
-// Events queues events, and drops them when it falls behind. Pods have a queue
-// of their own, so that a burst cannot crowd out the record of a deleted node.
+// Events records Cluster Autoscaler's events without making the caller wait. The zero value records nothing.
 type Events struct {
-	client       kubernetes.Interface
-	config       EventsConfig
-	now          func() time.Time
-	pods, others chan *corev1.Event
-
-	mu     sync.Mutex
-	queued map[likeness]time.Time
-	pruned time.Time
-	serial int64
+	config EventsConfig
+	// Pods have a recorder of their own, so that a burst cannot crowd out the record of a deleted node.
+	pods, others record.EventRecorder
+	// flushed is nil unless the recorders have queues.
+	flushed chan struct{}
 }
 
-// likeness is what makes two events duplicates.
-type likeness struct {
-	object corev1.ObjectReference
-	reason Reason
-	// message is left out for pods. Other objects see distinct actions under one reason.
-	message string
+// NewEvents hands every event to a recorder. With a nil one, no message is even built.
+func NewEvents(recorder record.EventRecorder, config EventsConfig) *Events {
+	return &Events{config: config, pods: recorder, others: recorder}
 }
 
-// NewEvents returns a Events that sends nothing until Run.
-func NewEvents(client kubernetes.Interface, config EventsConfig, now func() time.Time) *Events {
-	return &Events{
-		client: client, config: config, now: now,
-		pods:   make(chan *corev1.Event, queueLength),
-		others: make(chan *corev1.Event, queueLength),
-		queued: map[likeness]time.Time{},
+// SendEvents sends events to the API server until ctx ends, and drops them when it falls behind.
+func SendEvents(ctx context.Context, client kubernetes.Interface, config EventsConfig) *Events {
+	e := &Events{config: config, flushed: make(chan struct{}, 1)}
+	start := func(gap time.Duration) record.EventRecorderLogger {
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(config.correlation()))
+		broadcaster.StartRecordingToSink(eventSink{ctx, client, gap, e.flushed})
+		// The recorder would log every event that a full queue drops.
+		return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "cluster-autoscaler"}).WithLogger(logr.Discard())
 	}
+	e.pods, e.others = start(podEventGap), start(0)
+	return e
 }
 
-// Pod records an event on a pod. The message is built only if the event will be sent.
-func (r *Events) Pod(pod *corev1.Pod, reason Reason, message func() string) {
-	object := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-	r.enqueue(r.pods, likeness{object: object, reason: reason}, message)
+func (c EventsConfig) correlation() record.CorrelatorOptions {
+	// Combining similar events would hide which nodes were removed.
+	options := record.CorrelatorOptions{LRUCacheSize: rememberedEvents, MaxEvents: math.MaxInt32, BurstSize: math.MaxInt32}
+	options.KeyFunc = func(e *corev1.Event) (string, string) { return likeness(e), "" }
+	if !c.Duplicates {
+		options.SpamKeyFunc, options.BurstSize, options.QPS = likeness, 1, float32(1/quietPeriod.Seconds())
+	}
+	return options
+}
+
+// likeness is equal for duplicates. Objects other than pods see distinct actions under one reason.
+func likeness(e *corev1.Event) string {
+	if e.InvolvedObject.Kind == "Pod" {
+		return fmt.Sprint(e.InvolvedObject, e.Reason)
+	}
+	return fmt.Sprint(e.InvolvedObject, e.Reason, e.Message)
+}
+
+// Pod records an event on a pod.
+func (e *Events) Pod(pod *corev1.Pod, reason Reason, message func() string) {
+	if e.pods != nil {
+		emit(e.pods, corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, reason, message())
+	}
 }
 
 // Node records an event on a node.
-func (r *Events) Node(node *corev1.Node, reason Reason, message string) {
-	r.record(corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}, reason, message)
+func (e *Events) Node(node *corev1.Node, reason Reason, message string) {
+	emit(e.others, corev1.ObjectReference{Kind: "Node", Name: node.Name, UID: node.UID}, reason, message)
 }
 
 // Status records an event on the status ConfigMap.
-func (r *Events) Status(reason Reason, message string) {
-	r.ConfigMap(r.config.StatusConfigMap, reason, message)
+func (e *Events) Status(reason Reason, message string) {
+	e.ConfigMap(e.config.StatusConfigMap, reason, message)
 }
 
 // ConfigMap records an event on one of Tandem's ConfigMaps.
-func (r *Events) ConfigMap(name string, reason Reason, message string) {
-	r.record(corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: r.config.Namespace, Name: name}, reason, message)
+func (e *Events) ConfigMap(name string, reason Reason, message string) {
+	emit(e.others, corev1.ObjectReference{Kind: "ConfigMap", Namespace: e.config.Namespace, Name: name}, reason, message)
 }
 
-func (r *Events) record(object corev1.ObjectReference, reason Reason, message string) {
-	r.enqueue(r.others, likeness{object, reason, message}, func() string { return message })
-}
-
-func (r *Events) enqueue(queue chan *corev1.Event, like likeness, message func() string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(queue) == cap(queue) {
+func emit(recorder record.EventRecorder, object corev1.ObjectReference, reason Reason, message string) {
+	if recorder == nil {
 		return
 	}
-	if !r.config.Duplicates {
-		if at, seen := r.queued[like]; seen && time.Since(at) < quietPeriod {
-			return
-		}
-		r.prune()
-		r.queued[like] = time.Now()
-	}
-	queue <- r.event(like, message())
-}
-
-func (r *Events) prune() {
-	if time.Since(r.pruned) >= quietPeriod {
-		r.pruned = time.Now()
-		maps.DeleteFunc(r.queued, func(_ likeness, at time.Time) bool { return time.Since(at) >= quietPeriod })
-	}
-}
-
-func (r *Events) event(like likeness, message string) *corev1.Event {
-	now := metav1.NewTime(r.now())
-	r.serial = max(r.serial+1, now.UnixNano())
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
 	}
-	kind := corev1.EventTypeNormal
-	if like.reason.isWarning() {
-		kind = corev1.EventTypeWarning
+	object.APIVersion = "v1"
+	recorder.Event(&object, reason.eventType(), string(reason), message)
+}
+
+// Flush waits, once, until the events that are not about pods have been sent.
+func (e *Events) Flush(ctx context.Context) {
+	if e.flushed == nil {
+		return
 	}
-	return &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: cmp.Or(like.object.Namespace, metav1.NamespaceDefault),
-			Name:      util.GenerateEventName(like.object.Name, r.serial),
-		},
-		InvolvedObject: like.object, Type: kind, Reason: string(like.reason), Message: message,
-		Source: corev1.EventSource{Component: source}, ReportingController: source,
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	e.Status(flushMarker, "")
+	select {
+	case <-e.flushed:
+	case <-ctx.Done():
 	}
 }
 
-// Run sends events until ctx ends.
-func (r *Events) Run(ctx context.Context) {
-	for ctx.Err() == nil {
+// eventSink differs from client-go's in its context: a deposed leader writes nothing more.
+type eventSink struct {
+	ctx     context.Context
+	client  kubernetes.Interface
+	gap     time.Duration
+	flushed chan<- struct{}
+}
+
+func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	if event.Reason == string(flushMarker) {
+		s.flushed <- struct{}{}
+		return event, nil
+	}
+	ctx, done := s.begin()
+	defer done()
+	return s.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+}
+
+func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
+	ctx, done := s.begin()
+	defer done()
+	return s.client.CoreV1().Events(event.Namespace).Update(ctx, event, metav1.UpdateOptions{})
+}
+
+func (s eventSink) Patch(event *corev1.Event, patch []byte) (*corev1.Event, error) {
+	ctx, done := s.begin()
+	defer done()
+	return s.client.CoreV1().Events(event.Namespace).Patch(ctx, event.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+}
+
+// begin bounds a call. Its done waits out the gap before the next.
+func (s eventSink) begin() (ctx context.Context, done func()) {
+	ctx, cancel := context.WithTimeout(s.ctx, sendTimeout)
+	return ctx, func() {
+		cancel()
 		select {
-		case event := <-r.others:
-			r.send(ctx, event)
-		case event := <-r.pods:
-			r.send(ctx, event)
-			time.Sleep(podEventGap)
-		case <-ctx.Done():
+		case <-s.ctx.Done():
+		case <-time.After(s.gap):
 		}
-	}
-}
-
-// Flush sends the waiting events that are not about pods.
-func (r *Events) Flush(ctx context.Context) {
-	for ctx.Err() == nil {
-		select {
-		case event := <-r.others:
-			r.send(ctx, event)
-		default:
-			return
-		}
-	}
-}
-
-func (r *Events) send(ctx context.Context, event *corev1.Event) {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
-	if _, err := r.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
-		klog.FromContext(ctx).V(2).Info("Dropped an event", "reason", event.Reason, "object", event.InvolvedObject.Name, "err", err)
 	}
 }

@@ -8,49 +8,83 @@ import (
 	"time"
 	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
-func newRecorder(duplicates bool) (*worldtest.World, *Events) {
+// sending returns a recorder, and a function that lists the writes which have reached the API server.
+func sending(t *testing.T, duplicates bool) (*Events, func() []*corev1.Event) {
 	w := worldtest.New()
-	return w, NewEvents(w.NewProcess("tandem").Client(), EventsConfig{Namespace: "kube-system", StatusConfigMap: "status", Duplicates: duplicates}, time.Now)
+	e := SendEvents(t.Context(), w.NewProcess("tandem").Client(), EventsConfig{Namespace: "kube-system", StatusConfigMap: "status", Duplicates: duplicates})
+	return e, func() (written []*corev1.Event) {
+		w.Do(func() { written = w.Events })
+		return written
+	}
 }
 
 func TestLikeEventsComeOnceInFiveMinutes(t *testing.T) {
-	for duplicates, want := range map[bool]int{false: 2, true: 6} {
+	for duplicates, want := range map[bool]int{false: 2, true: 40} {
 		synctest.Test(t, func(t *testing.T) {
-			w, r := newRecorder(duplicates)
-			go r.Run(t.Context())
-			for i := range 6 {
-				r.Pod(fixture.Pod("web").Obj(), NotTriggerScaleUp, func() string { return fmt.Sprint("try ", i) })
-				time.Sleep(time.Minute)
+			e, written := sending(t, duplicates)
+			for i := range 40 {
+				e.Pod(fixture.Pod("web").Obj(), NotTriggerScaleUp, func() string { return fmt.Sprint("try ", i%20) })
+				time.Sleep(10 * time.Second)
 			}
-			synctest.Wait()
-			if len(w.Events) != want {
-				t.Errorf("with duplicates %t: got %d events, want %d", duplicates, len(w.Events), want)
+			if got := len(written()); got != want {
+				t.Errorf("with duplicates %t: got %d writes, want %d", duplicates, got, want)
 			}
 		})
 	}
 }
 
-func TestAFloodOfPodEventsNeitherBlocksNorCrowdsOutANodeEvent(t *testing.T) {
+func TestEveryRemovalKeepsItsOwnEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, r := newRecorder(false)
-		for i := range 3 * queueLength {
-			r.Pod(fixture.Pod(fmt.Sprint("web-", i)).Obj(), TriggeredScaleUp, func() string { return "" })
+		e, written := sending(t, false)
+		for i := range 40 {
+			e.Status(ScaleDown, fmt.Sprint("removed node ", i))
 		}
-		r.Node(fixture.Node("a-1", "1", "1Gi").Node, ScaleDownFailed, strings.Repeat("é", maxMessage))
-		r.Flush(t.Context())
-		if len(w.Events) != 1 || len(r.queued) != queueLength+1 {
-			t.Fatalf("got %d events sent and %d remembered", len(w.Events), len(r.queued))
-		}
-		e := w.Events[0]
-		if got := fmt.Sprintln(e.Namespace, e.InvolvedObject.Kind, e.Type, e.Reason, e.Source.Component); got != "default Node Warning ScaleDownFailed cluster-autoscaler\n" {
-			t.Errorf("got %s", got)
-		}
-		if len(e.Message) > maxMessage || !utf8.ValidString(e.Message) {
-			t.Errorf("the message is badly cut, at %d bytes", len(e.Message))
+		e.Flush(t.Context())
+		if got := written(); len(got) != 40 || got[39].Message != "removed node 39" {
+			t.Errorf("got %v", got)
 		}
 	})
+}
+
+func TestAFloodOfPodEventsNeitherBlocksNorCrowdsOutANodeEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, written := sending(t, false)
+		began := time.Now()
+		for i := range 3000 {
+			e.Pod(fixture.Pod(fmt.Sprint("web-", i)).Obj(), TriggeredScaleUp, func() string { return "" })
+		}
+		e.Node(fixture.Node("a-1", "1", "1Gi").Node, ScaleDownFailed, strings.Repeat("é", maxMessage))
+		e.Flush(t.Context())
+		synctest.Wait()
+		events := written()
+		if len(events) != 2 || time.Since(began) >= podEventGap {
+			t.Fatalf("got %d events after %s, want the first pod's and the node's at once", len(events), time.Since(began))
+		}
+		event := events[0]
+		if event.InvolvedObject.Kind == "Pod" {
+			event = events[1]
+		}
+		if got := fmt.Sprintln(event.Namespace, event.InvolvedObject.Kind, event.Type, event.Reason, event.Source.Component); got != "default Node Warning ScaleDownFailed cluster-autoscaler\n" {
+			t.Errorf("got %s", got)
+		}
+		if len(event.Message) > maxMessage || !utf8.ValidString(event.Message) {
+			t.Errorf("the message is badly cut, at %d bytes", len(event.Message))
+		}
+	})
+}
+
+func TestWithoutARecorderNoMessageIsBuilt(t *testing.T) {
+	e := NewEvents(nil, EventsConfig{})
+	e.Pod(fixture.Pod("web").Obj(), NotTriggerScaleUp, func() string {
+		t.Error("built a message")
+		return ""
+	})
+	e.Status(ScaleDown, "removed")
+	e.Flush(t.Context())
 }

@@ -1,5 +1,7 @@
 package telemetry
 
+import corev1 "k8s.io/api/core/v1"
+
 // Reason is an event's reason, spelled as Cluster Autoscaler spells it.
 type Reason string
 
@@ -33,11 +35,11 @@ const (
 	PriorityConfigMapNoGroupMatched  Reason = "PriorityConfigMapNoGroupMatched"
 )
 
-func (r Reason) isWarning() bool {
+func (r Reason) eventType() string {
 	switch r {
 	case TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, DeleteUnregistered:
-		return false
+		return corev1.EventTypeNormal
 	default:
-		return true
+		return corev1.EventTypeWarning
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -242,6 +243,22 @@ func (c events) Create(ctx context.Context, event *corev1.Event, _ metav1.Create
 	return send(ctx, c.p, Call{Verb: CreateEvent}, func(Fate) (*corev1.Event, error) {
 		c.p.world.Events = append(c.p.world.Events, event)
 		return event, nil
+	})
+}
+
+// Patch takes the repetition of an event, and lists it like a new one.
+func (c events) Patch(ctx context.Context, name string, _ types.PatchType, _ []byte, _ metav1.PatchOptions, _ ...string) (*corev1.Event, error) {
+	return send(ctx, c.p, Call{Verb: CreateEvent}, func(Fate) (*corev1.Event, error) {
+		w := c.p.world
+		for _, event := range slices.Backward(w.Events) {
+			if event.Name == name {
+				repeated := event.DeepCopy()
+				repeated.Count++
+				w.Events = append(w.Events, repeated)
+				return repeated, nil
+			}
+		}
+		return nil, apierrors.NewNotFound(corev1.Resource("events"), name)
 	})
 }
 
