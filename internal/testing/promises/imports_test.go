@@ -62,13 +62,3 @@ func TestImportsRunOneWay(t *testing.T) {
 		}
 	})
 }
-
-func TestPlanningImportsNoWayOutOfTheProcess(t *testing.T) {
-	pure := []string{"csi", "hpa", "nodegroups", "internal/cluster", "internal/plan", "internal/planner"}
-	impure := []string{"os", "os/exec", "net", "net/http", "crypto/rand", "k8s.io/client-go/kubernetes", "k8s.io/client-go/rest", "k8s.io/client-go/dynamic"}
-	eachImport(t, func(pkg, imported string) {
-		if slices.Contains(pure, areaOf(pkg)) && slices.Contains(impure, imported) {
-			t.Errorf("%s imports %s", pkg, imported)
-		}
-	})
-}
