@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 )
 
@@ -140,31 +141,33 @@ func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
 		s.flushed <- struct{}{}
 		return event, nil
 	}
-	ctx, done := s.begin()
-	defer done()
-	return s.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+	return s.send(event, func(ctx context.Context, events corev1client.EventInterface) (*corev1.Event, error) {
+		return events.Create(ctx, event, metav1.CreateOptions{})
+	})
 }
 
 func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
-	ctx, done := s.begin()
-	defer done()
-	return s.client.CoreV1().Events(event.Namespace).Update(ctx, event, metav1.UpdateOptions{})
+	return s.send(event, func(ctx context.Context, events corev1client.EventInterface) (*corev1.Event, error) {
+		return events.Update(ctx, event, metav1.UpdateOptions{})
+	})
 }
 
 func (s eventSink) Patch(event *corev1.Event, patch []byte) (*corev1.Event, error) {
-	ctx, done := s.begin()
-	defer done()
-	return s.client.CoreV1().Events(event.Namespace).Patch(ctx, event.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	return s.send(event, func(ctx context.Context, events corev1client.EventInterface) (*corev1.Event, error) {
+		return events.Patch(ctx, event.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	})
 }
 
-// begin bounds a call. Its done waits out the gap before the next.
-func (s eventSink) begin() (ctx context.Context, done func()) {
+func (s eventSink) send(event *corev1.Event, call func(context.Context, corev1client.EventInterface) (*corev1.Event, error)) (*corev1.Event, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, sendTimeout)
-	return ctx, func() {
-		cancel()
-		select {
-		case <-s.ctx.Done():
-		case <-time.After(s.gap):
-		}
+	defer cancel()
+	written, err := call(ctx, s.client.CoreV1().Events(event.Namespace))
+	if s.ctx.Err() != nil {
+		return event, nil // What was still queued is dropped, and is not worth an error each.
 	}
+	select {
+	case <-s.ctx.Done():
+	case <-time.After(s.gap):
+	}
+	return written, err
 }
