@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 const defaultTimeout = 5 * time.Second
@@ -28,6 +30,9 @@ type config struct {
 
 func readConfig(path string) (config, error) {
 	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = words.Decode(data)
+	}
 	if err != nil {
 		return config{}, err
 	}

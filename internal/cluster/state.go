@@ -15,6 +15,7 @@ import (
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -73,20 +74,12 @@ type State struct {
 
 	VerticalPodAutoscalers []*vpav1.VerticalPodAutoscaler
 
-	// Warnings name what the source had to leave out.
-	Warnings []Warning
+	// Findings name what the source had to leave out or guess.
+	Findings []plan.Finding
 }
 
 // ZoneRemoved is the code of the notice on a group whose zones a what-if has all taken out.
 const ZoneRemoved = "ZoneRemoved"
-
-// Warning is something that could not be read.
-type Warning struct {
-	Object  string `json:"object"`
-	Message string `json:"message"`
-	// Unavailable marks an API or a cloud that did not answer in full, as opposed to a faulty object.
-	Unavailable bool `json:"unavailable,omitempty"`
-}
 
 // Scale is what a workload's scale subresource says.
 type Scale struct {

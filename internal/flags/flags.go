@@ -66,9 +66,22 @@ func New() *Flags {
 	f := &Flags{settings: defaultSettings()}
 	s := &f.settings
 	f.topics = []topic{
-		clusterFlags(s), providerFlags(s), autoscalerFlags(s), demandFlags(s), growthFlags(s), groupFlags(s), shrinkFlags(s),
-		loopFlags(s), drainFlags(s), leaderFlags(s), statusFlags(s), loggingFlags(s), klogFlags(s),
-		alwaysOnFlags(), ignoredFlags(), refusedFlags(),
+		clusterFlags(s),
+		providerFlags(s),
+		autoscalerFlags(s),
+		demandFlags(s),
+		growthFlags(s),
+		groupFlags(s),
+		shrinkFlags(s),
+		loopFlags(s),
+		drainFlags(s),
+		leaderFlags(s),
+		statusFlags(s),
+		loggingFlags(s),
+		klogFlags(s),
+		alwaysOnFlags(),
+		ignoredFlags(),
+		refusedFlags(),
 	}
 	return f
 }

@@ -91,13 +91,15 @@ func TestRemovedAndNewerFlagsParse(t *testing.T) {
 // otherValue gives a valid value that is not the flag's default.
 func otherValue(row flag) string {
 	special := map[string]string{
-		"cores-total": "1:2", "memory-total": "1:2", "gpu-total": "a100:1:2", "expander": "most-pods", "hpa-mode": "drive",
-		"drain-priority-config": "0:10", "kube-api-content-type": "application/json", "logging-format": "json", "feature-gates": "A=true",
+		"cores-total": "1:2", "memory-total": "1:2", "gpu-total": "a100:1:2", "expander": "most-pods",
+		"drain-priority-config": "0:10", "feature-gates": "A=true",
 	}
 	byKind := map[string]string{"int": "7", "float": "0.25", "duration": "7s", "severity": "ERROR", "quantity": "1Ki", kindBool: "true"}
 	switch {
 	case special[row.name] != "":
 		return special[row.name]
+	case row.value.example != "":
+		return row.value.example
 	case row.value.initial == "true":
 		return "false"
 	case byKind[row.value.kind] != "":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/simulator"
 )
 
@@ -89,6 +90,9 @@ func (s *Settings) LoadScheduler() error {
 		return nil
 	}
 	data, err := os.ReadFile(s.schedulerConfigFile)
+	if err == nil {
+		data, err = words.Decode(data)
+	}
 	if err != nil {
 		return fmt.Errorf("--scheduler-config-file: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ func inertBool(initial bool) *value          { return boolean(&initial) }
 func inertText(initial string) *value        { return text(&initial) }
 func inertInt(initial int) *value            { return integer(&initial, math.MinInt32) }
 func inertList(initial string) *value        { return commaSeparated(new(strings.Split(initial, ","))) }
-func inertTime(initial time.Duration) *value { return durationFrom(&initial, math.MinInt64, "") }
+func inertTime(initial time.Duration) *value { return signedDuration(&initial) }
 
 func inertQuantity() *value {
 	return custom("quantity", "0", func(text string) error {
@@ -32,7 +33,7 @@ func inertGates() *value {
 	return custom("map", "", func(text string) error {
 		for pair := range strings.SplitSeq(text, ",") {
 			_, state, _ := strings.Cut(pair, "=")
-			if _, err := parseBool(strings.TrimSpace(state)); err != nil && pair != "" {
+			if _, err := strconv.ParseBool(strings.TrimSpace(state)); err != nil && pair != "" {
 				return fmt.Errorf("%q must be NAME=true or NAME=false", pair)
 			}
 		}

@@ -4,13 +4,12 @@ import "github.com/tandem/tandem/internal/planner/shrink"
 
 func shrinkFlags(s *Settings) topic {
 	c := &s.Planner.Shrink
-	scope := custom(kindBool, "true", func(text string) error {
-		local, err := parseBool(text)
+	local := c.CooldownScope == shrink.CooldownGroup
+	scope := boolean(&local).then(func() {
 		c.CooldownScope = shrink.CooldownCluster
 		if local {
 			c.CooldownScope = shrink.CooldownGroup
 		}
-		return err
 	})
 	return topic{"Scale-down", Planning, []flag{
 		{"scale-down-enabled", boolean(&c.Enabled), "Remove nodes that are not needed.", works},

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spf13/pflag"
 )
 
 const kindBool = "bool"
@@ -18,6 +19,8 @@ type value struct {
 	// kind is the type as help and the docs name it.
 	kind    string
 	initial string
+	// example is a valid value other than the default, for a flag with a syntax of its own.
+	example string
 	given   bool
 	get     func() string
 	set     func(string) error
@@ -54,27 +57,49 @@ func custom(kind, initial string, set func(string) error) *value {
 
 func identity[S ~string](text S) string { return string(text) }
 
-func boolean(field *bool) *value { return parsed(kindBool, field, parseBool, strconv.FormatBool) }
+// scalar lets pflag parse a field whose current content is the default. Its errors give way to what is expected.
+func scalar[T any](kind string, field *T, bind func(*pflag.FlagSet, *T, string, T, string), expected string) *value {
+	var set pflag.FlagSet
+	bind(&set, field, kind, *field, "")
+	bound := set.Lookup(kind).Value
+	return &value{kind: kind, initial: bound.String(), get: bound.String, set: func(text string) error {
+		if bound.Set(text) != nil {
+			return errors.New("must be " + expected)
+		}
+		return nil
+	}}
+}
 
-func parseBool(text string) (bool, error) {
-	on, err := strconv.ParseBool(text)
-	if err != nil {
-		return false, errors.New("must be true or false")
+// must refuses a value after which a rule does not hold.
+func (v *value) must(rule string, holds func() bool) *value {
+	set := v.set
+	v.set = func(text string) error {
+		if err := set(text); err != nil || holds() {
+			return err
+		}
+		return errors.New("must " + rule)
 	}
-	return on, nil
+	return v
 }
 
-func text(field *string) *value {
-	return parsed("string", field, func(text string) (string, error) { return text, nil }, identity)
+// then runs after each good value, for a setting that two parts need.
+func (v *value) then(after func()) *value { return v.must("", func() bool { after(); return true }) }
+
+func boolean(field *bool) *value {
+	return scalar(kindBool, field, (*pflag.FlagSet).BoolVar, "true or false")
 }
+
+func text(field *string) *value { return scalar("string", field, (*pflag.FlagSet).StringVar, "text") }
 
 func oneOf[S ~string](field *S, choices ...S) *value {
-	return parsed("string", field, func(text string) (S, error) {
+	v := parsed("string", field, func(text string) (S, error) {
 		if !slices.Contains(choices, S(text)) {
 			return "", fmt.Errorf("must be one of %s", joined(choices, ", "))
 		}
 		return S(text), nil
 	}, identity)
+	v.example = string(choices[len(choices)-1])
+	return v
 }
 
 func joined[S ~string](items []S, separator string) string {
@@ -85,22 +110,20 @@ func joined[S ~string](items []S, separator string) string {
 	return strings.Join(texts, separator)
 }
 
+func signedDuration(field *time.Duration) *value {
+	v := scalar("duration", field, (*pflag.FlagSet).DurationVar, "a duration with its unit, such as 90s or 10m")
+	v.get = func() string { return formatDuration(*field) }
+	v.initial = v.get()
+	return v
+}
+
 // duration takes zero or more.
-func duration(field *time.Duration) *value { return durationFrom(field, 0, "must not be negative") }
+func duration(field *time.Duration) *value {
+	return signedDuration(field).must("not be negative", func() bool { return *field >= 0 })
+}
 
-func positiveDuration(field *time.Duration) *value { return durationFrom(field, 1, "must be positive") }
-
-func durationFrom(field *time.Duration, least time.Duration, rule string) *value {
-	return parsed("duration", field, func(text string) (time.Duration, error) {
-		d, err := time.ParseDuration(text)
-		switch {
-		case err != nil:
-			return 0, errors.New("must be a duration with its unit, such as 90s or 10m")
-		case d < least:
-			return 0, errors.New(rule)
-		}
-		return d, nil
-	}, formatDuration)
+func positiveDuration(field *time.Duration) *value {
+	return duration(field).must("be positive", func() bool { return *field > 0 })
 }
 
 func formatDuration(d time.Duration) string {
@@ -117,36 +140,21 @@ func formatDuration(d time.Duration) string {
 func count(field *int) *value { return integer(field, 0) }
 
 func integer(field *int, least int) *value {
-	return parsed("int", field, func(text string) (int, error) {
-		n, err := strconv.ParseInt(text, 0, 32)
-		switch {
-		case errors.Is(err, strconv.ErrRange):
-			return 0, errors.New("must fit in 32 bits")
-		case err != nil:
-			return 0, errors.New("must be a whole number")
-		case int(n) < least:
-			return 0, fmt.Errorf("must be at least %d", least)
-		}
-		return int(n), nil
-	}, strconv.Itoa)
+	return scalar("int", field, (*pflag.FlagSet).IntVar, "a whole number").
+		must(fmt.Sprint("be at least ", least), func() bool { return *field >= least }).
+		must("fit in 32 bits", func() bool { return *field <= math.MaxInt32 })
 }
 
 func ratio(field *float64) *value { return number(field, 0, 1) }
 
 func number(field *float64, least, most float64) *value {
-	format := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
-	return parsed("float", field, func(text string) (float64, error) {
-		n, err := strconv.ParseFloat(text, 64)
-		switch {
-		case err != nil || math.IsNaN(n) || math.IsInf(n, 0):
-			return 0, errors.New("must be a number")
-		case n < least && math.IsInf(most, 1):
-			return 0, fmt.Errorf("must be at least %s", format(least))
-		case n < least || n > most:
-			return 0, fmt.Errorf("must be between %s and %s", format(least), format(most))
-		}
-		return n, nil
-	}, format)
+	rule := fmt.Sprintf("be between %v and %v", least, most)
+	if math.IsInf(most, 1) {
+		rule = fmt.Sprint("be at least ", least)
+	}
+	return scalar("float", field, (*pflag.FlagSet).Float64Var, "a number").
+		must("be a number", func() bool { return math.Abs(*field) <= math.MaxFloat64 }).
+		must(rule, func() bool { return least <= *field && *field <= most })
 }
 
 // repeated gathers one item each time that it is given, commas and all.
@@ -166,16 +174,3 @@ func commaSeparated(field *[]string) *value {
 }
 
 func commas(items []string) string { return strings.Join(items, ",") }
-
-// then runs after each good value, for a setting that two parts need.
-func (v *value) then(after func()) *value {
-	set := v.set
-	v.set = func(text string) error {
-		err := set(text)
-		if err == nil {
-			after()
-		}
-		return err
-	}
-	return v
-}

@@ -19,7 +19,8 @@ const (
 	SeverityWarning Severity = "warning"
 )
 
-// FindingCode is the stable name of a kind of Finding.
+// FindingCode is the stable name of a kind of Finding. A code may be declared
+// beside the code that raises it; a test requires each to be in docs/findings.md.
 type FindingCode string
 
 // Findings about autoscalers and workloads.
@@ -70,6 +71,19 @@ const (
 	MalformedObject   FindingCode = "MalformedObject"
 	SourceUnavailable FindingCode = "SourceUnavailable"
 )
+
+// Malformed is the finding for a faulty object.
+func Malformed(object, message string) Finding {
+	return Finding{Code: MalformedObject, Severity: SeverityWarning, Object: object, Message: message, Remedy: "correct the object"}
+}
+
+// Unavailable is the finding for an API or a cloud that did not answer in full.
+func Unavailable(source, message string) Finding {
+	return Finding{
+		Code: SourceUnavailable, Severity: SeverityWarning, Object: source, Message: message,
+		Remedy: "check that it is up, and Tandem's settings and rights for it",
+	}
+}
 
 // Warnings counts the findings of SeverityWarning.
 func Warnings(findings []Finding) int {

@@ -1,7 +1,9 @@
 package plan_test
 
 import (
+	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,15 +18,19 @@ func TestEveryFindingCodeIsDocumented(t *testing.T) {
 		return string(data)
 	}
 	page, declaration := read("../../docs/findings.md"), regexp.MustCompile(`(?:Finding|Warning)Code += "(\w+)"`)
-	for _, source := range []string{"finding.go", "../../nodegroups/assessment.go"} {
-		codes := declaration.FindAllStringSubmatch(read(source), -1)
-		if len(codes) == 0 {
-			t.Errorf("%s declares no codes", source)
+	var codes [][]string
+	err := filepath.WalkDir("../..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			codes = append(codes, declaration.FindAllStringSubmatch(read(path), -1)...)
 		}
-		for _, code := range codes {
-			if !strings.Contains(page, "`"+code[1]+"`") {
-				t.Errorf("docs/findings.md lacks %s", code[1])
-			}
+		return err
+	})
+	if err != nil || len(codes) == 0 {
+		t.Fatalf("found %d codes: %v", len(codes), err)
+	}
+	for _, code := range codes {
+		if !strings.Contains(page, "`"+code[1]+"`") {
+			t.Errorf("docs/findings.md lacks %s", code[1])
 		}
 	}
 }

@@ -88,16 +88,9 @@ func (d *decision) cost() plan.Cost {
 	return cost
 }
 
-// sortedFindings joins the lists with the source's warnings, the most severe first.
+// sortedFindings joins the lists with the source's findings, the most severe first.
 func sortedFindings(state *cluster.State, lists ...[]plan.Finding) []plan.Finding {
-	findings := slices.Concat(lists...)
-	for _, warning := range state.Warnings {
-		code, remedy := plan.MalformedObject, "correct the object"
-		if warning.Unavailable {
-			code, remedy = plan.SourceUnavailable, "check that it is up, and Tandem's settings and rights for it"
-		}
-		findings = append(findings, plan.Finding{Code: code, Severity: plan.SeverityWarning, Object: warning.Object, Message: warning.Message, Remedy: remedy})
-	}
+	findings := slices.Concat(append(lists, state.Findings)...)
 	slices.SortFunc(findings, func(a, b plan.Finding) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Message, b.Message))
 	})

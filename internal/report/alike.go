@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // fewCases is how many different cases are told one by one. Past it, cases that
@@ -115,5 +116,5 @@ func (f podFamily) name(first string, size int) string {
 	if size == 1 {
 		return first
 	}
-	return first + " and " + count(size-1, "other")
+	return first + " and " + words.Count(size-1, "other")
 }

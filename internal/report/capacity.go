@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func describeCapacity(r *plan.CapacityReport, exact bool) document {
 	answer, tone := capacityAnswer(r)
 	now := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesNow })
-	context := append([]string{count(now, "node") + " now", count(len(r.NodeGroups), "node group")}, asOf(r.Time)...)
+	context := append([]string{words.Count(now, "node") + " now", words.Count(len(r.NodeGroups), "node group")}, asOf(r.Time)...)
 	return document{
 		Title: "Tandem capacity report", Answer: answer, Tone: tone, Context: strings.Join(context, ", "),
 		Sections: []section{
@@ -40,9 +41,9 @@ func capacityAnswer(r *plan.CapacityReport) (string, tone) {
 		wording, tone = "the peak needs %s, and even with %s some pods do not survive losing %s", toneBad
 	}
 	clauses := []string{fmt.Sprintf(wording,
-		size(count(peak, "node"), r.Cost.AtPeakHourly), size(whole(survive), r.Cost.ToSurviveHourly), lossName(r.Survive))}
+		size(words.Count(peak, "node"), r.Cost.AtPeakHourly), size(words.Whole(survive), r.Cost.ToSurviveHourly), lossName(r.Survive))}
 	if short := len(slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g plan.GroupCapacity) bool { return shortfall(g) <= 0 })); short > 0 {
-		clauses, tone = append(clauses, "maxSize is too small in "+count(short, "group")), toneBad
+		clauses, tone = append(clauses, "maxSize is too small in "+words.Count(short, "group")), toneBad
 	}
 	wrong, tone := troubles(r.Unplaced, r.Findings, tone)
 	return sentence(append(clauses, wrong...)...), tone
@@ -62,7 +63,7 @@ func shortfall(g plan.GroupCapacity) int { return max(g.NodesAtPeak, g.NodesToSu
 
 func groupSizesSection(r *plan.CapacityReport) section {
 	s := section{Title: "Nodes needed", Columns: []column{
-		words("Group"), number("Now"), number("At peak"), number("To survive"), number("Max"), number("Cost"), words("Binds first"),
+		textColumn("Group"), number("Now"), number("At peak"), number("To survive"), number("Max"), number("Cost"), textColumn("Binds first"),
 	}}
 	groups := slices.Clone(r.NodeGroups)
 	slices.SortStableFunc(groups, func(a, b plan.GroupCapacity) int {
@@ -70,11 +71,11 @@ func groupSizesSection(r *plan.CapacityReport) section {
 	})
 	for _, g := range groups {
 		line := row{Cells: []string{
-			g.Name, whole(g.NodesNow), whole(g.NodesAtPeak), whole(g.NodesToSurvive), whole(g.MaxSize),
+			g.Name, words.Whole(g.NodesNow), words.Whole(g.NodesAtPeak), words.Whole(g.NodesToSurvive), words.Whole(g.MaxSize),
 			hourly(g.HourlyCost * float64(g.NodesToSurvive)), resourceName(g.BindsFirst),
 		}}
 		if short := shortfall(g); short > 0 {
-			line.Aside = "maxSize is " + count(short, "node") + " too small"
+			line.Aside = "maxSize is " + words.Count(short, "node") + " too small"
 		}
 		s.Rows = append(s.Rows, line)
 	}
@@ -90,7 +91,7 @@ func groupSizesSection(r *plan.CapacityReport) section {
 
 func resourcesSection(groups []plan.GroupCapacity) section {
 	s := section{Title: "Room at peak", Columns: []column{
-		words("Group"), words("Resource"), number("Per node"), number("Usable"), number("Requested"), number("Stranded"), number("Largest pod"),
+		textColumn("Group"), textColumn("Resource"), number("Per node"), number("Usable"), number("Requested"), number("Stranded"), number("Largest pod"),
 	}}
 	for _, g := range groups {
 		for _, r := range g.Resources {
@@ -109,7 +110,7 @@ func resourcesSection(groups []plan.GroupCapacity) section {
 }
 
 func peakWorkloadsSection(workloads []plan.Workload) section {
-	s := section{Title: "Autoscaled workloads", Columns: []column{words("Workload"), number("Now"), number("At peak"), words("Each pod")}}
+	s := section{Title: "Autoscaled workloads", Columns: []column{textColumn("Workload"), number("Now"), number("At peak"), textColumn("Each pod")}}
 	workloads = slices.Clone(workloads)
 	slices.SortStableFunc(workloads, func(a, b plan.Workload) int { return cmp.Compare(b.PlannedReplicas, a.PlannedReplicas) })
 	for _, w := range workloads {
@@ -117,7 +118,7 @@ func peakWorkloadsSection(workloads []plan.Workload) section {
 		if w.SizedBy != "" {
 			size += ", sized by VPA " + w.SizedBy
 		}
-		s.addRow(ownerName(w.Namespace, w.Kind, w.Name), whole(w.CurrentReplicas), whole(w.PlannedReplicas), size)
+		s.addRow(ownerName(w.Namespace, w.Kind, w.Name), words.Whole(w.CurrentReplicas), words.Whole(w.PlannedReplicas), size)
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -37,59 +38,33 @@ func encodeYAML[R Report](report R) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := yamlNode(jsontext.NewDecoder(bytes.NewBuffer(data)))
-	if err != nil {
+	// JSON is YAML, and a tree keeps the order of its fields.
+	var root yaml.Node
+	if err := yaml.Unmarshal(escapeUnsafe(data, yamlEscape), &root); err != nil {
 		return nil, fmt.Errorf("encoding the report: %w", err)
 	}
+	unquote(&root)
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	if err := encoder.Encode(root); err != nil {
-		return nil, fmt.Errorf("encoding the report: %w", err)
-	}
-	if err := encoder.Close(); err != nil {
+	if err := errors.Join(encoder.Encode(&root), encoder.Close()); err != nil {
 		return nil, fmt.Errorf("encoding the report: %w", err)
 	}
 	return escapeUnsafe(out.Bytes(), yamlEscape), nil
 }
 
-// yamlNode converts the next JSON value, keeping the order of its fields.
-func yamlNode(decoder *jsontext.Decoder) (*yaml.Node, error) {
-	token, err := decoder.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	node := &yaml.Node{Kind: yaml.SequenceNode}
-	switch token.Kind() {
-	case '"':
-		return yamlString(token.String()), nil
-	case '{':
-		node.Kind = yaml.MappingNode
-	case '[':
-	default:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: token.String()}, nil
-	}
-	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
-		child, err := yamlNode(decoder)
-		if err != nil {
-			return nil, err
-		}
-		node.Content = append(node.Content, child)
-	}
-	_, err = decoder.ReadToken()
-	return node, err
-}
-
 // yaml11Scalar matches what the YAML 1.1 readers, Kubernetes' among them, take for something other than text.
 var yaml11Scalar = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|=|<<|[-+]?[0-9][0-9_]*(:[0-9.]+)+)$`)
 
-func yamlString(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if yaml11Scalar.MatchString(text) || strings.ContainsFunc(text, isUnsafe) {
-		node.Style = yaml.DoubleQuotedStyle
+// unquote leaves the style to the encoder, except where the quotes are needed.
+func unquote(node *yaml.Node) {
+	if !yaml11Scalar.MatchString(node.Value) && !strings.ContainsFunc(node.Value, isUnsafe) {
+		node.Style = 0
 	}
-	return node
+	for _, child := range node.Content {
+		unquote(child)
+	}
 }
 
 // escapeUnsafe escapes the unsafe characters that an encoder lets through. They

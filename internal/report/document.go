@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 // document is a report in words. Its fields are exported for html/template.
@@ -66,8 +68,8 @@ type detail struct {
 	Remedy string
 }
 
-func words(title string) column  { return column{Title: title} }
-func number(title string) column { return column{Title: title, Numeric: true} }
+func textColumn(title string) column { return column{Title: title} }
+func number(title string) column     { return column{Title: title, Numeric: true} }
 
 func (s *section) addRow(cells ...string) { s.Rows = append(s.Rows, row{Cells: cells}) }
 
@@ -101,13 +103,13 @@ func (d document) within(l limits) document {
 
 func (s section) within(l limits) section {
 	if left := max(len(s.Rows)-l.rows, len(s.Entries)-l.entries); left > 0 {
-		s.Omitted = fmt.Sprintf("… and %s more; %s", whole(left), l.hint)
+		s.Omitted = fmt.Sprintf("… and %s more; %s", words.Whole(left), l.hint)
 	}
 	s.Rows = s.Rows[:min(len(s.Rows), l.rows)]
 	s.Entries = slices.Clone(s.Entries[:min(len(s.Entries), l.entries)])
 	for i, e := range s.Entries {
 		if left := len(e.Details) - l.details; left > 0 {
-			rest := detail{Text: fmt.Sprintf("… and %s more; %s", whole(left), l.hint)}
+			rest := detail{Text: fmt.Sprintf("… and %s more; %s", words.Whole(left), l.hint)}
 			s.Entries[i].Details = append(e.Details[:l.details:l.details], rest)
 		}
 	}

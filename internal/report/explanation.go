@@ -24,7 +24,7 @@ func describeExplanation(e *plan.Explanation) document {
 }
 
 func movesSection(moves []plan.Move) section {
-	s := section{Title: "Where its pods would go", Whole: true, Columns: []column{words("Pod"), words("Node")}}
+	s := section{Title: "Where its pods would go", Whole: true, Columns: []column{textColumn("Pod"), textColumn("Node")}}
 	for _, move := range moves {
 		s.addRow(move.Pod, cmp.Or(move.Node, "nowhere"))
 	}
@@ -61,7 +61,7 @@ func verdictSection(g plan.GroupVerdict) section {
 }
 
 func templateSection(g plan.GroupVerdict) section {
-	s := section{Title: "Template of " + groupInZone(g), Whole: true, Columns: []column{words("Field"), words("Value"), words("From")}}
+	s := section{Title: "Template of " + groupInZone(g), Whole: true, Columns: []column{textColumn("Field"), textColumn("Value"), textColumn("From")}}
 	for _, v := range g.Template {
 		s.addRow(v.Field, v.Value, v.Origin)
 	}

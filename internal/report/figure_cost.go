@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // costFigure is a stacked bar for each group, the dearest first.
@@ -66,7 +67,7 @@ func costUnit(priced bool, price float64) (float64, func(float64) string) {
 	if priced {
 		return price, hourly
 	}
-	return 1, func(nodes float64) string { return whole(int(nodes)) }
+	return 1, func(nodes float64) string { return words.Whole(int(nodes)) }
 }
 
 // scaled drops the empty bars and makes the longest 100. It returns nil if none is left.

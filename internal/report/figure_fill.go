@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 const (
@@ -109,7 +110,7 @@ func drawGroup(nodes []plan.Node, crowded bool) groupFigure {
 	for _, same := range byState {
 		g.States = append(g.States, stateRun{strings.ToLower(string(same[0].State)), len(same)})
 	}
-	g.Summary = strings.Join(each(g.States, func(run stateRun) string { return whole(run.Nodes) + " " + run.State }), ", ")
+	g.Summary = strings.Join(each(g.States, func(run stateRun) string { return words.Whole(run.Nodes) + " " + run.State }), ", ")
 	if crowded {
 		g.Skylines = each(resources, func(resource string) skyline { return drawSkyline(byState, resource) })
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func describePlan(p *plan.Plan, exact bool) document {
@@ -63,11 +64,11 @@ func scalingClause(workloads []plan.Workload) string {
 		return ""
 	case 1:
 		w := moving[0]
-		return fmt.Sprintf("replicas of %s/%s go from %s to %s", w.Namespace, w.Name, whole(w.CurrentReplicas), whole(heading(w)))
+		return fmt.Sprintf("replicas of %s/%s go from %s to %s", w.Namespace, w.Name, words.Whole(w.CurrentReplicas), words.Whole(heading(w)))
 	}
 	from := sum(moving, func(w plan.Workload) int { return int(w.CurrentReplicas) })
 	to := sum(moving, func(w plan.Workload) int { return int(heading(w)) })
-	return fmt.Sprintf("%s go from %s to %s", count(len(moving), "workload"), whole(from), count(to, "replica"))
+	return fmt.Sprintf("%s go from %s to %s", words.Count(len(moving), "workload"), words.Whole(from), words.Count(to, "replica"))
 }
 
 // heading is where a workload's replicas are going. A forecast frees no node,
@@ -82,16 +83,16 @@ func heading(w plan.Workload) int32 {
 func growthClause(p *plan.Plan) string {
 	added := sum(p.ScaleUps, func(up plan.ScaleUp) int { return up.Add })
 	arriving := sum(p.NodeGroups, func(g plan.NodeGroup) int { return len(g.Arriving) })
-	onTheWay := count(arriving, "node") + pick(arriving, " is on its way", " are on their way")
+	onTheWay := words.Count(arriving, "node") + words.Pick(arriving, " is on its way", " are on their way")
 	switch {
 	case added > 0 && p.Cost.Priced:
-		return fmt.Sprintf("add %s (+%s)", count(added, "node"), hourly(p.Cost.AddedHourly))
+		return fmt.Sprintf("add %s (+%s)", words.Count(added, "node"), hourly(p.Cost.AddedHourly))
 	case added > 0:
-		return "add " + count(added, "node")
+		return "add " + words.Count(added, "node")
 	case arriving > 0:
 		return "no nodes to add, " + onTheWay
 	case len(p.Placements) > 0:
-		return "no nodes to add, " + count(len(p.Placements), "pod") + pick(len(p.Placements), " fits", " fit") + " on present nodes"
+		return "no nodes to add, " + words.Count(len(p.Placements), "pod") + words.Pick(len(p.Placements), " fits", " fit") + " on present nodes"
 	}
 	return ""
 }
@@ -101,16 +102,16 @@ func shrinkClause(p *plan.Plan) string {
 	case len(p.ScaleDowns) == 0:
 		return ""
 	case p.Cost.Priced:
-		return fmt.Sprintf("remove %s (-%s)", count(len(p.ScaleDowns), "node"), hourly(p.Cost.RemovedHourly))
+		return fmt.Sprintf("remove %s (-%s)", words.Count(len(p.ScaleDowns), "node"), hourly(p.Cost.RemovedHourly))
 	}
-	return "remove " + count(len(p.ScaleDowns), "node")
+	return "remove " + words.Count(len(p.ScaleDowns), "node")
 }
 
 func repairClause(p *plan.Plan) string {
 	if len(p.Repairs) == 0 {
 		return ""
 	}
-	return "repair " + count(len(groupBy(p.Repairs, func(r plan.Repair) string { return r.NodeGroup })), "node group")
+	return "repair " + words.Count(len(groupBy(p.Repairs, func(r plan.Repair) string { return r.NodeGroup })), "node group")
 }
 
 func planContext(p *plan.Plan) string {
@@ -120,7 +121,7 @@ func planContext(p *plan.Plan) string {
 			present++
 		}
 	}
-	facts := []string{count(present, "node") + " now", count(len(p.NodeGroups), "node group")}
+	facts := []string{words.Count(present, "node") + " now", words.Count(len(p.NodeGroups), "node group")}
 	if p.Cost.Priced && p.Cost.CurrentHourly > 0 {
 		facts[0] += " at " + hourly(p.Cost.CurrentHourly)
 	}
@@ -153,11 +154,11 @@ func repairAction(r plan.Repair) string {
 	n := max(r.Count, len(r.Instances))
 	switch r.Action {
 	case plan.RepairDeleteFailed:
-		return "withdraw " + count(n, "machine") + " that failed to launch"
+		return "withdraw " + words.Count(n, "machine") + " that failed to launch"
 	case plan.RepairDeleteUnregistered:
-		return "delete " + count(n, "machine") + " that never registered"
+		return "delete " + words.Count(n, "machine") + " that never registered"
 	case plan.RepairDecreaseTarget:
-		return "lower the target size by " + whole(n)
+		return "lower the target size by " + words.Whole(n)
 	}
 	return string(r.Action)
 }

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func workloadsSection(workloads []plan.Workload) section {
 	s := section{
 		Title:   "Workloads",
-		Columns: []column{words("Workload"), number("Now"), number("Next"), number("Planned"), number("Wanted"), words("Why")},
+		Columns: []column{textColumn("Workload"), number("Now"), number("Next"), number("Planned"), number("Wanted"), textColumn("Why")},
 	}
 	change := func(w plan.Workload) int32 { return max(heading(w)-w.CurrentReplicas, w.CurrentReplicas-heading(w)) }
 	workloads = slices.Clone(workloads)
@@ -20,8 +21,8 @@ func workloadsSection(workloads []plan.Workload) section {
 	for _, w := range workloads {
 		s.Rows = append(s.Rows, row{
 			Cells: []string{
-				ownerName(w.Namespace, w.Kind, w.Name), whole(w.CurrentReplicas), whole(w.DesiredReplicas),
-				whole(w.PlannedReplicas), whole(w.RecommendedReplicas), w.Why,
+				ownerName(w.Namespace, w.Kind, w.Name), words.Whole(w.CurrentReplicas), words.Whole(w.DesiredReplicas),
+				words.Whole(w.PlannedReplicas), words.Whole(w.RecommendedReplicas), w.Why,
 			},
 			Aside: sizedByVPA(w),
 		})
@@ -40,7 +41,7 @@ func sizedByVPA(w plan.Workload) string {
 }
 
 func scaleUpsSection(p *plan.Plan) section {
-	s := section{Title: "Nodes to add", Columns: []column{words("Group"), number("Add"), number("Size"), number("Cost"), words("For")}}
+	s := section{Title: "Nodes to add", Columns: []column{textColumn("Group"), number("Add"), number("Size"), number("Cost"), textColumn("For")}}
 	pods := map[string]int{}
 	for _, placement := range p.Placements {
 		if placement.New {
@@ -51,7 +52,7 @@ func scaleUpsSection(p *plan.Plan) section {
 	slices.SortStableFunc(ups, func(a, b plan.ScaleUp) int { return cmp.Compare(b.Add, a.Add) })
 	for _, up := range ups {
 		r := row{Cells: []string{
-			up.NodeGroup, "+" + whole(up.Add), whole(up.From) + " → " + whole(up.From+up.Add),
+			up.NodeGroup, "+" + words.Whole(up.Add), words.Whole(up.From) + " → " + words.Whole(up.From+up.Add),
 			hourly(up.HourlyCost), purpose(up, pods[up.NodeGroup]),
 		}}
 		if up.ZoneNotGuaranteed {
@@ -81,16 +82,16 @@ func (s section) withoutCostUnless(priced bool) section {
 func purpose(up plan.ScaleUp, pods int) string {
 	var parts []string
 	if pods > 0 {
-		parts = append(parts, count(pods, "pod"))
+		parts = append(parts, words.Count(pods, "pod"))
 	}
 	switch {
 	case up.ForForecast == up.Add && pods > 0:
-		parts[0] += pick(pods, " that does", " that do") + " not exist yet"
+		parts[0] += words.Pick(pods, " that does", " that do") + " not exist yet"
 	case up.ForForecast > 0:
-		parts = append(parts, count(up.ForForecast, "node")+pick(up.ForForecast, " is", " are")+" for pods that do not exist yet")
+		parts = append(parts, words.Count(up.ForForecast, "node")+words.Pick(up.ForForecast, " is", " are")+" for pods that do not exist yet")
 	}
 	if up.ForMinSize > 0 {
-		parts = append(parts, count(up.ForMinSize, "node")+" to reach the group's minimum size")
+		parts = append(parts, words.Count(up.ForMinSize, "node")+" to reach the group's minimum size")
 	}
 	return strings.Join(parts, "; ")
 }
@@ -110,18 +111,18 @@ func costNote(cost plan.Cost) string {
 }
 
 func arrivalsSection(p *plan.Plan) section {
-	s := section{Title: "Nodes on their way", Columns: []column{words("Group"), number("Nodes"), words("Since"), words("Deadline"), words("Waiting for")}}
+	s := section{Title: "Nodes on their way", Columns: []column{textColumn("Group"), number("Nodes"), textColumn("Since"), textColumn("Deadline"), textColumn("Waiting for")}}
 	for _, g := range p.NodeGroups {
 		for _, alike := range groupBy(g.Arriving, func(a plan.Arrival) string { return a.WaitingFor }) {
 			first := slices.MinFunc(alike, func(a, b plan.Arrival) int { return a.Deadline.Compare(b.Deadline) })
-			s.addRow(g.Name, whole(len(alike)), fromNow(first.Since, p.Time), fromNow(first.Deadline, p.Time), first.WaitingFor)
+			s.addRow(g.Name, words.Whole(len(alike)), fromNow(first.Since, p.Time), fromNow(first.Deadline, p.Time), first.WaitingFor)
 		}
 	}
 	return s
 }
 
 func placementsSection(placements []plan.Placement) section {
-	s := section{Title: "Pods to place", Columns: []column{words("Workload"), words("Pods"), words("Where")}}
+	s := section{Title: "Pods to place", Columns: []column{textColumn("Workload"), textColumn("Pods"), textColumn("Where")}}
 	family := func(p plan.Placement) podFamily { return familyOf(p.Pod, p.Owner) }
 	for _, kin := range largestFirst(groupBy(placements, family)) {
 		origins := each(kin, func(p plan.Placement) plan.Origin { return p.Origin })
@@ -137,9 +138,9 @@ func originCounts(origins []plan.Origin) string {
 	slices.SortStableFunc(alike, func(a, b []plan.Origin) int { return slices.Index(order, a[0]) - slices.Index(order, b[0]) })
 	return strings.Join(each(alike, func(same []plan.Origin) string {
 		if same[0] == plan.OriginMissing {
-			return whole(len(same)) + " to be created"
+			return words.Whole(len(same)) + " to be created"
 		}
-		return whole(len(same)) + " " + strings.ToLower(string(same[0]))
+		return words.Whole(len(same)) + " " + strings.ToLower(string(same[0]))
 	}), ", ")
 }
 
@@ -157,13 +158,13 @@ func destinations(placements []plan.Placement) string {
 		}
 	}
 	if present > 0 {
-		parts = append(parts, whole(present)+" on present nodes")
+		parts = append(parts, words.Whole(present)+" on present nodes")
 	}
 	if arriving > 0 {
-		parts = append(parts, whole(arriving)+" on arriving nodes")
+		parts = append(parts, words.Whole(arriving)+" on arriving nodes")
 	}
 	if len(newGroups) > 0 {
-		parts = append(parts, whole(len(newGroups))+" on new nodes of "+some(slices.Sorted(slices.Values(distinct(newGroups)))))
+		parts = append(parts, words.Whole(len(newGroups))+" on new nodes of "+some(slices.Sorted(slices.Values(distinct(newGroups)))))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func scaleDownsSection(p *plan.Plan) section {
 	s := section{
 		Title:   "Nodes to remove",
-		Columns: []column{words("Group"), number("Remove"), words("When"), number("Cost"), number("Evictions"), words("Nodes")},
+		Columns: []column{textColumn("Group"), number("Remove"), textColumn("When"), number("Cost"), number("Evictions"), textColumn("Nodes")},
 	}
 	type key struct {
 		group string
@@ -19,9 +20,9 @@ func scaleDownsSection(p *plan.Plan) section {
 		due   bool
 	}
 	for _, downs := range largestFirst(groupBy(p.ScaleDowns, func(d plan.ScaleDown) key { return key{d.NodeGroup, d.Cause, d.After <= 0} })) {
-		s.addRow(downs[0].NodeGroup, "-"+whole(len(downs)), when(downs),
+		s.addRow(downs[0].NodeGroup, "-"+words.Whole(len(downs)), when(downs),
 			"-"+hourly(sum(downs, func(d plan.ScaleDown) float64 { return d.HourlyCost })),
-			whole(sum(downs, func(d plan.ScaleDown) int { return len(d.Moves) })),
+			words.Whole(sum(downs, func(d plan.ScaleDown) int { return len(d.Moves) })),
 			string(downs[0].Cause)+": "+some(each(downs, func(d plan.ScaleDown) string { return d.Node })))
 	}
 	if len(p.ScaleDowns) > 0 && p.Cost.Priced {
@@ -32,7 +33,7 @@ func scaleDownsSection(p *plan.Plan) section {
 	}
 	if len(p.DeletionCosts) > 0 {
 		nodes := groupBy(p.DeletionCosts, func(c plan.DeletionCost) string { return c.Node })
-		s.notef("Deletion costs on %s steer the coming scale-in off %s.", count(len(p.DeletionCosts), "pod"), count(len(nodes), "node"))
+		s.notef("Deletion costs on %s steer the coming scale-in off %s.", words.Count(len(p.DeletionCosts), "pod"), words.Count(len(nodes), "node"))
 	}
 	return s.withoutCostUnless(p.Cost.Priced)
 }
@@ -57,7 +58,7 @@ func keptNodesSection(p *plan.Plan, exact bool) section {
 		if !sameReasons(nodes, reasons) {
 			head += "; for example the first"
 		}
-		s.Entries = append(s.Entries, entry{Badge: count(len(nodes), "node"), Head: head, Details: blockerDetails(nodes[0].Reasons, exact)})
+		s.Entries = append(s.Entries, entry{Badge: words.Count(len(nodes), "node"), Head: head, Details: blockerDetails(nodes[0].Reasons, exact)})
 	}
 	return s
 }
@@ -88,7 +89,7 @@ func blockerDetails(reasons []plan.Reason, exact bool) []detail {
 			details = append(details, detail{Label: string(r.Check), Text: cmp.Or(r.Message, "blocks removal"), Remedy: r.Remedy})
 		}
 		if rest := len(alike) - told; rest > 0 {
-			details[len(details)-1].Text += fmt.Sprintf(" (and %s more like it)", whole(rest))
+			details[len(details)-1].Text += fmt.Sprintf(" (and %s more like it)", words.Whole(rest))
 		}
 	}
 	return details

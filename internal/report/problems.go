@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func unplacedSection(unplaced []plan.Unplaced, exact bool) section {
@@ -17,7 +18,7 @@ func unplacedSection(unplaced []plan.Unplaced, exact bool) section {
 			head += "; for example " + pods[0].Pod
 		}
 		s.Entries = append(s.Entries, entry{
-			Badge: count(len(pods), "pod"), Tone: toneBad, Head: head, Details: reasonDetails(pods[0].Reasons),
+			Badge: words.Count(len(pods), "pod"), Tone: toneBad, Head: head, Details: reasonDetails(pods[0].Reasons),
 		})
 	}
 	return s
@@ -82,10 +83,10 @@ func rank(severity plan.Severity) int {
 func troubles(unplaced []plan.Unplaced, findings []plan.Finding, otherwise tone) ([]string, tone) {
 	var clauses []string
 	if len(unplaced) > 0 {
-		clauses, otherwise = append(clauses, count(len(unplaced), "pod")+" cannot be placed"), toneBad
+		clauses, otherwise = append(clauses, words.Count(len(unplaced), "pod")+" cannot be placed"), toneBad
 	}
 	if warnings := plan.Warnings(findings); warnings > 0 {
-		clauses = append(clauses, count(warnings, "warning"))
+		clauses = append(clauses, words.Count(warnings, "warning"))
 		if otherwise == toneGood {
 			otherwise = toneWarn
 		}

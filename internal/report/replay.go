@@ -5,11 +5,12 @@ import (
 	"math"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func describeReplay(r *plan.ReplayReport, exact bool) document {
 	answer, tone := replayAnswer(r)
-	events := section{Title: "Scripted events", Columns: []column{number("At"), words("Event")}}
+	events := section{Title: "Scripted events", Columns: []column{number("At"), textColumn("Event")}}
 	for _, e := range r.Events {
 		events.addRow(span(e.At), e.Message)
 	}
@@ -38,18 +39,18 @@ func replayAnswer(r *plan.ReplayReport) (string, tone) {
 		tone = toneGood
 	}
 	if on.UnplacedPods > 0 {
-		clauses, tone = append(clauses, count(on.UnplacedPods, "pod")+" still without a node at the end"), toneBad
+		clauses, tone = append(clauses, words.Count(on.UnplacedPods, "pod")+" still without a node at the end"), toneBad
 	}
 	wrong, tone := troubles(nil, r.Findings, tone)
 	return sentence(append(clauses, wrong...)...), tone
 }
 
 func scoresSection(r *plan.ReplayReport) section {
-	s := section{Title: "Results", Whole: true, Columns: []column{words("Measure"), number("With forecast"), number("Without"), number("Change")}}
+	s := section{Title: "Results", Whole: true, Columns: []column{textColumn("Measure"), number("With forecast"), number("Without"), number("Change")}}
 	add := func(name string, on, off float64, write func(float64) string) {
 		s.addRow(name, write(on), write(off), change(on, off))
 	}
-	counted := func(v float64) string { return whole(int64(math.Round(v))) }
+	counted := func(v float64) string { return words.Whole(int64(math.Round(v))) }
 	timed := func(v float64) string { return span(plan.Duration(v)) }
 	on, off := r.WithForecast, r.WithoutForecast
 	add("Time under capacity", float64(on.TimeUnderCapacity), float64(off.TimeUnderCapacity), timed)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/testing/golden"
+	"github.com/tandem/tandem/internal/words"
 )
 
 func TestReportsReadAsRecorded(t *testing.T) {
@@ -144,7 +145,7 @@ func TestAChartOfALongTraceKeepsItsSpike(t *testing.T) {
 
 func TestAmountsReadAsPeopleWriteThem(t *testing.T) {
 	for _, c := range [][2]string{
-		{whole(1234567), "1,234,567"}, {whole(-123), "-123"}, {whole(-1000), "-1,000"},
+		{words.Whole(1234567), "1,234,567"}, {words.Whole(-123), "-123"}, {words.Whole(-1000), "-1,000"},
 		{money(0), "$0.00"}, {money(0.0042), "$0.0042"}, {money(0.576), "$0.576"}, {money(1.5), "$1.50"}, {money(12.345), "$12.35"}, {money(1234.5), "$1,235"},
 		{span(10 * time.Minute), "10m"}, {span(time.Hour), "1h"}, {span(3610 * time.Second), "1h0m10s"}, {span(time.Duration(0)), "0s"},
 		{amount("cpu", 3720), "3.72"}, {amount("cpu", 250), "250m"}, {amount("cpu", 1751100), "1,751"}, {amount("memory", 1536<<20), "1.5Gi"}, {amount("pods", 110), "110"},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 const (
@@ -15,30 +16,6 @@ const (
 	// namesShown is how many names stand for a longer list.
 	namesShown = 3
 )
-
-type integer interface{ ~int | ~int32 | ~int64 }
-
-// whole writes 12345 as "12,345".
-func whole[N integer](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	first := len(digits) - len(strings.TrimPrefix(digits, "-"))
-	for at := len(digits) - 3; at > first; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-// count writes "1 node" or "3 nodes".
-func count[N integer](n N, noun string) string {
-	return whole(n) + " " + pick(n, noun, noun+"s")
-}
-
-func pick[N integer](n N, one, many string) string {
-	if n == 1 {
-		return one
-	}
-	return many
-}
 
 // list writes "a, b and c".
 func list[S ~string](items []S) string {
@@ -61,7 +38,7 @@ func some(names []string) string {
 	if len(names) <= namesShown+1 {
 		return list(names)
 	}
-	return fmt.Sprintf("%s and %s more", strings.Join(names[:namesShown], ", "), whole(len(names)-namesShown))
+	return fmt.Sprintf("%s and %s more", strings.Join(names[:namesShown], ", "), words.Whole(len(names)-namesShown))
 }
 
 // sentence joins clauses with semicolons, and gives them a capital and a full stop.
@@ -88,7 +65,7 @@ func percent(share float64) string { return decimal(share*100, 0) + "%" }
 func money(amount float64) string {
 	switch {
 	case amount >= 100:
-		return "$" + whole(int64(math.Round(amount)))
+		return "$" + words.Whole(int64(math.Round(amount)))
 	case amount >= 10:
 		return fmt.Sprintf("$%.2f", amount)
 	case amount > 0 && amount < 0.01:
@@ -137,11 +114,11 @@ func amount(resource string, value int64) string {
 	case resource == "cpu" && value < 100_000:
 		return decimal(float64(value)/1000, 2)
 	case resource == "cpu":
-		return whole((value + 500) / 1000)
+		return words.Whole((value + 500) / 1000)
 	case resource == "memory", resource == "ephemeral-storage", strings.HasPrefix(resource, "hugepages-"):
 		return byteSize(value)
 	}
-	return whole(value)
+	return words.Whole(value)
 }
 
 func byteSize(value int64) string {

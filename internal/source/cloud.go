@@ -15,8 +15,8 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/trim"
-	"github.com/tandem/tandem/internal/source/validate"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/source/kinds"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -79,7 +79,7 @@ func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
 }
 
 func (c *cloud) warn(state *cluster.State, message string) {
-	state.Warnings = append(state.Warnings, cluster.Warning{Object: "cloud provider " + c.Provider.Name(), Message: message, Unavailable: true})
+	state.Findings = append(state.Findings, plan.Unavailable("cloud provider "+c.Provider.Name(), message))
 }
 
 func failed(err error) bool { return err != nil && !errors.Is(err, cloudprovider.ErrNotImplemented) }
@@ -112,7 +112,7 @@ func (c *cloud) readGroup(ctx context.Context, group cloudprovider.NodeGroup, me
 	seen := nodegroups.Observation{ID: group.Id(), MinSize: group.MinSize(), MaxSize: group.MaxSize(), Members: members}
 	_, seen.CanForceDelete = group.(cloudprovider.ForceDeleter)
 	err := cmp.Or(readMachines(ctx, group, &seen), c.readSettings(ctx, group, &seen))
-	if fault := validate.Observation(seen); fault != nil {
+	if fault := kinds.ValidateGroup(seen); fault != nil {
 		seen.TargetSize, seen.HourlyPrice, seen.Template, err = len(members), nil, nil, cmp.Or(err, fault)
 	}
 	if err != nil {
@@ -176,11 +176,11 @@ func trimTemplate(template *cloudprovider.Template) *cloudprovider.Template {
 	}
 	trimmed := *template
 	trimmed.Node, trimmed.StaticPods = template.Node.DeepCopy(), nil
-	trim.Object(trimmed.Node)
-	trimmed.Node.Annotations = trim.Annotations(trimmed.Node.Annotations)
+	kinds.Trim(trimmed.Node)
+	trimmed.Node.Annotations = kinds.Annotations(trimmed.Node.Annotations)
 	for _, pod := range template.StaticPods {
 		pod = pod.DeepCopy()
-		trim.Object(pod)
+		kinds.Trim(pod)
 		trimmed.StaticPods = append(trimmed.StaticPods, pod)
 	}
 	return &trimmed

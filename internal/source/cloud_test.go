@@ -113,10 +113,10 @@ func TestAnEmptyReplyIsNotTakenForNoGroups(t *testing.T) {
 	p.groups = nil
 	state := observe()
 	equal(t, "the group is frozen", "the provider has stopped listing it", state.NodeGroups[0].ReadError)
-	equal(t, "warning", "cloud provider test", state.Warnings[0].Object)
+	equal(t, "warning", "cloud provider test", state.Findings[0].Object)
 	clock.SetTime(clock.Now().Add(time.Hour))
 	state = observe()
-	equal(t, "groups and warnings an hour later", []int{0, 1}, []int{len(state.NodeGroups), len(state.Warnings)})
+	equal(t, "groups and warnings an hour later", []int{0, 1}, []int{len(state.NodeGroups), len(state.Findings)})
 }
 
 func TestANodeThatTheProviderCannotPlaceIsFoundAmongTheInstances(t *testing.T) {
@@ -124,7 +124,7 @@ func TestANodeThatTheProviderCannotPlaceIsFoundAmongTheInstances(t *testing.T) {
 	p.mappingErr = errors.New("timeout")
 	state := observer(t, source.Options{Provider: p})()
 	equal(t, "members", []string{"host"}, state.NodeGroups[0].Members)
-	equal(t, "warnings", 1, len(state.Warnings))
+	equal(t, "warnings", 1, len(state.Findings))
 }
 
 func TestAProviderThatCannotBeReadIsAnError(t *testing.T) {

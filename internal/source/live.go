@@ -13,7 +13,6 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/mirror"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 // Clients reach one cluster.
 type Clients struct {
 	Kube kubernetes.Interface
-	// Dynamic reads VPAs and WorkloadAutoscalers. If nil, there are none.
+	// Dynamic reads custom resources. If nil, there are none.
 	Dynamic dynamic.Interface
 	// Metrics reads the metrics APIs. If nil, autoscalers are judged by their status.
 	Metrics *metrics.Client
@@ -56,15 +55,11 @@ func Connect(config *rest.Config) (*Clients, error) {
 	return &clients, nil
 }
 
-func (c *Clients) mirror(options Options) *mirror.Mirror {
-	return mirror.New(mirror.Config{Kube: c.Kube, Dynamic: c.Dynamic, Namespace: options.Namespace})
-}
-
 // Live keeps a trimmed copy of a cluster. Its objects lack what planning does
 // not read, so they must never be written back. It is safe for concurrent use.
 type Live struct {
 	options Options
-	objects *mirror.Mirror
+	objects *mirror
 	cloud   *cloud
 
 	// polling keeps the poller from being used while it closes.
@@ -76,7 +71,7 @@ type Live struct {
 // NewLive contacts nothing until Start.
 func NewLive(clients *Clients, options Options) *Live {
 	options = options.withDefaults()
-	live := &Live{options: options, objects: clients.mirror(options), cloud: newCloud(options)}
+	live := &Live{options: options, objects: newMirror(clients, options), cloud: newCloud(options)}
 	if clients.Metrics != nil {
 		live.poller = metrics.NewPoller(clients.Metrics, options.HPA, loopPatience)
 	}
@@ -127,7 +122,7 @@ func (l *Live) State(ctx context.Context) (*cluster.State, error) {
 	}
 	l.poll(ctx, state)
 	state.Now = l.options.Clock.Now().UTC()
-	sortWarnings(state)
+	sortFindings(state)
 	return state, nil
 }
 

@@ -25,9 +25,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tandem/tandem/internal/source"
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
-// fakeCluster refuses to list the resources in refusals.
+// fakeCluster refuses to list the resources and API versions in refusals.
 type fakeCluster struct {
 	*source.Clients
 	t        *testing.T
@@ -47,14 +48,19 @@ func newCluster(t *testing.T, manifests ...string) *fakeCluster {
 		custom = append(custom, &object)
 	}
 	kube := fake.NewClientset(builtIn...)
-	dynamic := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{
-		{Group: "autoscaling.k8s.io", Version: "v1", Resource: "verticalpodautoscalers"}:    "VerticalPodAutoscalerList",
-		{Group: "tandem.autoscaling", Version: "v1alpha1", Resource: "workloadautoscalers"}: "WorkloadAutoscalerList",
-	}, custom...)
+	lists := map[schema.GroupVersionResource]string{}
+	for _, kind := range kinds.All() {
+		for _, version := range kind.Versions {
+			lists[kind.ResourceAt(version)] = kind.Name + "List"
+		}
+	}
+	dynamic := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, custom...)
 	c := &fakeCluster{Clients: &source.Clients{Kube: kube, Dynamic: dynamic}, t: t, log: ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true), ktesting.Verbosity(0)))}
 	refuse := func(action clienttesting.Action) (bool, runtime.Object, error) {
-		if err, refused := c.refusals.Load(action.GetResource().Resource); refused {
-			return true, nil, err.(error)
+		for _, key := range []string{action.GetResource().Resource, action.GetResource().GroupVersion().String()} {
+			if err, refused := c.refusals.Load(key); refused {
+				return true, nil, err.(error)
+			}
 		}
 		return false, nil, nil
 	}
@@ -154,7 +160,7 @@ func TestMissingOptionalAPIsAreLoggedOnceAndPickedUpLater(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		state, err := live.State(t.Context())
 		must(t, err)
-		equal(t, "objects and warnings", 0, len(state.Deployments)+len(state.VerticalPodAutoscalers)+len(state.Warnings))
+		equal(t, "objects and warnings", 0, len(state.Deployments)+len(state.VerticalPodAutoscalers)+len(state.Findings))
 		if log := c.logged(); strings.Count(log, "\n") != 2 || !strings.Contains(log, "ordering nodes ahead of replicas") {
 			t.Errorf("want one line on rights and one on APIs, got\n%s", log)
 		}
@@ -163,6 +169,12 @@ func TestMissingOptionalAPIsAreLoggedOnceAndPickedUpLater(t *testing.T) {
 		state = live.Cached()
 		equal(t, "objects", 2, len(state.Deployments)+len(state.VerticalPodAutoscalers))
 	})
+}
+
+func TestACustomResourceIsReadInTheVersionThatIsServed(t *testing.T) {
+	c := newCluster(t, strings.Replace(vpa("v", "1"), "/v1,", "/v1beta2,", 1))
+	c.refusals.Store("autoscaling.k8s.io/v1", apierrors.NewNotFound(schema.GroupResource{}, ""))
+	equal(t, "VPAs", []string{"v"}, names(load(t, source.Request{Cluster: c.Clients}).VerticalPodAutoscalers))
 }
 
 func TestARequiredKindThatCannotBeReadIsAnError(t *testing.T) {
@@ -206,7 +218,7 @@ func TestAMalformedLiveObjectCostsOnlyAWarning(t *testing.T) {
 	equal(t, "VPAs", []string{"good"}, names(state.VerticalPodAutoscalers))
 	equal(t, "a running pod still holds its node", []string{"running"}, names(state.Pods))
 	var warned []string
-	for _, warning := range state.Warnings {
+	for _, warning := range state.Findings {
 		warned = append(warned, warning.Object)
 	}
 	equal(t, "warnings", []string{"Deployment shop/web", "Pod default/running", "Pod default/waiting", "VerticalPodAutoscaler shop/garbled", "VerticalPodAutoscaler shop/slow"}, warned)

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source"
 )
 
@@ -30,13 +30,13 @@ func TestHandWrittenObjectsGetWhatAClusterWouldGiveThem(t *testing.T) {
 
 func TestAPodOnAnAbsentNodeIsAWarning(t *testing.T) {
 	state := load(t, stdin(node("here", ""), pod("a", "nodeName: here"), pod("b", "nodeName: gone"), pod("c", "nodeName: gone")))
-	equal(t, "warnings", []cluster.Warning{{Object: "Pod default/b", Message: "is on the node gone, which the input lacks, so it takes no room (pods like it: 2)"}}, state.Warnings)
+	equal(t, "warnings", []plan.Finding{plan.Malformed("Pod default/b", "is on the node gone, which the input lacks, so it takes no room (pods like it: 2)")}, state.Findings)
 }
 
 func TestAMisindentedTemplateIsAWarning(t *testing.T) {
 	state := load(t, stdin(webWith("containers:", "container:")))
-	if len(state.Warnings) != 1 || !strings.Contains(state.Warnings[0].Message, "has no containers") {
-		t.Errorf("warnings: %v", state.Warnings)
+	if len(state.Findings) != 1 || !strings.Contains(state.Findings[0].Message, "has no containers") {
+		t.Errorf("warnings: %v", state.Findings)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source"
 )
 
@@ -103,4 +104,10 @@ func TestANewerOrDamagedSnapshotIsRefused(t *testing.T) {
 		_, err := source.Load(t.Context(), stdin(text))
 		failsWith(t, err, want)
 	}
+}
+
+func TestASnapshotsWarningsWithoutACodeBecomeFindings(t *testing.T) {
+	state := load(t, stdin(`{apiVersion: tandem.autoscaling/v1alpha1, kind: Snapshot, version: 1,
+  warnings: [{object: Pod a/b, message: bad}, {object: cloud, message: down, unavailable: true}]}`))
+	equal(t, "findings", []plan.Finding{plan.Malformed("Pod a/b", "bad"), plan.Unavailable("cloud", "down")}, state.Findings)
 }

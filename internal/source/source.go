@@ -16,9 +16,9 @@ import (
 	"github.com/tandem/tandem/cloudprovider/declared"
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/files"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/snapshot"
 )
 
 // dryRunPatience is how long a dry run waits for the metrics APIs.
@@ -93,7 +93,7 @@ func Load(ctx context.Context, request Request) (*Input, error) {
 	}
 	request.readMetrics(ctx, content)
 	state.Now = request.now(content)
-	sortWarnings(state)
+	sortFindings(state)
 	if err := request.WhatIf.apply(state); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (r Request) readObjects(ctx context.Context) (*files.Content, error) {
 	if r.Cluster == nil {
 		return files.Read(ctx, read)
 	}
-	objects := r.Cluster.mirror(r.Options)
+	objects := newMirror(r.Cluster, r.Options)
 	if err := objects.ListOnce(ctx); err != nil {
 		return nil, err
 	}
@@ -153,11 +153,11 @@ func (r Request) now(content *files.Content) time.Time {
 	return time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 }
 
-func sortWarnings(state *cluster.State) {
-	slices.SortFunc(state.Warnings, func(a, b cluster.Warning) int {
+func sortFindings(state *cluster.State) {
+	slices.SortFunc(state.Findings, func(a, b plan.Finding) int {
 		return cmp.Or(strings.Compare(a.Object, b.Object), strings.Compare(a.Message, b.Message))
 	})
-	state.Warnings = slices.Compact(state.Warnings)
+	state.Findings = slices.Compact(state.Findings)
 }
 
 // ReadNodeGroups returns the NodeGroup objects of a file or folder, validated and sorted by name.
@@ -175,5 +175,5 @@ func ReadNodeGroups(ctx context.Context, path string) ([]*declared.NodeGroup, er
 
 // WriteSnapshot writes an input from Load as one file that Load reads back.
 func WriteSnapshot(out io.Writer, input *Input) error {
-	return snapshot.Write(out, input.State, input.Memory)
+	return files.WriteSnapshot(out, input.State, input.Memory)
 }

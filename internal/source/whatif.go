@@ -11,7 +11,7 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
 // WhatIf lists edits to make to the input before planning.
@@ -73,7 +73,7 @@ func ParseMetricEdit(text string) (MetricEdit, error) {
 	}
 	value, edit.Percent = strings.CutSuffix(value, "%")
 	var err error
-	switch edit.Value, err = document.ParseQuantity(value); {
+	switch edit.Value, err = kinds.ParseQuantity(value); {
 	case err != nil:
 		return edit, err
 	case edit.Value.Sign() < 0:
@@ -150,5 +150,5 @@ func someOf(choices []string) string {
 	case len(choices) > shown:
 		return fmt.Sprintf("%s and %d more", someOf(choices[:shown]), len(choices)-shown)
 	}
-	return document.Printable(strings.Join(choices, ", "))
+	return kinds.Printable(strings.Join(choices, ", "))
 }

@@ -15,7 +15,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/validate"
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
 // ReplicaEdit sets a workload's replicas. Kind and Namespace may be empty if the name is unambiguous.
@@ -39,8 +39,8 @@ func ParseReplicaEdit(text string) (ReplicaEdit, error) {
 		edit.Namespace = parts[0]
 	}
 	count, err := strconv.ParseInt(value, 10, 32)
-	if err != nil || count < 0 || count > validate.MaxReplicas {
-		return edit, fmt.Errorf("%q is not a count between 0 and %d", value, validate.MaxReplicas)
+	if err != nil || count < 0 || count > kinds.MaxReplicas {
+		return edit, fmt.Errorf("%q is not a count between 0 and %d", value, kinds.MaxReplicas)
 	}
 	edit.Replicas = int32(count)
 	return edit, nil

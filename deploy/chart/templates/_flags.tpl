@@ -32,6 +32,11 @@
 {{- $value }}
 {{- end }}
 
+{{/* Not empty if the user turned a boolean flag on. Takes (list ROOT NAME). */}}
+{{- define "tandem.on" -}}
+{{- if has (include "tandem.flag" (append . "false") | lower) (list "true" "t" "1") }}true{{ end }}
+{{- end }}
+
 {{/* The home of the Lease and the ConfigMaps. */}}
 {{- define "tandem.home" -}}
 {{- $home := .Release.Namespace }}

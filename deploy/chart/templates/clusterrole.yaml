@@ -84,11 +84,6 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-{{- if eq (include "tandem.flag" (list . "set-pod-deletion-cost" "false")) "true" }}
-- apiGroups: [""]
-  resources: [pods]
-  verbs: [patch]
-{{- end }}
 {{- end }}
 {{- if and (eq .Values.cloudProvider "kwok") $acts }}
 # The kwok provider makes its own nodes.
@@ -114,6 +109,11 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [machines]
   verbs: [update]
+{{- end }}
+{{- end }}
+{{- range $path, $_ := .Files.Glob "rules/*.yaml" }}
+{{- with tpl ($.Files.Get $path) $ | trim }}
+{{ . }}
 {{- end }}
 {{- end }}
 {{- with .Values.rbac.additionalRules }}

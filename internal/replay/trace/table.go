@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 const noColumn = -1
@@ -36,7 +39,7 @@ func readTable(r io.Reader, timeColumn string) (*table, error) {
 	}
 	typical, found := typicalRow(rows)
 	if !found {
-		return nil, errors.New("no row holds a time; a trace is a CSV of time and value, or of one event a row")
+		return nil, cmp.Or(checkDecoded(rows), errors.New("no row holds a time; a trace is a CSV of time and value, or of one event a row"))
 	}
 	t := &table{separator: separator, clockColumn: noColumn}
 	t.split(rows, typical)
@@ -47,7 +50,7 @@ func readTable(r io.Reader, timeColumn string) (*table, error) {
 	if len(t.rows) == 0 {
 		return nil, errors.New("the trace has no rows of data")
 	}
-	return t, t.checkWidths()
+	return t, cmp.Or(checkDecoded(t.rows), t.checkWidths())
 }
 
 // typicalRow is one from the middle, clear of titles and totals.
@@ -186,6 +189,9 @@ func (t *table) column(name, flag string) (int, error) {
 	}
 	if number, err := strconv.Atoi(name); err == nil && number >= 1 && slices.ContainsFunc(t.rows, func(r row) bool { return number <= len(r.cells) }) {
 		return number - 1, nil
+	}
+	if slices.ContainsFunc(t.header.cells, words.Damaged) {
+		return 0, fmt.Errorf("%s is %q, and part of the header %w", flag, name, words.ErrNotUTF8)
 	}
 	return 0, fmt.Errorf("%s is %q, which is neither a column's number nor in the header %q", flag, name, t.header.excerpt())
 }

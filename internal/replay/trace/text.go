@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -10,12 +9,10 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 const (
@@ -95,7 +92,6 @@ func clean(cell string) string {
 	return strings.Trim(strings.TrimPrefix(cell, "="), `"'`)
 }
 
-// readText decodes UTF-8, UTF-16 or Windows-1252, with any line ends.
 func readText(r io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	switch {
@@ -103,23 +99,22 @@ func readText(r io.Reader) (string, error) {
 		return "", err
 	case len(data) > maxBytes:
 		return "", fmt.Errorf("the file is over the limit of %d MiB", maxBytes>>20)
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		return "", errors.New("this is a workbook or an archive; save or unpack it as CSV")
 	}
-	assumed := xunicode.UTF8
-	switch {
-	case len(data) > 1 && data[1] == 0:
-		assumed = xunicode.UTF16(xunicode.LittleEndian, xunicode.IgnoreBOM)
-	case len(data) > 1 && data[0] == 0:
-		assumed = xunicode.UTF16(xunicode.BigEndian, xunicode.IgnoreBOM)
-	case !utf8.Valid(data):
-		assumed = charmap.Windows1252
-	}
-	if data, _, err = transform.Bytes(xunicode.BOMOverride(assumed.NewDecoder()), data); err != nil {
-		return "", fmt.Errorf("the file is not text: %w", err)
+	if data, err = words.Decode(data); err != nil {
+		return "", fmt.Errorf("the file %w", err)
 	}
 	// Compatibility forms turn no-break spaces and wide digits into plain ones.
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u2212", "-").Replace(norm.NFKC.String(string(data))), nil
+	return strings.ReplaceAll(norm.NFKC.String(string(data)), "\u2212", "-"), nil
+}
+
+// checkDecoded refuses a time or a number that lost a byte in decoding, such as a no-break space between thousands.
+func checkDecoded(rows []row) error {
+	for _, r := range rows {
+		if slices.ContainsFunc(r.cells, func(cell string) bool { return words.Damaged(cell) && hasDigit(cell) }) {
+			return fmt.Errorf("line %d %w", r.line, words.ErrNotUTF8)
+		}
+	}
+	return nil
 }
 
 // separatorOf tries the comma last, since it may be a decimal mark. A space

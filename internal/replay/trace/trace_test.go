@@ -64,6 +64,14 @@ func TestSpellingsGiveTheSameTrace(t *testing.T) {
 	}
 }
 
+func TestBytesThatMatterAndAreNotUTF8AreRefused(t *testing.T) {
+	for _, saved := range []string{"time;load\n0;10\n60;1\xa0234\n120;20\n", "time;load;id\n0;1\xa0000;1\n60;2\xa0000;2\n", "0\x00,\x001\x00", "PK\x03\x04\x14\x00"} {
+		if _, err := Read(strings.NewReader(saved), DefaultOptions()); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {
+			t.Errorf("%q: %v", saved, err)
+		}
+	}
+}
+
 const requestLog = `TIMESTAMP,In,Out
 2023-11-16 18:00:00.25,100,1
 2023-11-16 18:00:01.50,200,1
@@ -122,19 +130,19 @@ func TestAmbiguityNamesTheOptionThatSettlesIt(t *testing.T) {
 
 func TestBadTracesNameTheCause(t *testing.T) {
 	for text, message := range map[string]string{
-		"":                                  "no row holds a time",
-		"time,load\n":                       "no row holds a time",
-		"PK\x03\x04":                        "workbook",
-		"time,load\n0,1\n":                  "two different times",
-		"time,load\n0,1\n60,lots\n120,2\n":  `line 3: "lots" in column "load" is not a number`,
-		"time,load\n0,1\n60,-2\n":           `line 3: the load "-2" is negative`,
-		"time,load\n0,1,5\n60,2,5\n":        "line 2 has 3 columns where 2 are expected",
-		"time,load\n0,1\n60,2\n60,3\n":      "lines 3 and 4 give different loads",
-		"time,load\n0,5 ms\n60,2 s\n":       `mixes the units "ms" and "s"`,
-		"time,load\n0,1\n9999999,2\n":       "over 31 days apart",
-		"time,load\n15:46.7,1\n15:47.7,2\n": "has lost its date and hour",
-		"time,load\n12:00,1\nnoon,2\n12:02,3\n12:03,4\n":             `line 3: "noon"`,
-		"time,load\n0,1\n60,\"2\n120,3\n180,4\n":                     "line 3 opens a quote",
+		"":                                               "no row holds a time",
+		"time,load\n":                                    "no row holds a time",
+		"PK\x03\x04\x14\x00":                             "workbook",
+		"time,load\n0,1\n":                               "two different times",
+		"time,load\n0,1\n60,lots\n120,2\n":               `line 3: "lots" in column "load" is not a number`,
+		"time,load\n0,1\n60,-2\n":                        `line 3: the load "-2" is negative`,
+		"time,load\n0,1,5\n60,2,5\n":                     "line 2 has 3 columns where 2 are expected",
+		"time,load\n0,1\n60,2\n60,3\n":                   "lines 3 and 4 give different loads",
+		"time,load\n0,5 ms\n60,2 s\n":                    `mixes the units "ms" and "s"`,
+		"time,load\n0,1\n9999999,2\n":                    "over 31 days apart",
+		"time,load\n15:46.7,1\n15:47.7,2\n":              "has lost its date and hour",
+		"time,load\n12:00,1\nnoon,2\n12:02,3\n12:03,4\n": `line 3: "noon"`,
+		"time,load\n0,1\n60,\"2\n120,3\n180,4\n":         "line 3 opens a quote",
 		"time,load\n2024-03-31 01:00 CET,1\n2024-03-31 03:00 CEST,2": "the time zone changes",
 	} {
 		if _, err := Read(strings.NewReader(text), DefaultOptions()); err == nil || !strings.Contains(err.Error(), message) {

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
 // isBudgetWithoutStatus tells an absent status from one that allows nothing.
-func (d *decoder) isBudgetWithoutStatus(object metav1.Object, source document.Object) bool {
+func (d *decoder) isBudgetWithoutStatus(object metav1.Object, source kinds.Document) bool {
 	if _, ok := object.(*policyv1.PodDisruptionBudget); !ok {
 		return false
 	}
@@ -24,7 +24,7 @@ func (d *decoder) isBudgetWithoutStatus(object metav1.Object, source document.Ob
 			DisruptionsAllowed *int32 `json:"disruptionsAllowed"`
 		} `json:"status"`
 	}
-	return d.codec.Decode(source, &given, document.IgnoreUnknownFields) == nil && given.Status.DisruptionsAllowed == nil
+	return d.codec.Decode(source, &given, kinds.IgnoreUnknownFields) == nil && given.Status.DisruptionsAllowed == nil
 }
 
 // completeBudget works out a valid budget's status from the sorted pods, as the disruption controller would.

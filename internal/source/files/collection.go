@@ -12,8 +12,8 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/kinds"
-	"github.com/tandem/tandem/internal/source/snapshot"
 )
 
 // collection gathers the items of all files.
@@ -35,7 +35,7 @@ type key struct{ kind, namespace, name string }
 
 func (it *item) key() key { return key{it.kind.Name, it.object.GetNamespace(), it.object.GetName()} }
 
-func (c *collection) add(items []item, header *snapshot.Header) {
+func (c *collection) add(items []item, header *Header) {
 	if header != nil {
 		c.rest.Snapshot, c.rest.Newest = header, later(c.rest.Newest, metav1.NewTime(header.Time))
 		c.rest.SnapshotAutoscalers = nil
@@ -75,7 +75,7 @@ func (c *collection) content(live *cluster.State) *Content {
 	content, all := c.rest, kinds.All()
 	content.State = &cluster.State{}
 	if live != nil {
-		content.State.ExpanderPriorities, content.State.Warnings = live.ExpanderPriorities, live.Warnings
+		content.State.ExpanderPriorities, content.State.Findings = live.ExpanderPriorities, live.Findings
 		c.underlay(all, live)
 	}
 	c.underlayNamespaces(all)
@@ -103,7 +103,7 @@ func (c *collection) content(live *cluster.State) *Content {
 func (c *Content) note(it *item) {
 	c.Newest = later(c.Newest, metav1.NewTime(it.observed))
 	if it.warning != "" {
-		c.State.Warnings = append(c.State.Warnings, cluster.Warning{Object: it.kind.Describe(it.object), Message: it.warning})
+		c.State.Findings = append(c.State.Findings, plan.Malformed(it.kind.Describe(it.object), it.warning))
 	}
 	if it.needsStatus {
 		completeBudget(it.object, c.State.Pods)
@@ -123,10 +123,8 @@ func warnOfAbsentNodes(state *cluster.State) {
 		}
 	}
 	if len(astray) > 0 {
-		state.Warnings = append(state.Warnings, cluster.Warning{
-			Object:  "Pod " + astray[0].Namespace + "/" + astray[0].Name,
-			Message: fmt.Sprintf("is on the node %s, which the input lacks, so it takes no room (pods like it: %d)", astray[0].Spec.NodeName, len(astray)),
-		})
+		state.Findings = append(state.Findings, plan.Malformed("Pod "+astray[0].Namespace+"/"+astray[0].Name,
+			fmt.Sprintf("is on the node %s, which the input lacks, so it takes no room (pods like it: %d)", astray[0].Spec.NodeName, len(astray))))
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
-	"github.com/tandem/tandem/internal/source/document"
 	"github.com/tandem/tandem/internal/source/kinds"
 )
 
@@ -25,7 +24,7 @@ import (
 const kubeletPodLimit = 110
 
 // identify gives an object its namespace and, if it only has a prefix, its name.
-func identify(kind *kinds.Kind, object metav1.Object, source document.Object) error {
+func identify(kind *kinds.Kind, object metav1.Object, source kinds.Document) error {
 	switch {
 	case !kind.Namespaced:
 		object.SetNamespace("")

@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,10 +14,9 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider/declared"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/document"
 	"github.com/tandem/tandem/internal/source/kinds"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/snapshot"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // item is one decoded object. At most one of object, group and metrics is set.
@@ -41,7 +41,7 @@ type item struct {
 // origin is the file that an object is in.
 type origin struct {
 	file     string
-	snapshot *snapshot.Header
+	snapshot *Header
 }
 
 type decoder struct {
@@ -63,23 +63,26 @@ func newDecoder(live *cluster.State) *decoder {
 }
 
 // decode returns an empty item for a kind that does not matter.
-func (d *decoder) decode(source document.Object, from origin) (item, error) {
+func (d *decoder) decode(source kinds.Document, from origin) (item, error) {
 	decoded, err := d.decodeKind(source, from)
 	if err == nil {
 		return decoded, nil
 	}
 	line := source.Line
-	if located, ok := errors.AsType[*document.Error](err); ok {
+	if located, ok := errors.AsType[*kinds.LineError](err); ok {
 		line, err = located.Line, located.Cause
 	} else if path := faultyField(err); path != "" {
 		line = source.LineOf(path)
 	}
+	if words.Damaged(err.Error()) && !errors.Is(err, words.ErrNotUTF8) {
+		err = fmt.Errorf("%w; part of the file %w", err, words.ErrNotUTF8)
+	}
 	return item{}, fmt.Errorf("%s: %w", place(source, from, line), err)
 }
 
-func place(source document.Object, from origin, line int) string {
+func place(source kinds.Document, from origin, line int) string {
 	at := fmt.Sprintf("%s: line %d", from.file, line)
-	if object := strings.TrimSpace(document.Printable(source.Kind) + " " + source.Name()); object != "" {
+	if object := strings.TrimSpace(kinds.Printable(source.Kind) + " " + source.Name()); object != "" {
 		at += ": " + object
 	}
 	return at
@@ -96,12 +99,12 @@ func faultyField(err error) string {
 	return ""
 }
 
-func (d *decoder) decodeKind(source document.Object, from origin) (item, error) {
+func (d *decoder) decodeKind(source kinds.Document, from origin) (item, error) {
 	kind := d.kinds[strings.ToLower(source.Kind)]
 	group, _, _ := strings.Cut(source.APIVersion, "/")
 	switch {
 	case source.JSON[0] != '{':
-		return item{}, fmt.Errorf("expected a Kubernetes object, but found %.60s", document.Printable(strings.Trim(string(source.JSON), `"`)))
+		return item{}, fmt.Errorf("expected a Kubernetes object, but found %.60s", kinds.Printable(strings.Trim(string(source.JSON), `"`)))
 	case source.Kind == "":
 		return item{}, errors.New("the object has no kind")
 	case kind != nil && kind.Name == source.Kind && slices.Contains(kind.Versions, source.APIVersion):
@@ -110,7 +113,7 @@ func (d *decoder) decodeKind(source document.Object, from origin) (item, error) 
 		return d.decodeMetrics(source)
 	case source.APIVersion == declared.APIVersion && source.Kind == declared.Kind:
 		return d.decodeGroup(source, from)
-	case snapshot.IsHeader(source), source.APIVersion == declared.APIVersion && isReport(source.Kind):
+	case isHeader(source), source.APIVersion == declared.APIVersion && isReport(source.Kind):
 		return item{}, nil
 	case kind != nil && !isForeign(group, kind.Versions[0]):
 		return item{}, wrongType(source, kind.Versions[0], kind.Name)
@@ -133,7 +136,7 @@ func isForeign(group, knownVersion string) bool {
 	return strings.Contains(group, ".") && !strings.HasPrefix(knownVersion, group+"/") && !strings.Contains(group, "tandem")
 }
 
-func wrongType(source document.Object, apiVersion, kind string) error {
+func wrongType(source kinds.Document, apiVersion, kind string) error {
 	switch {
 	case source.Kind != kind:
 		return fmt.Errorf("the kind is spelt %s", kind)
@@ -143,7 +146,7 @@ func wrongType(source document.Object, apiVersion, kind string) error {
 	return fmt.Errorf("apiVersion %q is not a version of this kind that Tandem reads; it should be %s", source.APIVersion, apiVersion)
 }
 
-func (d *decoder) decodeObject(kind *kinds.Kind, source document.Object, from origin) (item, error) {
+func (d *decoder) decodeObject(kind *kinds.Kind, source kinds.Document, from origin) (item, error) {
 	if kind.Name == "ConfigMap" && !strings.HasSuffix(source.Name(), kinds.PriorityConfigMap) {
 		return item{}, nil
 	}
@@ -156,6 +159,9 @@ func (d *decoder) decodeObject(kind *kinds.Kind, source document.Object, from or
 		return item{}, err
 	}
 	if from.snapshot == nil {
+		if err := checkDecoded(object); err != nil {
+			return item{}, err
+		}
 		decoded.handWritten, decoded.observed = object.GetResourceVersion() == "", newestTime(object)
 		decoded.needsStatus = decoded.handWritten && d.isBudgetWithoutStatus(object, source)
 		d.base.layOver(kind, object)
@@ -164,15 +170,27 @@ func (d *decoder) decodeObject(kind *kinds.Kind, source document.Object, from or
 		decoded.warning = complete(object)
 	}
 	// A snapshot may hold a faulty object that the live cluster was planned with.
-	if err := d.codec.Prepare(kind, object); err != nil && !from.snapshot.Warns(kind.Describe(object)) {
+	if err := d.codec.Prepare(kind, object); err != nil && !from.snapshot.warns(kind.Describe(object)) {
 		return item{}, err
 	}
 	return decoded, nil
 }
 
-func (d *decoder) decodeGroup(source document.Object, from origin) (item, error) {
+// checkDecoded refuses names and labels that lost a byte in decoding, since two of them could then pass for one.
+func checkDecoded(object metav1.Object) error {
+	names := slices.AppendSeq([]string{object.GetName(), object.GetNamespace()}, maps.Values(object.GetLabels()))
+	if slices.ContainsFunc(names, words.Damaged) {
+		return fmt.Errorf("its name or a label %w", words.ErrNotUTF8)
+	}
+	return nil
+}
+
+func (d *decoder) decodeGroup(source kinds.Document, from origin) (item, error) {
 	var group declared.NodeGroup
-	if err := d.codec.Decode(source, &group, document.RejectUnknownFields); err != nil {
+	if err := d.codec.Decode(source, &group, kinds.RejectUnknownFields); err != nil {
+		return item{}, err
+	}
+	if err := checkDecoded(&group.ObjectMeta); err != nil {
 		return item{}, err
 	}
 	var given struct {
@@ -180,7 +198,7 @@ func (d *decoder) decodeGroup(source document.Object, from origin) (item, error)
 			MaxSize *int `json:"maxSize"`
 		} `json:"spec"`
 	}
-	if err := d.codec.Decode(source, &given, document.IgnoreUnknownFields); err != nil {
+	if err := d.codec.Decode(source, &given, kinds.IgnoreUnknownFields); err != nil {
 		return item{}, err
 	}
 	if given.Spec.MaxSize == nil {

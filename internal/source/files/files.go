@@ -13,9 +13,9 @@ import (
 	"github.com/tandem/tandem/cloudprovider/declared"
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/source/kinds"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/snapshot"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // Request names the files to read.
@@ -38,7 +38,7 @@ type Content struct {
 	Groups  []Group
 	Metrics metrics.Objects
 	// Snapshot is the last snapshot's header, or nil.
-	Snapshot *snapshot.Header
+	Snapshot *Header
 	// SnapshotAutoscalers are that snapshot's, whether or not later files replace them.
 	SnapshotAutoscalers []*hpa.Autoscaler
 	// Newest is the latest observation in the files, and zero if there is none.
@@ -66,7 +66,7 @@ func Read(ctx context.Context, request Request) (*Content, error) {
 	}
 	var empty []string
 	for _, f := range files {
-		if err := r.read(ctx, f); errors.Is(err, document.ErrEmpty) {
+		if err := r.read(ctx, f); errors.Is(err, errEmpty) {
 			empty = append(empty, f.name())
 		} else if err != nil {
 			return nil, err
@@ -92,16 +92,19 @@ func (r *reader) read(ctx context.Context, f file) error {
 		return pathError(f.path, err)
 	}
 	r.progress.start(f, len(data))
-	sources, err := document.Split(ctx, data, isMetricList, r.progress.advance)
+	if data, err = words.Decode(data); err != nil {
+		return pathError(f.path, err)
+	}
+	sources, err := split(ctx, data, isMetricList, r.progress.advance)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.name(), err)
 	}
-	header, err := snapshot.Find(r.decoder.codec.Decoder, sources)
+	header, err := findHeader(r.decoder.codec.Decoder, sources)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.name(), err)
 	}
 	from := origin{file: f.name(), snapshot: header}
-	items, err := document.Map(ctx, sources, func(source document.Object) (item, error) {
+	items, err := mapParallel(ctx, sources, func(source kinds.Document) (item, error) {
 		defer r.progress.advance(len(source.JSON))
 		return r.decoder.decode(source, from)
 	})

@@ -7,9 +7,8 @@ import (
 	externalv1beta1 "k8s.io/metrics/pkg/apis/external_metrics/v1beta1"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/source/kinds"
 	"github.com/tandem/tandem/internal/source/metrics"
-	"github.com/tandem/tandem/internal/source/validate"
 )
 
 const (
@@ -21,11 +20,11 @@ const (
 // isMetricList marks lists whose items are values, not objects with names.
 func isMetricList(kind string) bool { return kind == customListKind || kind == externalListKind }
 
-func isMetric(source document.Object) bool {
+func isMetric(source kinds.Document) bool {
 	return source.Kind == podMetricsKind || isMetricList(source.Kind)
 }
 
-func (d *decoder) decodeMetrics(source document.Object) (item, error) {
+func (d *decoder) decodeMetrics(source kinds.Document) (item, error) {
 	decoded := item{metrics: &metrics.Objects{}}
 	var err error
 	switch source.Kind {
@@ -39,26 +38,26 @@ func (d *decoder) decodeMetrics(source document.Object) (item, error) {
 	return decoded, err
 }
 
-func (d *decoder) decodeUsage(source document.Object, into *item) error {
+func (d *decoder) decodeUsage(source kinds.Document, into *item) error {
 	var usage metricsv1beta1.PodMetrics
-	if err := d.codec.Decode(source, &usage, document.IgnoreUnknownFields); err != nil {
+	if err := d.codec.Decode(source, &usage, kinds.IgnoreUnknownFields); err != nil {
 		return err
 	}
 	if usage.Name == "" {
 		return field.Required(field.NewPath("metadata", "name"), "")
 	}
 	into.metrics.Pods, into.observed = []*metricsv1beta1.PodMetrics{&usage}, usage.Timestamp.Time
-	return validate.Object(&usage).ToAggregate()
+	return kinds.Validate(&usage).ToAggregate()
 }
 
-func (d *decoder) decodeCustomValues(source document.Object, into *item) error {
+func (d *decoder) decodeCustomValues(source kinds.Document, into *item) error {
 	var list customv1beta2.MetricValueList
-	if err := d.codec.Decode(source, &list, document.IgnoreUnknownFields); err != nil {
+	if err := d.codec.Decode(source, &list, kinds.IgnoreUnknownFields); err != nil {
 		return err
 	}
 	// Version v1beta1 names the metric in other fields.
 	var older customv1beta1.MetricValueList
-	if err := d.codec.Decode(source, &older, document.IgnoreUnknownFields); err != nil {
+	if err := d.codec.Decode(source, &older, kinds.IgnoreUnknownFields); err != nil {
 		return err
 	}
 	for i := range list.Items {
@@ -75,9 +74,9 @@ func (d *decoder) decodeCustomValues(source document.Object, into *item) error {
 	return nil
 }
 
-func (d *decoder) decodeExternalValues(source document.Object, into *item) error {
+func (d *decoder) decodeExternalValues(source kinds.Document, into *item) error {
 	var list externalv1beta1.ExternalMetricValueList
-	if err := d.codec.Decode(source, &list, document.IgnoreUnknownFields); err != nil {
+	if err := d.codec.Decode(source, &list, kinds.IgnoreUnknownFields); err != nil {
 		return err
 	}
 	for i, value := range list.Items {

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tandem/tandem/internal/source/kinds"
 )
@@ -25,7 +24,7 @@ func (b base) layOver(kind *kinds.Kind, object metav1.Object) {
 	if !found {
 		return
 	}
-	live := b[kind.Name][i].(runtime.Object).DeepCopyObject().(metav1.Object)
+	live := kind.Copy(b[kind.Name][i])
 	object.SetUID(live.GetUID())
 	object.SetResourceVersion(live.GetResourceVersion())
 	object.SetCreationTimestamp(live.GetCreationTimestamp())

@@ -12,7 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/source/kinds"
+	"github.com/tandem/tandem/internal/words"
 )
 
 const (
@@ -35,7 +36,7 @@ func (f file) name() string {
 	if f.path == stdinPath {
 		return "standard input"
 	}
-	return document.Printable(f.path)
+	return kinds.Printable(f.path)
 }
 
 // expand replaces each folder by its YAML and JSON files, in the order of their names.
@@ -122,7 +123,7 @@ func (f file) read(stdin io.Reader, limit int64) ([]byte, error) {
 	if _, err := content.ReadFrom(io.LimitReader(reader, headLength)); err != nil {
 		return nil, err
 	}
-	if err := document.CheckText(content.Bytes()); err != nil {
+	if _, err := words.Decode(content.Bytes()); err != nil {
 		return nil, err
 	}
 	content.Grow(int(f.size) + bytes.MinRead)

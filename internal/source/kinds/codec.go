@@ -14,15 +14,12 @@ import (
 	storagedefaults "k8s.io/kubernetes/pkg/apis/storage/v1"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/source/document"
-	"github.com/tandem/tandem/internal/source/trim"
-	"github.com/tandem/tandem/internal/source/validate"
 )
 
 // Codec takes objects from files and from a cluster through the same steps, so
 // that both give the same State. It is safe for concurrent use.
 type Codec struct {
-	*document.Decoder
+	*Decoder
 	scheme *runtime.Scheme
 }
 
@@ -34,11 +31,11 @@ func NewCodec() *Codec {
 	utilruntime.Must(defaults.AddToScheme(scheme))
 	autoscalinginstall.Install(scheme)
 	resourceinstall.Install(scheme)
-	return &Codec{Decoder: document.NewDecoder(), scheme: scheme}
+	return &Codec{Decoder: NewDecoder(), scheme: scheme}
 }
 
 // Object decodes any version of a kind into the type that a State holds.
-func (c *Codec) Object(kind *Kind, source document.Object) (metav1.Object, error) {
+func (c *Codec) Object(kind *Kind, source Document) (metav1.Object, error) {
 	switch {
 	case kind.Name == hpa.NativeKind:
 		return c.nativeAutoscaler(source)
@@ -46,7 +43,7 @@ func (c *Codec) Object(kind *Kind, source document.Object) (metav1.Object, error
 		return c.olderDevices(kind, source)
 	}
 	object := kind.New()
-	if err := c.Decode(source, object, document.Strictness(kind.Name == hpa.Kind)); err != nil {
+	if err := c.Decode(source, object, Strictness(kind.Name == hpa.Kind)); err != nil {
 		return nil, err
 	}
 	if source.APIVersion == budgetsBeta1 {
@@ -55,26 +52,27 @@ func (c *Codec) Object(kind *Kind, source document.Object) (metav1.Object, error
 	return object, nil
 }
 
-// Prepare defaults and trims an object in place, and then returns its faults.
+// Prepare defaults and trims an object in place, and then returns its faults. A type
+// may bring its own Default() and Validate() error.
 func (c *Codec) Prepare(kind *Kind, object metav1.Object) error {
-	typed := object.(runtime.Object)
-	setType(typed, kind)
+	// Protobuf and typed lists leave the type out.
+	meta := object.(typed).GetObjectKind().(*metav1.TypeMeta)
+	meta.APIVersion, meta.Kind = kind.Versions[0], kind.Name
 	if pod, ok := object.(*corev1.Pod); ok {
 		// Parsing the image's name would take longer than all other defaults together.
-		trim.ForgetImages(pod)
+		forgetImages(pod)
 	}
-	c.scheme.Default(typed)
-	trim.Object(object)
-	if autoscaler, ok := object.(*hpa.Autoscaler); ok {
-		autoscaler.Default()
-		return autoscaler.Validate()
+	if known, ok := object.(runtime.Object); ok {
+		c.scheme.Default(known)
 	}
-	return validate.Object(object).ToAggregate()
-}
-
-// setType fills in the type, which protobuf and typed lists leave out.
-func setType(object runtime.Object, kind *Kind) {
-	if meta, ok := object.GetObjectKind().(*metav1.TypeMeta); ok {
-		meta.APIVersion, meta.Kind = kind.Versions[0], kind.Name
+	Trim(object)
+	if own, ok := object.(interface{ Default() }); ok {
+		own.Default()
 	}
+	if own, ok := object.(interface{ Validate() error }); ok {
+		if err := own.Validate(); err != nil {
+			return err
+		}
+	}
+	return Validate(object).ToAggregate()
 }

@@ -4,23 +4,17 @@ package kinds
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/trim"
 )
 
 // PriorityConfigMap is the name of the priority expander's ConfigMap.
@@ -32,6 +26,10 @@ type Kind struct {
 	Namespaced bool
 	// Versions are the apiVersions that are read. A live cluster is asked for the first.
 	Versions []string
+	// Adds says what reading the kind is good for, if planning can do without it.
+	Adds string
+	// builtIn is nil for a kind that is read through the dynamic client.
+	builtIn func(client kube, home string) *Endpoint
 	// New returns an empty object of the type that a State holds.
 	New func() metav1.Object
 	// Of returns a State's objects of this kind.
@@ -40,81 +38,39 @@ type Kind struct {
 	Bind func([]metav1.Object) (addTo func(*cluster.State))
 }
 
-type state = cluster.State
-
-const (
-	namespaced  = true
-	clusterWide = false
-)
-
-// All returns every kind.
-func All() []*Kind {
-	core := []string{"v1"}
-	apps := []string{"apps/v1", "apps/v1beta2", "apps/v1beta1", "extensions/v1beta1"}
-	storage := []string{"storage.k8s.io/v1", "storage.k8s.io/v1beta1"}
-	devices := []string{"resource.k8s.io/v1", "resource.k8s.io/v1beta2", devicesBeta1}
-	return []*Kind{
-		list("Node", clusterWide, core, func(s *state) *[]*corev1.Node { return &s.Nodes }),
-		list("Pod", namespaced, core, func(s *state) *[]*corev1.Pod { return &s.Pods }),
-		list("Namespace", clusterWide, core, func(s *state) *[]*corev1.Namespace { return &s.Namespaces }),
-		list("Service", namespaced, core, func(s *state) *[]*corev1.Service { return &s.Services }),
-		list("Deployment", namespaced, apps, func(s *state) *[]*appsv1.Deployment { return &s.Deployments }),
-		list("ReplicaSet", namespaced, apps, func(s *state) *[]*appsv1.ReplicaSet { return &s.ReplicaSets }),
-		list("StatefulSet", namespaced, apps, func(s *state) *[]*appsv1.StatefulSet { return &s.StatefulSets }),
-		list("DaemonSet", namespaced, apps, func(s *state) *[]*appsv1.DaemonSet { return &s.DaemonSets }),
-		list("Job", namespaced, []string{"batch/v1"}, func(s *state) *[]*batchv1.Job { return &s.Jobs }),
-		list("ReplicationController", namespaced, core, func(s *state) *[]*corev1.ReplicationController { return &s.ReplicationControllers }),
-		list("PodDisruptionBudget", namespaced, []string{"policy/v1", budgetsBeta1}, func(s *state) *[]*policyv1.PodDisruptionBudget { return &s.PodDisruptionBudgets }),
-		list("LimitRange", namespaced, core, func(s *state) *[]*corev1.LimitRange { return &s.LimitRanges }),
-		list("PriorityClass", clusterWide, []string{"scheduling.k8s.io/v1", "scheduling.k8s.io/v1beta1"}, func(s *state) *[]*schedulingv1.PriorityClass { return &s.PriorityClasses }),
-		list("RuntimeClass", clusterWide, []string{"node.k8s.io/v1", "node.k8s.io/v1beta1"}, func(s *state) *[]*nodev1.RuntimeClass { return &s.RuntimeClasses }),
-		list("PersistentVolumeClaim", namespaced, core, func(s *state) *[]*corev1.PersistentVolumeClaim { return &s.PersistentVolumeClaims }),
-		list("PersistentVolume", clusterWide, core, func(s *state) *[]*corev1.PersistentVolume { return &s.PersistentVolumes }),
-		list("StorageClass", clusterWide, storage, func(s *state) *[]*storagev1.StorageClass { return &s.StorageClasses }),
-		list("CSINode", clusterWide, storage, func(s *state) *[]*storagev1.CSINode { return &s.CSINodes }),
-		list("CSIDriver", clusterWide, storage, func(s *state) *[]*storagev1.CSIDriver { return &s.CSIDrivers }),
-		list("CSIStorageCapacity", namespaced, storage, func(s *state) *[]*storagev1.CSIStorageCapacity { return &s.CSIStorageCapacities }),
-		list("VolumeAttachment", clusterWide, storage, func(s *state) *[]*storagev1.VolumeAttachment { return &s.VolumeAttachments }),
-		list("ResourceClaim", namespaced, devices, func(s *state) *[]*resourcev1.ResourceClaim { return &s.ResourceClaims }),
-		list("ResourceClaimTemplate", namespaced, devices, func(s *state) *[]*resourcev1.ResourceClaimTemplate { return &s.ResourceClaimTemplates }),
-		list("ResourceSlice", clusterWide, devices, func(s *state) *[]*resourcev1.ResourceSlice { return &s.ResourceSlices }),
-		list("DeviceClass", clusterWide, devices, func(s *state) *[]*resourcev1.DeviceClass { return &s.DeviceClasses }),
-		list("VerticalPodAutoscaler", namespaced, []string{"autoscaling.k8s.io/v1", "autoscaling.k8s.io/v1beta2"}, func(s *state) *[]*vpav1.VerticalPodAutoscaler { return &s.VerticalPodAutoscalers }),
-		autoscalers(hpa.NativeKind, "autoscaling/v2", "autoscaling/v2beta2", autoscalingBeta1, autoscalingV1),
-		autoscalers(hpa.Kind, hpa.APIVersion),
-		priorities(),
-	}
-}
-
 type pointer[T any] interface {
 	*T
 	metav1.Object
+	typed
 }
 
+// typed is what embedding metav1.TypeMeta gives.
+type typed interface{ GetObjectKind() schema.ObjectKind }
+
 // list describes a kind that has a list of the State to itself.
-func list[T any, P pointer[T]](name string, namespaced bool, versions []string, field func(*state) *[]P) *Kind {
+func list[T any, P pointer[T]](name string, namespaced bool, versions []string, adds string, field func(*state) *[]P) *Kind {
 	return &Kind{
-		Name: name, Namespaced: namespaced, Versions: versions,
+		Name: name, Namespaced: namespaced, Versions: versions, Adds: adds,
 		New: func() metav1.Object { return P(new(T)) },
 		Of:  func(s *state) []metav1.Object { return widen(*field(s)) },
 		Bind: func(objects []metav1.Object) func(*state) {
-			typed := narrow[P](objects)
-			return func(s *state) { *field(s) = typed }
+			narrowed := narrow[P](objects)
+			return func(s *state) { *field(s) = narrowed }
 		},
 	}
 }
 
 // autoscalers describes one of the two kinds that share State.Autoscalers.
-func autoscalers(name string, versions ...string) *Kind {
+func autoscalers(name string, versions []string, adds string) *Kind {
 	return &Kind{
-		Name: name, Namespaced: true, Versions: versions,
+		Name: name, Namespaced: true, Versions: versions, Adds: adds,
 		New: func() metav1.Object { return &hpa.Autoscaler{} },
 		Of: func(s *state) []metav1.Object {
 			return widen(slices.DeleteFunc(slices.Clone(s.Autoscalers), func(a *hpa.Autoscaler) bool { return a.Kind != name }))
 		},
 		Bind: func(objects []metav1.Object) func(*state) {
-			typed := narrow[*hpa.Autoscaler](objects)
-			return func(s *state) { s.Autoscalers = mergeAutoscalers(s.Autoscalers, typed) }
+			narrowed := narrow[*hpa.Autoscaler](objects)
+			return func(s *state) { s.Autoscalers = mergeAutoscalers(s.Autoscalers, narrowed) }
 		},
 	}
 }
@@ -134,14 +90,15 @@ func mergeAutoscalers(some, others []*hpa.Autoscaler) []*hpa.Autoscaler {
 // priorities describes the one ConfigMap that matters. A State holds only its text.
 func priorities() *Kind {
 	return &Kind{
-		Name: "ConfigMap", Namespaced: true, Versions: []string{"v1"},
-		New: func() metav1.Object { return &corev1.ConfigMap{} },
-		Of:  func(*state) []metav1.Object { return nil },
+		Name: "ConfigMap", Namespaced: true, Versions: []string{"v1"}, Adds: "the priority expander",
+		builtIn: func(k kube, home string) *Endpoint { return at(k.CoreV1().ConfigMaps(home)).only(PriorityConfigMap) },
+		New:     func() metav1.Object { return &corev1.ConfigMap{} },
+		Of:      func(*state) []metav1.Object { return nil },
 		Bind: func(objects []metav1.Object) func(*state) {
 			return func(s *state) {
 				for _, configMap := range narrow[*corev1.ConfigMap](objects) {
 					if configMap.Name == PriorityConfigMap {
-						s.ExpanderPriorities = configMap.Data[trim.PrioritiesKey]
+						s.ExpanderPriorities = configMap.Data[prioritiesKey]
 					}
 				}
 			}
@@ -174,6 +131,18 @@ func Compare(a, b metav1.Object) int {
 		return order
 	}
 	return strings.Compare(a.GetName(), b.GetName())
+}
+
+// Copy returns a deep copy, also of a custom resource whose type has no method for it.
+func (k *Kind) Copy(object metav1.Object) metav1.Object {
+	if known, ok := object.(runtime.Object); ok {
+		return known.DeepCopyObject().(metav1.Object)
+	}
+	// The object was decoded from JSON, so it encodes and decodes again.
+	data, _ := json.Marshal(object)
+	copied := k.New()
+	_ = json.Unmarshal(data, copied)
+	return copied
 }
 
 // Describe names an object for a message: KIND NAMESPACE/NAME.

@@ -14,7 +14,6 @@ import (
 	"k8s.io/kubernetes/pkg/apis/autoscaling"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/source/document"
 )
 
 // The older versions that differ from today's in more than their name.
@@ -25,13 +24,13 @@ const (
 	devicesBeta1     = "resource.k8s.io/v1beta1"
 )
 
-func (c *Codec) nativeAutoscaler(source document.Object) (metav1.Object, error) {
+func (c *Codec) nativeAutoscaler(source Document) (metav1.Object, error) {
 	var native autoscalingv2.HorizontalPodAutoscaler
 	var err error
 	if source.APIVersion == autoscalingV1 || source.APIVersion == autoscalingBeta1 {
 		err = c.olderAutoscaler(source, &native)
 	} else {
-		err = c.Decode(source, &native, document.IgnoreUnknownFields)
+		err = c.Decode(source, &native, IgnoreUnknownFields)
 	}
 	if err != nil {
 		return nil, err
@@ -39,9 +38,9 @@ func (c *Codec) nativeAutoscaler(source document.Object) (metav1.Object, error) 
 	return hpa.FromHPA(&native), nil
 }
 
-func (c *Codec) olderAutoscaler(source document.Object, into *autoscalingv2.HorizontalPodAutoscaler) error {
+func (c *Codec) olderAutoscaler(source Document, into *autoscalingv2.HorizontalPodAutoscaler) error {
 	var older autoscalingv1.HorizontalPodAutoscaler
-	if err := c.Decode(source, &older, document.IgnoreUnknownFields); err != nil {
+	if err := c.Decode(source, &older, IgnoreUnknownFields); err != nil {
 		return err
 	}
 	if err := c.checkAnnotations(source, older.Annotations); err != nil {
@@ -56,7 +55,7 @@ func (c *Codec) olderAutoscaler(source document.Object, into *autoscalingv2.Hori
 }
 
 // checkAnnotations refuses the broken JSON that the conversion would pass over in silence.
-func (c *Codec) checkAnnotations(source document.Object, annotations map[string]string) error {
+func (c *Codec) checkAnnotations(source Document, annotations map[string]string) error {
 	for _, annotation := range []struct {
 		key  string
 		into any
@@ -69,8 +68,8 @@ func (c *Codec) checkAnnotations(source document.Object, annotations map[string]
 		if !present {
 			continue
 		}
-		if err := c.Decode(document.Object{JSON: []byte(text)}, annotation.into, document.IgnoreUnknownFields); err != nil {
-			return &document.Error{Line: source.LineOf("metadata.annotations"), Cause: fmt.Errorf("annotation %s: %w", annotation.key, errors.Unwrap(err))}
+		if err := c.Decode(Document{JSON: []byte(text)}, annotation.into, IgnoreUnknownFields); err != nil {
+			return &LineError{Line: source.LineOf("metadata.annotations"), Cause: fmt.Errorf("annotation %s: %w", annotation.key, errors.Unwrap(err))}
 		}
 	}
 	return nil
@@ -78,7 +77,7 @@ func (c *Codec) checkAnnotations(source document.Object, annotations map[string]
 
 // annotateBeta1Fields moves v2beta1's lists into the annotations in which v1
 // carries them, as both spell them alike.
-func (c *Codec) annotateBeta1Fields(source document.Object, older *autoscalingv1.HorizontalPodAutoscaler) error {
+func (c *Codec) annotateBeta1Fields(source Document, older *autoscalingv1.HorizontalPodAutoscaler) error {
 	var beta struct {
 		Spec struct {
 			Metrics []autoscalingv1.MetricSpec `json:"metrics"`
@@ -88,7 +87,7 @@ func (c *Codec) annotateBeta1Fields(source document.Object, older *autoscalingv1
 			Conditions     []autoscalingv1.HorizontalPodAutoscalerCondition `json:"conditions"`
 		} `json:"status"`
 	}
-	if err := c.Decode(source, &beta, document.IgnoreUnknownFields); err != nil {
+	if err := c.Decode(source, &beta, IgnoreUnknownFields); err != nil {
 		return err
 	}
 	return errors.Join(
@@ -107,7 +106,7 @@ func annotate[T any](older *autoscalingv1.HorizontalPodAutoscaler, key string, v
 	return err
 }
 
-func (c *Codec) olderDevices(kind *Kind, source document.Object) (metav1.Object, error) {
+func (c *Codec) olderDevices(kind *Kind, source Document) (metav1.Object, error) {
 	olderType := schema.FromAPIVersionAndKind(devicesBeta1, kind.Name)
 	older, err := c.scheme.New(olderType)
 	if err != nil {
@@ -117,7 +116,7 @@ func (c *Codec) olderDevices(kind *Kind, source document.Object) (metav1.Object,
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Decode(source, older, document.IgnoreUnknownFields); err != nil {
+	if err := c.Decode(source, older, IgnoreUnknownFields); err != nil {
 		return nil, err
 	}
 	object := kind.New()

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// mayImport gives the other areas that each area may import. An area that is
+// mayImport gives the other areas that each area may import, beside internal/words. An area that is
 // not listed, such as internal/testing/golden, serves tests alone, since no listed one may import it.
 func mayImport() map[string][]string {
 	withPublic := func(areas ...string) []string { return append(publicAreas(), areas...) }
@@ -17,10 +17,11 @@ func mayImport() map[string][]string {
 		"simulator":           nil,
 		"cloudprovider":       {"csi"},
 		"nodegroups":          {"cloudprovider", "csi"},
+		"internal/words":      nil,
 		"internal/plan":       nil,
 		"internal/report":     {"internal/plan"},
-		"internal/cluster":    publicAreas(),
-		"internal/source":     {"internal/cluster", "cloudprovider", "csi", "hpa", "nodegroups"},
+		"internal/cluster":    withPublic("internal/plan"),
+		"internal/source":     {"internal/cluster", "internal/plan", "cloudprovider", "csi", "hpa", "nodegroups"},
 		"internal/planner":    withPublic("internal/cluster", "internal/plan"),
 		"internal/replay":     withPublic("internal/cluster", "internal/plan", "internal/planner"),
 		"internal/controller": {"internal/source", "internal/planner", "internal/plan", "internal/cluster", "cloudprovider", "hpa", "nodegroups"},
@@ -57,7 +58,7 @@ func TestImportsRunOneWay(t *testing.T) {
 	rules := mayImport()
 	eachImport(t, func(pkg, imported string) {
 		allowed, listed := rules[areaOf(pkg)]
-		if imported, ours := strings.CutPrefix(imported, module); listed && ours && areaOf(imported) != areaOf(pkg) && !slices.Contains(allowed, areaOf(imported)) {
+		if imported, ours := strings.CutPrefix(imported, module); listed && ours && areaOf(imported) != areaOf(pkg) && imported != "internal/words" && !slices.Contains(allowed, areaOf(imported)) {
 			t.Errorf("%s imports %s; its area may import only %v", pkg, imported, allowed)
 		}
 	})

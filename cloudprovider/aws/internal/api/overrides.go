@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 
 	"gopkg.in/ini.v1"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 // override is a ServiceOverride section of a cloud-config file. The zero value changes nothing.
@@ -26,7 +29,14 @@ func readOverrides(path, region string) (map[string]override, error) {
 	if path == "" {
 		return overrides, nil
 	}
-	file, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, AllowBooleanKeys: true}, path)
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = words.Decode(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file, err := ini.LoadSources(ini.LoadOptions{Insensitive: true, AllowBooleanKeys: true}, data)
 	if err != nil {
 		return nil, err
 	}

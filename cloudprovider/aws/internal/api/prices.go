@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // priceTimeout bounds a loop's wait for prices, which a private subnet may have no route to.
@@ -26,6 +27,9 @@ type priceFile struct {
 func readPriceFile(path string) (priceFile, error) {
 	var file priceFile
 	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = words.Decode(data)
+	}
 	if err != nil {
 		return file, err
 	}

@@ -1,4 +1,4 @@
-package document
+package kinds
 
 import (
 	"bytes"
@@ -15,6 +15,34 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// Document is one object of a file. Lists are already opened.
+type Document struct {
+	// APIVersion and Kind come from the enclosing typed list if the object has
+	// none, and are empty if that has none either.
+	APIVersion, Kind string
+	// JSON keeps the line breaks of its source, even if that was YAML.
+	JSON []byte
+	// Line is where the object starts.
+	Line int
+}
+
+// LineError is a fault at one line of a file.
+type LineError struct {
+	Line  int
+	Cause error
+}
+
+// Error gives the line and the cause.
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Cause) }
+
+// Unwrap gives the cause.
+func (e *LineError) Unwrap() error { return e.Cause }
+
+// ErrorAt returns a *LineError.
+func ErrorAt(line int, format string, args ...any) error {
+	return &LineError{Line: line, Cause: fmt.Errorf(format, args...)}
+}
+
 // Strictness says what becomes of fields that the target type lacks.
 type Strictness bool
 
@@ -24,7 +52,7 @@ const (
 	RejectUnknownFields Strictness = true
 )
 
-// Decoder decodes Objects. It is safe for concurrent use.
+// Decoder decodes Documents. It is safe for concurrent use.
 type Decoder struct {
 	exact, lenient json.Options
 }
@@ -40,8 +68,8 @@ func NewDecoder() *Decoder {
 	}
 }
 
-// Decode fills the value that into points to. Its error is an *Error.
-func (d *Decoder) Decode(object Object, into any, strictness Strictness) error {
+// Decode fills the value that into points to. Its error is an *LineError.
+func (d *Decoder) Decode(object Document, into any, strictness Strictness) error {
 	unknown := json.RejectUnknownMembers(bool(strictness))
 	if json.Unmarshal(object.JSON, into, d.exact, unknown) == nil {
 		return nil
@@ -85,16 +113,16 @@ func ParseQuantity(text string) (resource.Quantity, error) {
 	return quantity, nil
 }
 
-func (o Object) explain(err error) error {
+func (o Document) explain(err error) error {
 	var semantic *json.SemanticError
 	var syntax *jsontext.SyntacticError
 	switch {
 	case errors.As(err, &syntax) && errors.Is(err, jsontext.ErrDuplicateName):
-		return errorAt(o.lineAt(syntax.ByteOffset), "%s is given twice", fieldPath(syntax.JSONPointer))
+		return ErrorAt(o.lineAt(syntax.ByteOffset), "%s is given twice", fieldPath(syntax.JSONPointer))
 	case errors.As(err, &semantic):
-		return errorAt(o.lineAt(semantic.ByteOffset), "%s: %s", fieldPath(semantic.JSONPointer), causeOf(semantic))
+		return ErrorAt(o.lineAt(semantic.ByteOffset), "%s: %s", fieldPath(semantic.JSONPointer), causeOf(semantic))
 	}
-	return &Error{Line: o.Line, Cause: err}
+	return &LineError{Line: o.Line, Cause: err}
 }
 
 func causeOf(err *json.SemanticError) string {
@@ -147,13 +175,13 @@ func Printable(text string) string {
 	return text
 }
 
-func (o Object) lineAt(offset int64) int {
-	return o.Line + countLines(o.JSON[:min(max(int(offset), 0), len(o.JSON))])
+func (o Document) lineAt(offset int64) int {
+	return o.Line + bytes.Count(o.JSON[:min(max(int(offset), 0), len(o.JSON))], []byte{'\n'})
 }
 
 // LineOf returns the line of a field, given as spec.containers[0].name, or of
 // the nearest enclosing field that the object has.
-func (o Object) LineOf(path string) int {
+func (o Document) LineOf(path string) int {
 	dotted := strings.NewReplacer("[", ".", "]", "")
 	want := dotted.Replace(path) + "."
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(o.JSON), jsontext.AllowDuplicateNames(true))
@@ -173,7 +201,7 @@ func (o Object) LineOf(path string) int {
 }
 
 // Name returns the object's NAMESPACE/NAME or NAME, as far as they can be read.
-func (o Object) Name() string {
+func (o Document) Name() string {
 	var header struct {
 		Metadata struct {
 			Name      string `json:"name"`

@@ -1,9 +1,11 @@
-package document
+package files
 
 import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 type entry struct{ key, value *yaml.Node }
@@ -59,6 +61,8 @@ func (w *jsonWriter) checkKey(key *yaml.Node, depth int) error {
 		return w.fault(key, "invalid YAML: a key is not plain text%s", templateHint)
 	case strings.HasPrefix(key.Value, "\u00a0"):
 		return w.fault(key, "invalid YAML: the line is indented with no-break spaces; use plain ones")
+	case strings.HasPrefix(key.Value, "\uFFFD"):
+		return w.fault(key, "the key %q %w", key.Value, words.ErrNotUTF8)
 	}
 	return w.visit(key, depth)
 }

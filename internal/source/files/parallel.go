@@ -1,4 +1,4 @@
-package document
+package files
 
 import (
 	"cmp"
@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 )
 
-// Map applies convert to every input on all cores and keeps their order. The
+// mapParallel applies convert to every input on all cores and keeps their order. The
 // error is that of the first input to have one, however the work was shared.
-func Map[In, Out any](ctx context.Context, inputs []In, convert func(In) (Out, error)) ([]Out, error) {
+func mapParallel[In, Out any](ctx context.Context, inputs []In, convert func(In) (Out, error)) ([]Out, error) {
 	outputs, errs := make([]Out, len(inputs)), make([]error, len(inputs))
 	var next atomic.Int64
 	var failed atomic.Bool

@@ -1,5 +1,4 @@
-// Package mirror keeps a trimmed copy of a live cluster's objects.
-package mirror
+package source
 
 import (
 	"cmp"
@@ -9,35 +8,23 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/kinds"
 )
 
-// Config says what to mirror.
-type Config struct {
-	Kube kubernetes.Interface
-	// Dynamic reads custom resources. If it is nil, there are none.
-	Dynamic dynamic.Interface
-	// Namespace is the home of the priority ConfigMap.
-	Namespace string
-}
-
-// Mirror is the copy. It is safe for concurrent use.
-type Mirror struct {
+// mirror keeps a trimmed copy of a live cluster's objects. It is safe for concurrent use.
+type mirror struct {
 	feeds []*feed
 	wake  chan struct{}
 }
 
-// New contacts nothing.
-func New(config Config) *Mirror {
-	m := &Mirror{wake: make(chan struct{}, 1)}
-	codec, served := kinds.NewCodec(), endpoints(config)
+// newMirror contacts nothing.
+func newMirror(clients *Clients, options Options) *mirror {
+	m, codec := &mirror{wake: make(chan struct{}, 1)}, kinds.NewCodec()
 	for _, kind := range kinds.All() {
-		if endpoint, ok := served[kind.Name]; ok {
+		if endpoint := kind.Endpoint(clients.Kube, clients.Dynamic, options.Namespace); endpoint != nil {
 			m.feeds = append(m.feeds, &feed{kind: kind, endpoint: endpoint, codec: codec, wake: m.signal, settled: make(chan struct{})})
 		}
 	}
@@ -45,7 +32,7 @@ func New(config Config) *Mirror {
 }
 
 // ListOnce fills the copy without watching, so it needs only the right to list.
-func (m *Mirror) ListOnce(ctx context.Context) error {
+func (m *mirror) ListOnce(ctx context.Context) error {
 	var lists sync.WaitGroup
 	for _, f := range m.feeds {
 		lists.Go(func() {
@@ -64,7 +51,7 @@ func (m *Mirror) ListOnce(ctx context.Context) error {
 
 // Start returns once the copy is full, and keeps it so until ctx ends. An
 // optional kind that cannot be read is tried again from time to time.
-func (m *Mirror) Start(ctx context.Context) (err error) {
+func (m *mirror) Start(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer func() {
 		if err != nil {
@@ -90,11 +77,11 @@ func (m *Mirror) Start(ctx context.Context) (err error) {
 }
 
 // logGaps tells in one line of all the kinds that are missing for one cause.
-func (m *Mirror) logGaps(logger klog.Logger, cause access) {
+func (m *mirror) logGaps(logger klog.Logger, cause access) {
 	var gaps []string
 	for _, f := range m.feeds {
 		if f.status().access == cause {
-			gaps = append(gaps, f.endpoint.resource+" ("+f.endpoint.adds+")")
+			gaps = append(gaps, f.kind.Resource()+" ("+f.kind.Adds+")")
 		}
 	}
 	if len(gaps) > 0 {
@@ -103,16 +90,16 @@ func (m *Mirror) logGaps(logger klog.Logger, cause access) {
 }
 
 // Err is not nil while a kind that planning cannot do without is unread or out of date.
-func (m *Mirror) Err() error {
+func (m *mirror) Err() error {
 	var refused []string
 	var refusal error
 	for _, f := range m.feeds {
 		switch status := f.status(); {
-		case !f.endpoint.required() || status.err == nil:
+		case !f.kind.Required() || status.err == nil:
 		case status.access == forbidden:
-			refused, refusal = append(refused, f.endpoint.resource), cmp.Or(refusal, status.err)
+			refused, refusal = append(refused, f.kind.Resource()), cmp.Or(refusal, status.err)
 		default:
-			return fmt.Errorf("cannot read %s from the cluster: %w", f.endpoint.resource, status.err)
+			return fmt.Errorf("cannot read %s from the cluster: %w", f.kind.Resource(), status.err)
 		}
 	}
 	if refusal != nil {
@@ -123,7 +110,7 @@ func (m *Mirror) Err() error {
 
 // State returns the objects. Its lists are shared with other callers, and are
 // built anew only for kinds that have changed.
-func (m *Mirror) State() *cluster.State {
+func (m *mirror) State() *cluster.State {
 	state := &cluster.State{}
 	for _, f := range m.feeds {
 		f.addTo(state)
@@ -132,9 +119,9 @@ func (m *Mirror) State() *cluster.State {
 }
 
 // Wake signals a new unschedulable pod, or a change in a workload's replicas.
-func (m *Mirror) Wake() <-chan struct{} { return m.wake }
+func (m *mirror) Wake() <-chan struct{} { return m.wake }
 
-func (m *Mirror) signal() {
+func (m *mirror) signal() {
 	select {
 	case m.wake <- struct{}{}:
 	default:

@@ -1,4 +1,4 @@
-package document
+package files
 
 import (
 	"bytes"
@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tandem/tandem/internal/source/kinds"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // piece is YAML that parses by itself.
@@ -27,25 +30,25 @@ type yamlReader struct {
 	budget    *expansionBudget
 }
 
-func splitYAML(ctx context.Context, text []byte, keepWhole func(string) bool, advance func(int)) ([]Object, error) {
+func splitYAML(ctx context.Context, text []byte, keepWhole func(string) bool, advance func(int)) ([]kinds.Document, error) {
 	reader := yamlReader{keepWhole: keepWhole, advance: advance, budget: newExpansionBudget(len(text))}
 	documents := cutDocuments(text)
-	found, err := Map(ctx, documents, func(document piece) ([]Object, error) { return reader.document(ctx, document) })
+	found, err := mapParallel(ctx, documents, func(document piece) ([]kinds.Document, error) { return reader.document(ctx, document) })
 	if err != nil {
 		return nil, err
 	}
 	if !reader.budget.used() {
-		return nil, ErrEmpty
+		return nil, errEmpty
 	}
 	return slices.Concat(found...), nil
 }
 
-func (r *yamlReader) document(ctx context.Context, document piece) ([]Object, error) {
+func (r *yamlReader) document(ctx context.Context, document piece) ([]kinds.Document, error) {
 	pieces := cutList(document)
 	if pieces == nil {
 		return r.parse(document)
 	}
-	found, err := Map(ctx, pieces, r.parse)
+	found, err := mapParallel(ctx, pieces, r.parse)
 	// An alias may refer to an anchor in an earlier item, which only the whole document shows.
 	if err != nil && strings.Contains(err.Error(), "unknown anchor") {
 		return r.parse(document)
@@ -53,8 +56,8 @@ func (r *yamlReader) document(ctx context.Context, document piece) ([]Object, er
 	return slices.Concat(found...), err
 }
 
-func (r *yamlReader) parse(p piece) ([]Object, error) {
-	var objects []Object
+func (r *yamlReader) parse(p piece) ([]kinds.Document, error) {
+	var objects []kinds.Document
 	decoder := yaml.NewDecoder(bytes.NewReader(p.text))
 	for {
 		var root yaml.Node
@@ -93,12 +96,14 @@ func locateYAMLError(err error, p piece) error {
 	switch {
 	case bytes.Contains(p.text, []byte("{{")):
 		cause += templateHint
+	case words.Damaged(string(p.text)):
+		cause += "; part of the file " + words.ErrNotUTF8.Error()
 	case bytes.Contains(p.text, []byte("\n\t")):
 		cause += "; indent with spaces, not tabs"
 	case bytes.Contains(p.text, []byte("\n\u00a0")):
 		cause += "; indent with plain spaces, not no-break spaces"
 	}
-	return errorAt(line, "invalid YAML: %s", cause)
+	return kinds.ErrorAt(line, "invalid YAML: %s", cause)
 }
 
 const templateHint = "; if this is a template, render it first"

@@ -1,4 +1,4 @@
-package mirror
+package source
 
 import (
 	"context"
@@ -59,7 +59,7 @@ type status struct {
 // that nothing untrimmed is held, not even while listing.
 type feed struct {
 	kind     *kinds.Kind
-	endpoint endpoint
+	endpoint *kinds.Endpoint
 	codec    *kinds.Codec
 	wake     func()
 	// settled is closed once the kind has been read, or given up for now.
@@ -87,13 +87,13 @@ func (f *feed) run(ctx context.Context) {
 		WatchFuncWithContext: f.watch,
 	}}
 	reflector := cache.NewReflectorWithOptions(source, nil, f, cache.ReflectorOptions{
-		Name: f.endpoint.resource, TypeDescription: f.kind.Name,
+		Name: f.kind.Resource(), TypeDescription: f.kind.Name,
 		Backoff: &wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.2, Steps: 10, Cap: slowestRetry},
 	})
 	pause := firstRetry
 	for attempt := 1; ; attempt++ {
 		err := reflector.ListAndWatchWithContext(ctx)
-		if !f.endpoint.required() || attempt >= startAttempts {
+		if !f.kind.Required() || attempt >= startAttempts {
 			f.markSettled()
 		}
 		switch {
@@ -128,8 +128,8 @@ func (f *feed) listAndTell(ctx context.Context) (runtime.Object, error) {
 	if err != nil {
 		now = accessOf(err)
 	}
-	if before != unknown && now != unknown && now != before && !f.endpoint.required() {
-		klog.FromContext(ctx).Info(now.message(), "resources", f.endpoint.resource+" ("+f.endpoint.adds+")")
+	if before != unknown && now != unknown && now != before && !f.kind.Required() {
+		klog.FromContext(ctx).Info(now.message(), "resources", f.kind.Resource()+" ("+f.kind.Adds+")")
 	}
 	return list, err
 }
@@ -137,7 +137,7 @@ func (f *feed) listAndTell(ctx context.Context) (runtime.Object, error) {
 // list reads every page into f.listed, and returns only the resource version.
 func (f *feed) list(ctx context.Context) (runtime.Object, error) {
 	var listed []reading
-	options := metav1.ListOptions{Limit: pageSize, FieldSelector: f.endpoint.fieldSelector}
+	options := metav1.ListOptions{Limit: pageSize}
 	for {
 		page, err := f.page(ctx, options, &listed)
 		if err != nil {
@@ -156,7 +156,7 @@ func (f *feed) list(ctx context.Context) (runtime.Object, error) {
 func (f *feed) page(ctx context.Context, options metav1.ListOptions, listed *[]reading) (metav1.ListInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	page, err := f.endpoint.list(ctx, options)
+	page, err := f.endpoint.List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -176,8 +176,7 @@ func (f *feed) page(ctx context.Context, options metav1.ListOptions, listed *[]r
 }
 
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.FieldSelector = f.endpoint.fieldSelector
-	events, err := f.endpoint.watch(ctx, options)
+	events, err := f.endpoint.Watch(ctx, options)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	// With the right to list but not to watch, listing again and again keeps the objects fresh enough.
@@ -196,7 +195,7 @@ func (f *feed) fail(err error) {
 	f.current.err = err
 	if access := accessOf(err); access != unknown {
 		f.current.access = access
-		if !f.endpoint.required() {
+		if !f.kind.Required() {
 			f.objects = store{}
 		}
 	}

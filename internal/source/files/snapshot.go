@@ -1,6 +1,4 @@
-// Package snapshot is the format of a saved State: a JSON List whose first item
-// is a Header, and whose other items are the State's objects, one a line.
-package snapshot
+package files
 
 import (
 	"bufio"
@@ -16,10 +14,8 @@ import (
 	"github.com/tandem/tandem/cloudprovider/declared"
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/kinds"
-	"github.com/tandem/tandem/internal/source/trim"
-	"github.com/tandem/tandem/internal/source/validate"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -40,16 +36,42 @@ type Header struct {
 	ExpanderPriorities string                   `json:"expanderPriorities,omitempty"`
 	Readings           map[string]hpa.Readings  `json:"readings,omitempty"`
 	Scales             map[string]cluster.Scale `json:"scales,omitempty"`
-	Warnings           []cluster.Warning        `json:"warnings,omitempty"`
+	Warnings           []savedFinding           `json:"warnings,omitempty"`
 	Memory             json.RawMessage          `json:"memory,omitempty"`
 }
 
-// Write saves a State whose objects are trimmed, and encoded memory, which may be nil.
-func Write(out io.Writer, state *cluster.State, memory []byte) error {
+// savedFinding also reads the form without a code, in which a finding was either a
+// faulty object or an unavailable source. It writes both, so that a rollback can read it.
+type savedFinding struct {
+	plan.Finding
+	Unavailable bool `json:"unavailable,omitempty"`
+}
+
+func saveFindings(findings []plan.Finding) []savedFinding {
+	saved := make([]savedFinding, len(findings))
+	for i, finding := range findings {
+		saved[i] = savedFinding{finding, finding.Code == plan.SourceUnavailable}
+	}
+	return saved
+}
+
+func (s savedFinding) finding() plan.Finding {
+	switch {
+	case s.Code != "":
+		return s.Finding
+	case s.Unavailable:
+		return plan.Unavailable(s.Object, s.Message)
+	}
+	return plan.Malformed(s.Object, s.Message)
+}
+
+// WriteSnapshot saves a State whose objects are trimmed, and encoded memory, which may
+// be nil, as a JSON List: first a Header, then the objects, one a line.
+func WriteSnapshot(out io.Writer, state *cluster.State, memory []byte) error {
 	header, err := json.Marshal(Header{
 		TypeMeta: metav1.TypeMeta{APIVersion: declared.APIVersion, Kind: headerKind}, Version: formatVersion, Time: state.Now,
 		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities,
-		Readings: state.Readings, Scales: state.Scales, Warnings: state.Warnings, Memory: memory,
+		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Memory: memory,
 	})
 	if err != nil {
 		return fmt.Errorf("encoding the snapshot's header: %w", err)
@@ -77,51 +99,51 @@ func shareable(object metav1.Object) metav1.Object {
 		return object
 	}
 	shared := *node
-	shared.Annotations = trim.Annotations(node.Annotations)
+	shared.Annotations = kinds.Annotations(node.Annotations)
 	return &shared
 }
 
-// IsHeader reports whether an object is a snapshot's header.
-func IsHeader(object document.Object) bool {
+// isHeader reports whether an object is a snapshot's header.
+func isHeader(object kinds.Document) bool {
 	return object.Kind == headerKind && object.APIVersion == declared.APIVersion
 }
 
-// Find returns the last header among a file's objects, or nil.
-func Find(decoder *document.Decoder, objects []document.Object) (*Header, error) {
+// findHeader returns the last header among a file's objects, or nil.
+func findHeader(decoder *kinds.Decoder, objects []kinds.Document) (*Header, error) {
 	for _, object := range slices.Backward(objects) {
-		if IsHeader(object) {
+		if isHeader(object) {
 			return decodeHeader(decoder, object)
 		}
 	}
 	return nil, nil
 }
 
-func decodeHeader(decoder *document.Decoder, object document.Object) (*Header, error) {
+func decodeHeader(decoder *kinds.Decoder, object kinds.Document) (*Header, error) {
 	var stamp struct {
 		Version int `json:"version"`
 	}
-	if err := decoder.Decode(object, &stamp, document.IgnoreUnknownFields); err != nil {
+	if err := decoder.Decode(object, &stamp, kinds.IgnoreUnknownFields); err != nil {
 		return nil, err
 	}
 	if stamp.Version != formatVersion {
-		return nil, &document.Error{Line: object.Line, Cause: fmt.Errorf(
+		return nil, &kinds.LineError{Line: object.Line, Cause: fmt.Errorf(
 			"the snapshot has version %d, and this Tandem reads version %d; use the release that wrote it, or a newer one", stamp.Version, formatVersion)}
 	}
 	var header Header
-	if err := decoder.Decode(object, &header, document.IgnoreUnknownFields); err != nil {
+	if err := decoder.Decode(object, &header, kinds.IgnoreUnknownFields); err != nil {
 		return nil, err
 	}
 	for _, group := range header.NodeGroups {
-		if err := validate.Observation(group); err != nil && group.ReadError == "" {
-			return nil, &document.Error{Line: object.Line, Cause: fmt.Errorf("node group %q: %w", group.ID, err)}
+		if err := kinds.ValidateGroup(group); err != nil && group.ReadError == "" {
+			return nil, &kinds.LineError{Line: object.Line, Cause: fmt.Errorf("node group %q: %w", group.ID, err)}
 		}
 	}
 	return &header, nil
 }
 
-// Warns reports whether the snapshot, which may be nil, warns of the object.
-func (h *Header) Warns(object string) bool {
-	return h != nil && slices.ContainsFunc(h.Warnings, func(w cluster.Warning) bool { return w.Object == object })
+// warns reports whether the snapshot, which may be nil, warns of the object.
+func (h *Header) warns(object string) bool {
+	return h != nil && slices.ContainsFunc(h.Warnings, func(w savedFinding) bool { return w.Object == object })
 }
 
 // Restore puts what the header holds into a State. Priorities from a ConfigMap beside the snapshot stand.
@@ -129,7 +151,9 @@ func (h *Header) Warns(object string) bool {
 func (h *Header) Restore(state *cluster.State, saved []*hpa.Autoscaler) {
 	state.NodeGroups, state.GPULabel, state.Scales = h.NodeGroups, h.GPULabel, h.Scales
 	state.Readings = realign(h.Readings, saved, state.Autoscalers)
-	state.Warnings = append(state.Warnings, h.Warnings...)
+	for _, warning := range h.Warnings {
+		state.Findings = append(state.Findings, warning.finding())
+	}
 	if state.ExpanderPriorities == "" {
 		state.ExpanderPriorities = h.ExpanderPriorities
 	}

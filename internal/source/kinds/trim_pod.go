@@ -1,4 +1,4 @@
-package trim
+package kinds
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -7,7 +7,7 @@ import (
 
 func trimPod(pod *corev1.Pod) {
 	trimPodSpec(&pod.Spec)
-	ForgetImages(pod)
+	forgetImages(pod)
 	status := &pod.Status
 	pod.Status = corev1.PodStatus{
 		ObservedGeneration:                   status.ObservedGeneration,
@@ -27,9 +27,9 @@ func trimPod(pod *corev1.Pod) {
 	}
 }
 
-// ForgetImages drops a pod's image names. Only templates keep theirs, which
+// forgetImages drops a pod's image names. Only templates keep theirs, which
 // tell one revision from the next.
-func ForgetImages(pod *corev1.Pod) {
+func forgetImages(pod *corev1.Pod) {
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			containers[i].Image = ""

@@ -1,4 +1,4 @@
-package document
+package files
 
 import (
 	"bytes"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
 // scanner finds the objects in JSON in one pass, without decoding them.
@@ -14,12 +16,12 @@ type scanner struct {
 	text      []byte
 	decoder   *jsontext.Decoder
 	keepWhole func(kind string) bool
-	objects   []Object
+	objects   []kinds.Document
 	// line is the line at offset. Both only advance.
 	line, offset int
 }
 
-func scanJSON(text []byte, firstLine int, keepWhole func(kind string) bool) ([]Object, error) {
+func scanJSON(text []byte, firstLine int, keepWhole func(kind string) bool) ([]kinds.Document, error) {
 	s := scanner{
 		text: text, line: firstLine, keepWhole: keepWhole,
 		// Decode refuses duplicates, in the kinds that matter.
@@ -31,9 +33,9 @@ func scanJSON(text []byte, firstLine int, keepWhole func(kind string) bool) ([]O
 		switch {
 		case err == nil:
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, errorAt(s.lineAt(len(text)), "the JSON ends in the middle of a value; was the file cut short?")
+			return nil, kinds.ErrorAt(s.lineAt(len(text)), "the JSON ends in the middle of a value; was the file cut short?")
 		case errors.As(err, &syntax):
-			return nil, errorAt(s.lineAt(int(syntax.ByteOffset)), "invalid JSON: %w", syntax.Err)
+			return nil, kinds.ErrorAt(s.lineAt(int(syntax.ByteOffset)), "invalid JSON: %w", syntax.Err)
 		case errors.Is(err, io.EOF):
 			return s.objects, nil
 		default:
@@ -61,7 +63,7 @@ func (s *scanner) value() error {
 	scalar, err := s.decoder.ReadValue()
 	if err == nil && scalar.Kind() != 'n' {
 		end := s.position()
-		s.objects = append(s.objects, Object{JSON: s.text[end-len(scalar) : end], Line: s.lineAt(end)})
+		s.objects = append(s.objects, kinds.Document{JSON: s.text[end-len(scalar) : end], Line: s.lineAt(end)})
 	}
 	return err
 }
@@ -86,7 +88,7 @@ func (s *scanner) object() error {
 		return err
 	}
 	start, firstItem := s.position()-1, len(s.objects)
-	object := Object{Line: s.lineAt(start)}
+	object := kinds.Document{Line: s.lineAt(start)}
 	items, err := s.members(&object)
 	if err != nil {
 		return err
@@ -98,7 +100,7 @@ func (s *scanner) object() error {
 		return nil
 	}
 	if items != '[' && items != 'n' {
-		return errorAt(object.Line, "the items of this List are not a list")
+		return kinds.ErrorAt(object.Line, "the items of this List are not a list")
 	}
 	if itemKind != "" {
 		inheritType(s.objects[firstItem:], object.APIVersion, itemKind)
@@ -107,7 +109,7 @@ func (s *scanner) object() error {
 }
 
 // members reads to the object's end, and returns the JSON kind of its items.
-func (s *scanner) members(object *Object) (jsontext.Kind, error) {
+func (s *scanner) members(object *kinds.Document) (jsontext.Kind, error) {
 	items := jsontext.Kind('n')
 	for s.decoder.PeekKind() != '}' {
 		name, err := s.decoder.ReadValue()
@@ -138,7 +140,7 @@ func (s *scanner) members(object *Object) (jsontext.Kind, error) {
 
 func (s *scanner) typeName(into *string, field string) error {
 	if *into != "" {
-		return errorAt(s.lineAt(s.position()), "%s is given twice; is a \"---\" line missing between two objects?", field)
+		return kinds.ErrorAt(s.lineAt(s.position()), "%s is given twice; is a \"---\" line missing between two objects?", field)
 	}
 	if s.decoder.PeekKind() != '"' {
 		return s.decoder.SkipValue()
@@ -150,7 +152,7 @@ func (s *scanner) typeName(into *string, field string) error {
 	return err
 }
 
-func inheritType(items []Object, apiVersion, kind string) {
+func inheritType(items []kinds.Document, apiVersion, kind string) {
 	for i := range items {
 		if items[i].Kind == "" {
 			items[i].Kind = kind

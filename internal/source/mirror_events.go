@@ -1,4 +1,4 @@
-package mirror
+package source
 
 import (
 	"errors"
@@ -15,7 +15,8 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/source/document"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
 // Add implements cache.ReflectorStore.
@@ -61,7 +62,7 @@ func (f *feed) addTo(state *cluster.State) {
 	defer f.mutex.Unlock()
 	f.objects.addTo(state, f.kind)
 	if err := f.current.err; err != nil && (f.current.access == granted || f.current.access == unknown) {
-		state.Warnings = append(state.Warnings, cluster.Warning{Object: f.endpoint.resource, Message: "cannot be read at present: " + err.Error(), Unavailable: true})
+		state.Findings = append(state.Findings, plan.Unavailable(f.kind.Resource(), "cannot be read at present: "+err.Error()))
 	}
 }
 
@@ -87,7 +88,7 @@ func (f *feed) decodeCustom(sent *unstructured.Unstructured, into metav1.Object)
 	if err != nil {
 		return err
 	}
-	return errors.Unwrap(f.codec.Decode(document.Object{JSON: text}, into, document.IgnoreUnknownFields))
+	return errors.Unwrap(f.codec.Decode(kinds.Document{JSON: text}, into, kinds.IgnoreUnknownFields))
 }
 
 // protects reports whether leaving a faulty object out could make a node look safe to remove.

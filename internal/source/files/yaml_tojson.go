@@ -1,4 +1,4 @@
-package document
+package files
 
 import (
 	"strings"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tandem/tandem/internal/source/kinds"
 )
 
 const (
@@ -47,7 +49,7 @@ type jsonWriter struct {
 }
 
 func (w *jsonWriter) fault(node *yaml.Node, format string, args ...any) error {
-	return errorAt(w.firstLine+node.Line-1, format, args...)
+	return kinds.ErrorAt(w.firstLine+node.Line-1, format, args...)
 }
 
 func (w *jsonWriter) moveTo(node *yaml.Node) {

@@ -1,7 +1,4 @@
-// Package trim drops from objects all that planning, draining and autoscaling do
-// not read. It keeps by allow-list wherever users put text of their own, which
-// makes caches small and snapshots fit to share.
-package trim
+package kinds
 
 import (
 	"maps"
@@ -17,9 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Object trims in place, so the caller must be the object's only holder. A Node
+// Trim drops all that planning, draining and autoscaling do not read. It keeps by
+// allow-list wherever users put text of their own, which makes caches small and
+// snapshots fit to share. The caller must be the object's only holder. A Node
 // keeps its annotations, because cloud providers read their own.
-func Object(object metav1.Object) {
+func Trim(object metav1.Object) {
 	object.SetManagedFields(nil)
 	object.SetFinalizers(nil)
 	if node, ok := object.(*corev1.Node); ok {
@@ -27,18 +26,28 @@ func Object(object metav1.Object) {
 		return
 	}
 	object.SetAnnotations(Annotations(object.GetAnnotations()))
-	trimWorkload(object)
 	trimStorage(object)
 	trimDevices(object)
+	for _, template := range podTemplates(object) {
+		trimTemplate(template)
+	}
 	switch o := object.(type) {
 	case *corev1.Pod:
 		trimPod(o)
+	case *appsv1.StatefulSet:
+		for i := range o.Spec.VolumeClaimTemplates {
+			Trim(&o.Spec.VolumeClaimTemplates[i])
+		}
+	case *batchv1.Job:
+		for i := range o.Status.Conditions {
+			o.Status.Conditions[i].Message = ""
+		}
 	case *corev1.Service:
 		o.Spec, o.Status = corev1.ServiceSpec{Selector: o.Spec.Selector}, corev1.ServiceStatus{}
 	case *corev1.Namespace:
 		o.Spec, o.Status = corev1.NamespaceSpec{}, corev1.NamespaceStatus{Phase: o.Status.Phase}
 	case *corev1.ConfigMap:
-		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != PrioritiesKey })
+		maps.DeleteFunc(o.Data, func(key, _ string) bool { return key != prioritiesKey })
 		o.BinaryData = nil
 	case *policyv1.PodDisruptionBudget:
 		for i := range o.Status.Conditions {
@@ -49,33 +58,8 @@ func Object(object metav1.Object) {
 	}
 }
 
-// PrioritiesKey is the one ConfigMap key that is kept: the priority expander's.
-const PrioritiesKey = "priorities"
-
-func trimWorkload(object metav1.Object) {
-	switch o := object.(type) {
-	case *appsv1.Deployment:
-		trimTemplate(&o.Spec.Template)
-	case *appsv1.ReplicaSet:
-		trimTemplate(&o.Spec.Template)
-	case *appsv1.DaemonSet:
-		trimTemplate(&o.Spec.Template)
-	case *appsv1.StatefulSet:
-		trimTemplate(&o.Spec.Template)
-		for i := range o.Spec.VolumeClaimTemplates {
-			Object(&o.Spec.VolumeClaimTemplates[i])
-		}
-	case *batchv1.Job:
-		trimTemplate(&o.Spec.Template)
-		for i := range o.Status.Conditions {
-			o.Status.Conditions[i].Message = ""
-		}
-	case *corev1.ReplicationController:
-		if o.Spec.Template != nil {
-			trimTemplate(o.Spec.Template)
-		}
-	}
-}
+// prioritiesKey is the one ConfigMap key that is kept: the priority expander's.
+const prioritiesKey = "priorities"
 
 func trimNode(node *corev1.Node) {
 	delete(node.Annotations, corev1.LastAppliedConfigAnnotation)

@@ -1,4 +1,4 @@
-package validate
+package kinds
 
 import (
 	"errors"
@@ -9,8 +9,8 @@ import (
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// Observation returns what is impossible in a reading of a node group, or nil.
-func Observation(group nodegroups.Observation) error {
+// ValidateGroup returns what is impossible in a reading of a node group, or nil.
+func ValidateGroup(group nodegroups.Observation) error {
 	switch price := group.HourlyPrice; {
 	case group.ID == "":
 		return errors.New("it has no name")
@@ -25,7 +25,7 @@ func Observation(group nodegroups.Observation) error {
 	case group.Template.Node == nil || slices.Contains(group.Template.StaticPods, nil):
 		return errors.New("its template is incomplete")
 	}
-	if err := Object(group.Template.Node).ToAggregate(); err != nil {
+	if err := Validate(group.Template.Node).ToAggregate(); err != nil {
 		return fmt.Errorf("its template: %w", err)
 	}
 	return nil

@@ -1,7 +1,4 @@
-// Package validate finds the faults in an object that would make a plan wrong:
-// impossible amounts, selectors that do not parse, misspelt operators. It is not
-// the API server's whole validation, and passes what planning does not read.
-package validate
+package kinds
 
 import (
 	"fmt"
@@ -31,8 +28,10 @@ func (c *checker) invalid(path *field.Path, value any, cause string) {
 	c.faults = append(c.faults, field.Invalid(path, value, cause))
 }
 
-// Object returns the faults of an object that has its defaults.
-func Object(object metav1.Object) field.ErrorList {
+// Validate finds the faults that would make a plan wrong, in an object that has its
+// defaults: impossible amounts, selectors that do not parse, misspelt operators.
+// It passes what planning does not read.
+func Validate(object metav1.Object) field.ErrorList {
 	var c checker
 	spec, status := field.NewPath("spec"), field.NewPath("status")
 	switch o := object.(type) {
@@ -60,6 +59,9 @@ func Object(object metav1.Object) field.ErrorList {
 			c.amounts(field.NewPath("containers").Index(i).Child("usage"), container.Usage)
 		}
 	default:
+		for path, template := range podTemplates(object) {
+			c.podSpec(path.Child("spec"), &template.Spec)
+		}
 		c.workload(spec, object)
 		c.storage(spec, object)
 	}
@@ -98,7 +100,6 @@ func (c *checker) workload(spec *field.Path, object metav1.Object) {
 }
 
 func (c *checker) template(spec *field.Path, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) {
-	c.podSpec(spec.Child("template", "spec"), &template.Spec)
 	parsed := c.selector(spec.Child("selector"), selector)
 	if parsed != nil && len(template.Labels) > 0 && !parsed.Matches(labels.Set(template.Labels)) {
 		c.invalid(spec.Child("selector"), parsed.String(), "does not match the template's labels")

@@ -1,4 +1,4 @@
-package mirror
+package source
 
 import (
 	"slices"
@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/kinds"
-	"github.com/tandem/tandem/internal/source/trim"
 )
 
 // reading is one object, and what is wrong with it.
@@ -18,7 +18,7 @@ type reading struct {
 	dropped bool
 }
 
-func (r reading) shareWith(other reading) { trim.Share(r.object, other.object) }
+func (r reading) shareWith(other reading) { kinds.Share(r.object, other.object) }
 
 // store holds readings in a State's order, which also puts replicas side by side.
 type store struct {
@@ -29,7 +29,7 @@ type store struct {
 
 type view struct {
 	addTo    func(*cluster.State)
-	warnings []cluster.Warning
+	findings []plan.Finding
 }
 
 func newStore(readings []reading) store {
@@ -68,21 +68,21 @@ func (s *store) addTo(state *cluster.State, kind *kinds.Kind) {
 		s.view = s.newView(kind)
 	}
 	s.view.addTo(state)
-	state.Warnings = append(state.Warnings, s.view.warnings...)
+	state.Findings = append(state.Findings, s.view.findings...)
 }
 
 func (s *store) newView(kind *kinds.Kind) *view {
 	objects := make([]metav1.Object, 0, len(s.readings))
-	var warnings []cluster.Warning
+	var findings []plan.Finding
 	for _, read := range s.readings {
 		switch {
 		case read.dropped:
-			warnings = append(warnings, cluster.Warning{Object: kind.Describe(read.object), Message: "left out: " + read.fault.Error()})
+			findings = append(findings, plan.Malformed(kind.Describe(read.object), "left out: "+read.fault.Error()))
 			continue
 		case read.fault != nil:
-			warnings = append(warnings, cluster.Warning{Object: kind.Describe(read.object), Message: read.fault.Error()})
+			findings = append(findings, plan.Malformed(kind.Describe(read.object), read.fault.Error()))
 		}
 		objects = append(objects, read.object)
 	}
-	return &view{addTo: kind.Bind(objects), warnings: warnings}
+	return &view{addTo: kind.Bind(objects), findings: findings}
 }
