@@ -13,7 +13,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/replay/trace"
@@ -39,11 +38,11 @@ type loadModel struct {
 
 func newLoadModel(state *cluster.State, a *hpa.Autoscaler, load *trace.Trace, options Options, config demand.Config) (*loadModel, error) {
 	m := &loadModel{trace: load, autoscaler: a}
-	if !targets.BuiltIn(a) {
+	if !cluster.TargetIsListed(a) {
 		return nil, fmt.Errorf("%s is a %s; a replay can scale a Deployment, ReplicaSet, StatefulSet or ReplicationController", m.object(), a.Spec.ScaleTargetRef.Kind)
 	}
 	alone := with(state, func(s *cluster.State) { s.Autoscalers = []*hpa.Autoscaler{a} })
-	target := targets.Resolve(alone)[0]
+	target := cluster.NewIndex(alone).Targets()[0]
 	if target.Error != "" {
 		return nil, fmt.Errorf("%s/%s cannot take the load: %s", a.Kind, a.Name, target.Error)
 	}

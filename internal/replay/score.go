@@ -9,7 +9,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -29,7 +28,7 @@ type census struct {
 
 func (w *world) takeCensus() {
 	alone := with(w.state, func(s *cluster.State) { s.Autoscalers, s.Pods = []*hpa.Autoscaler{w.load.autoscaler}, nil })
-	c := census{replicas: int(targets.Resolve(alone)[0].Replicas)}
+	c := census{replicas: int(cluster.NewIndex(alone).Targets()[0].Replicas)}
 	for _, pod := range w.state.Pods {
 		if w.awaitsNode(pod) {
 			c.pending++

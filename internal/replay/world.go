@@ -9,7 +9,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
 )
@@ -149,7 +148,7 @@ func (w *world) readMetrics(elapsed time.Duration) {
 // autoscale stands for whichever controller drives the autoscaler, alike in both runs.
 func (w *world) autoscale(elapsed time.Duration) {
 	w.readMetrics(elapsed)
-	in := targets.Inputs(w.state)[0]
+	in := cluster.NewIndex(w.state).AutoscalerInputs()[0]
 	d, history := hpa.Decide(in, w.history, w.config.Demand.HPA)
 	w.history = history
 	if d.Desired != d.Current {

@@ -10,13 +10,12 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 )
 
 // servingPods names the ready pods of each of the State's autoscalers.
 func servingPods(state *cluster.State) []sets.Set[string] {
 	serving := make([]sets.Set[string], len(state.Autoscalers))
-	for i, target := range targets.Resolve(state) {
+	for i, target := range cluster.NewIndex(state).Targets() {
 		serving[i] = sets.New[string]()
 		for _, pod := range target.Pods {
 			if pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {

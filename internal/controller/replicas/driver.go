@@ -18,7 +18,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 	"github.com/tandem/tandem/internal/source/metrics"
 )
 
@@ -132,7 +131,7 @@ func (d *Driver) startDue(ctx context.Context, now time.Time, syncs *sync.WaitGr
 	state.Now, state.Scales = now, scales
 	state.Autoscalers = neighbours(state.Autoscalers, due)
 	var inputs []hpa.Input
-	for _, in := range targets.Inputs(&state) {
+	for _, in := range cluster.NewIndex(&state).AutoscalerInputs() {
 		if _, isDue := due[in.Autoscaler]; isDue {
 			// In a live cluster, no pods means no pods.
 			in.Target.AssumedReady = 0

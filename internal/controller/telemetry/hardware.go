@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/accelerator"
 )
 
 // Hardware is the accelerators of a node, as label values. The zero value is a node with none.
@@ -21,7 +20,7 @@ func (h Hardware) labels(first ...string) []string {
 // NodeHardware describes a node.
 func NodeHardware(state *cluster.State, node *corev1.Node) Hardware {
 	var h Hardware
-	if name := accelerator.Of(node); name != "" {
+	if name := cluster.AcceleratorOf(node); name != "" {
 		h.gpuResource, h.gpuName = string(name), strings.ToValidUTF8(node.Labels[state.GPULabel], "")
 	}
 	drivers := sets.New[string]()

@@ -20,8 +20,7 @@ const defaultTolerationSeconds = 300
 
 // admission does what the API server does to a new pod, as far as scheduling can tell.
 type admission struct {
-	state       *cluster.State
-	limitRanges map[string][]*corev1.LimitRange
+	state *cluster.State
 	// priorities is keyed by class name, and "" is the default class.
 	priorities map[string]*schedulingv1.PriorityClass
 	// overheads are seen on admitted pods, by runtime class.
@@ -31,11 +30,7 @@ type admission struct {
 
 func newAdmission(state *cluster.State) *admission {
 	a := &admission{
-		state: state, limitRanges: map[string][]*corev1.LimitRange{},
-		priorities: map[string]*schedulingv1.PriorityClass{}, overheads: map[string]corev1.ResourceList{},
-	}
-	for _, limitRange := range state.LimitRanges {
-		a.limitRanges[limitRange.Namespace] = append(a.limitRanges[limitRange.Namespace], limitRange)
+		state: state, priorities: map[string]*schedulingv1.PriorityClass{}, overheads: map[string]corev1.ResourceList{},
 	}
 	for _, class := range slices.Concat(systempriorities.SystemPriorityClasses(), state.PriorityClasses) {
 		a.priorities[class.Name] = class
@@ -92,7 +87,7 @@ func (a *admission) priorityOf(spec *corev1.PodSpec) int32 {
 }
 
 func (a *admission) applyLimitRanges(pod *corev1.Pod) {
-	for _, limitRange := range a.limitRanges[pod.Namespace] {
+	for _, limitRange := range cluster.InNamespace(a.state.LimitRanges, pod.Namespace) {
 		for _, item := range limitRange.Spec.Limits {
 			if item.Type != corev1.LimitTypeContainer {
 				continue
@@ -109,7 +104,7 @@ func (a *admission) applyRuntimeClass(spec *corev1.PodSpec) {
 	if spec.RuntimeClassName == nil {
 		return
 	}
-	class, found := lookup(a.state.RuntimeClasses, "", *spec.RuntimeClassName)
+	class, found := cluster.Find(a.state.RuntimeClasses, "", *spec.RuntimeClassName)
 	if !found {
 		a.learnFromPods()
 		class = &nodev1.RuntimeClass{Overhead: &nodev1.Overhead{PodFixed: a.overheads[*spec.RuntimeClassName]}}

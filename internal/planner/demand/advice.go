@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -63,7 +64,7 @@ func (c *collector) adviseOnSelection(o outlook) {
 	remedy := "give the workload a label that only its own pods carry, or " + o.setting("selectionStrategy: OwnerReference")
 	var foreign []*corev1.Pod
 	for _, pod := range o.Target.Foreign {
-		if wl := c.controllerOf(pod); !finished(pod) && (wl == nil || wl != o.workload && wl.top() != o.workload) {
+		if wl := c.ControllerOf(pod); !cluster.Finished(pod) && (wl == nil || wl != o.workload && wl.Top() != o.workload) {
 			foreign = append(foreign, pod)
 		}
 	}

@@ -10,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tandem/tandem/csi"
+	"github.com/tandem/tandem/internal/cluster"
 )
 
 // claimsOf returns the claims that a pod lacks. It names the device claims in
 // the pod's status, so the pod must be the caller's own copy if it has any.
-func (w *Workloads) claimsOf(pod *corev1.Pod, wl *workload) Claims {
+func (w *Workloads) claimsOf(pod *corev1.Pod, wl *cluster.Workload) Claims {
 	return Claims{Volumes: w.volumeClaimsOf(pod, wl), Devices: w.deviceClaimsOf(pod)}
 }
 
-func (w *Workloads) volumeClaimsOf(pod *corev1.Pod, wl *workload) []*corev1.PersistentVolumeClaim {
+func (w *Workloads) volumeClaimsOf(pod *corev1.Pod, wl *cluster.Workload) []*corev1.PersistentVolumeClaim {
 	if len(pod.Spec.Volumes) == 0 {
 		return nil
 	}
@@ -27,7 +28,7 @@ func (w *Workloads) volumeClaimsOf(pod *corev1.Pod, wl *workload) []*corev1.Pers
 	}
 	var templates []corev1.PersistentVolumeClaim
 	if wl != nil {
-		if set, ok := wl.api.(*appsv1.StatefulSet); ok {
+		if set, ok := wl.Object.(*appsv1.StatefulSet); ok {
 			templates = set.Spec.VolumeClaimTemplates
 		}
 	}
@@ -41,7 +42,7 @@ func (w *Workloads) deviceClaimsOf(pod *corev1.Pod) []*resourcev1.ResourceClaim 
 		if made || wanted.ResourceClaimTemplateName == nil {
 			continue
 		}
-		template, found := lookup(w.state.ResourceClaimTemplates, pod.Namespace, *wanted.ResourceClaimTemplateName)
+		template, found := cluster.Find(w.state.ResourceClaimTemplates, pod.Namespace, *wanted.ResourceClaimTemplateName)
 		if !found {
 			if template, found = w.templateSeenIn(pod, wanted.Name); !found {
 				continue
@@ -58,16 +59,16 @@ func (w *Workloads) deviceClaimsOf(pod *corev1.Pod) []*resourcev1.ResourceClaim 
 // templateSeenIn rebuilds a claim template, which Cluster Autoscaler's role may
 // not read, from the claim of a pod with the same controller.
 func (w *Workloads) templateSeenIn(pod *corev1.Pod, name string) (*resourcev1.ResourceClaimTemplate, bool) {
-	wl := w.controllerOf(pod)
+	wl := w.ControllerOf(pod)
 	if wl == nil {
 		return nil, false
 	}
-	for _, sibling := range wl.withDeviceClaims() {
+	for _, sibling := range w.withDeviceClaims(wl) {
 		for _, status := range sibling.Status.ResourceClaimStatuses {
 			if status.Name != name || status.ResourceClaimName == nil {
 				continue
 			}
-			if claim, found := lookup(w.state.ResourceClaims, pod.Namespace, *status.ResourceClaimName); found {
+			if claim, found := cluster.Find(w.state.ResourceClaims, pod.Namespace, *status.ResourceClaimName); found {
 				return &resourcev1.ResourceClaimTemplate{Spec: resourcev1.ResourceClaimTemplateSpec{Spec: claim.Spec}}, true
 			}
 		}
@@ -76,16 +77,17 @@ func (w *Workloads) templateSeenIn(pod *corev1.Pod, name string) (*resourcev1.Re
 }
 
 // withDeviceClaims is asked once for each future pod, so it keeps its answer.
-func (wl *workload) withDeviceClaims() []*corev1.Pod {
-	if wl.claimants == nil {
-		wl.claimants = []*corev1.Pod{}
-		for pod := range wl.allPods {
-			if len(pod.Status.ResourceClaimStatuses) > 0 && active(pod) {
-				wl.claimants = append(wl.claimants, pod)
+func (w *Workloads) withDeviceClaims(wl *cluster.Workload) []*corev1.Pod {
+	claimants, known := w.claimants[wl]
+	if !known {
+		for pod := range wl.AllPods() {
+			if len(pod.Status.ResourceClaimStatuses) > 0 && cluster.Active(pod) {
+				claimants = append(claimants, pod)
 			}
 		}
+		w.claimants[wl] = claimants
 	}
-	return wl.claimants
+	return claimants
 }
 
 func deviceClaim(pod *corev1.Pod, name string, template *resourcev1.ResourceClaimTemplate) *resourcev1.ResourceClaim {

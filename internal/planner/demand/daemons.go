@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/simulator"
 )
@@ -17,15 +18,15 @@ func (c *collector) addMissingDaemons() {
 		if !handWritten(&set.ObjectMeta) {
 			continue
 		}
-		wl, served := c.byRef[ref{set.Namespace, kindDaemonSet, set.Name}], sets.New[string]()
-		for _, pod := range wl.pods {
+		wl, served := c.Workload(set.Namespace, "", cluster.KindDaemonSet, set.Name), sets.New[string]()
+		for _, pod := range wl.Pods {
 			target, _ := daemonutil.GetTargetNodeName(pod) // A pod with no target serves no node.
 			served.Insert(target)
 		}
 		proto := c.prototypeOf(wl).pod
 		for _, node := range c.state.Nodes {
 			if !handWritten(&node.ObjectMeta) && !served.Has(node.Name) && simulator.Selects(proto, node) {
-				pod := NewPod(daemonOn(proto, set.Name+"-"+node.Name, node.Name), plan.OriginMissing, wl.owner())
+				pod := NewPod(daemonOn(proto, set.Name+"-"+node.Name, node.Name), plan.OriginMissing, wl.String())
 				pod.MayOrder = false
 				c.demand.Pinned = append(c.demand.Pinned, pod)
 				c.addClaims(c.claimsOf(pod.Pod, wl))

@@ -24,7 +24,7 @@ func (c *collector) sortExistingPods() {
 	}
 	c.demand.Bound = make([]*corev1.Pod, 0, len(c.state.Pods))
 	for _, pod := range c.state.Pods {
-		if finished(pod) || c.expendable(&pod.Spec) {
+		if cluster.Finished(pod) || c.expendable(&pod.Spec) {
 			continue
 		}
 		leaving, present := draining[cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)]
@@ -48,7 +48,7 @@ func (c *collector) addBound(pod *corev1.Pod, leaving bool) {
 	c.demand.Bound = append(c.demand.Bound, pod)
 	if handWritten(&pod.ObjectMeta) {
 		// Without its claims and their class, the pod's volumes would not count against attach limits.
-		c.addClaims(Claims{Volumes: c.volumeClaimsOf(pod, c.controllerOf(pod))})
+		c.addClaims(Claims{Volumes: c.volumeClaimsOf(pod, c.ControllerOf(pod))})
 	}
 	if leaving && c.comesBack(pod) {
 		c.add(c.Recreate(pod))
@@ -56,7 +56,7 @@ func (c *collector) addBound(pod *corev1.Pod, leaving bool) {
 }
 
 func (c *collector) addPending(pod *corev1.Pod) {
-	wl := c.controllerOf(pod)
+	wl := c.ControllerOf(pod)
 	pending := NewPod(pod, plan.OriginPending, c.Owner(pod))
 	if handWritten(&pod.ObjectMeta) {
 		pending.Pod = pod.DeepCopy()
@@ -86,16 +86,10 @@ func (w *Workloads) expendable(spec *corev1.PodSpec) bool {
 	return int(w.admission.priorityOf(spec)) < w.config.ExpendableCutoff
 }
 
-// TiedToNode is cluster.BelongsToNode, and also knows the ownerless pods that a DaemonSet selects.
-func (w *Workloads) TiedToNode(pod *corev1.Pod) bool {
-	wl := w.adopted[pod]
-	return cluster.BelongsToNode(pod) || wl != nil && wl.kind == kindDaemonSet
-}
-
 // comesBack reports whether a controller would replace the running pod elsewhere.
 func (w *Workloads) comesBack(pod *corev1.Pod) bool {
-	wl := w.controllerOf(pod)
-	return wl != nil && pod.DeletionTimestamp == nil && !w.TiedToNode(pod) && !wl.top().deleting() && w.schedulerAllowed(&pod.Spec)
+	wl := w.ControllerOf(pod)
+	return wl != nil && pod.DeletionTimestamp == nil && !w.TiedToNode(pod) && !wl.Deleting() && w.schedulerAllowed(&pod.Spec)
 }
 
 // triggersGrowth applies Cluster Autoscaler's rules to an unbound pod, except

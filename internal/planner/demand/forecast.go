@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/cluster/targets"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -21,7 +21,7 @@ import (
 type outlook struct {
 	hpa.Input
 	decision hpa.Decision
-	workload *workload
+	workload *cluster.Workload
 	// next is nil if nothing shows what the workload's pods look like.
 	next *prototype
 }
@@ -35,10 +35,9 @@ func (c *collector) lookAhead(in hpa.Input, history hpa.History) (outlook, hpa.H
 
 // scaledBy finds the workload whose pods an autoscaler multiplies. A custom
 // resource may make them through a controller of its own.
-func (w *Workloads) scaledBy(in hpa.Input) *workload {
+func (w *Workloads) scaledBy(in hpa.Input) *cluster.Workload {
 	target := in.Autoscaler.Spec.ScaleTargetRef
-	key := ref{in.Autoscaler.Namespace, target.Kind, target.Name}
-	wl := w.byRef[key]
+	wl := w.Workload(in.Autoscaler.Namespace, target.APIVersion, target.Kind, target.Name)
 	if wl != nil && w.prototypeOf(wl) != nil {
 		return wl
 	}
@@ -46,13 +45,13 @@ func (w *Workloads) scaledBy(in hpa.Input) *workload {
 	own := slices.DeleteFunc(slices.Clone(in.Target.Pods), func(pod *corev1.Pod) bool {
 		return len(pod.OwnerReferences) > 0 && foreign.Has(pod)
 	})
-	if live := newestActive(slices.Values(own)); live != nil && w.controllerOf(live) != nil {
-		return w.controllerOf(live).top()
+	if live := newestActive(slices.Values(own)); live != nil && w.ControllerOf(live) != nil {
+		return w.ControllerOf(live).Top()
 	}
-	if wl != nil && wl.operates != nil {
-		return wl.operates
+	if wl != nil && wl.Operates != nil {
+		return wl.Operates
 	}
-	return &workload{ref: key, pods: own}
+	return &cluster.Workload{Namespace: in.Autoscaler.Namespace, Kind: target.Kind, Name: target.Name, Pods: own}
 }
 
 // wantForecastReplicas notes the pods that autoscalers will have asked for by
@@ -66,8 +65,8 @@ func (c *collector) wantForecastReplicas(before hpa.Histories, leadTime func(*co
 	if len(c.state.Autoscalers) > 0 {
 		after = make(hpa.Histories, len(c.state.Autoscalers))
 	}
-	wants := map[*workload]*want{}
-	for _, in := range targets.Inputs(c.state) {
+	wants := map[*cluster.Workload]*want{}
+	for _, in := range c.AutoscalerInputs() {
 		if mode == hpa.ModeOff && in.Autoscaler.Native() {
 			continue
 		}
@@ -97,7 +96,7 @@ func (c *collector) plannedReplicas(o outlook, leadTime func(*corev1.Pod) time.D
 	if o.next == nil {
 		c.report(plan.SeverityInfo, plan.UnknownPodTemplate, o.object(),
 			"keep one replica, or accept that nodes are ordered once its pods exist",
-			"%s is about to grow, but it has no template that Tandem can read and no pod to stand in for one", o.workload.owner())
+			"%s is about to grow, but it has no template that Tandem can read and no pod to stand in for one", o.workload.String())
 	}
 	if !c.createsPods(o.workload) {
 		return d.Current
@@ -108,10 +107,10 @@ func (c *collector) plannedReplicas(o outlook, leadTime func(*corev1.Pod) time.D
 // beyondPresent is how many of the replicas neither exist nor count as missing.
 func (o outlook) beyondPresent(replicas int) int {
 	wl := o.workload
-	if _, ok := wl.api.(*appsv1.StatefulSet); ok {
-		return max(0, replicas-len(heldOrdinals(wl, replicas))-wl.missing())
+	if _, ok := wl.Object.(*appsv1.StatefulSet); ok {
+		return max(0, replicas-len(heldOrdinals(wl, replicas))-missingPods(wl))
 	}
-	return max(0, replicas-max(int(o.decision.Current), wl.activePods()+wl.missing()))
+	return max(0, replicas-max(int(o.decision.Current), wl.ActivePods()+missingPods(wl)))
 }
 
 func (o outlook) object() string {

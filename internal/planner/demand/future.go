@@ -13,13 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/csi"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 )
 
 // want is a number of pods that a workload does not have yet. They are only
 // built once all are counted, so that an absurd number costs nothing.
 type want struct {
-	workload *workload
+	workload *cluster.Workload
 	origin   plan.Origin
 	count    int
 	// vacating pods give up their room to the first of the new ones.
@@ -31,13 +32,13 @@ type want struct {
 // addFuturePods builds at most limit of the wanted pods.
 func (c *collector) addFuturePods(limit int) {
 	granted := shareOut(c.wants, limit)
-	series := map[*workload]*podSeries{}
+	series := map[*cluster.Workload]*podSeries{}
 	for i, want := range c.wants {
 		wl := want.workload
 		if granted[i] < want.count {
-			c.report(plan.SeverityWarning, plan.TooManyFuturePods, wl.top().object(),
+			c.report(plan.SeverityWarning, plan.TooManyFuturePods, wl.Top().Key(),
 				"lower its replicas or maxReplicas, or raise --max-future-pods",
-				"%s wants %d more pods, and only its share of %d is planned for", wl.top().owner(), want.count, granted[i])
+				"%s wants %d more pods, and only its share of %d is planned for", wl.Top().String(), want.count, granted[i])
 		}
 		if series[wl] == nil {
 			series[wl] = c.newSeries(wl, want.anew)
@@ -56,7 +57,7 @@ func (c *collector) addFuturePods(limit int) {
 func shareOut(wants []*want, limit int) []int {
 	members := map[string][]int{}
 	for i, want := range wants {
-		members[want.workload.namespace] = append(members[want.workload.namespace], i)
+		members[want.workload.Namespace] = append(members[want.workload.Namespace], i)
 	}
 	namespaces := slices.Sorted(maps.Keys(members))
 	asks, totals := make([][]int, len(namespaces)), make([]int, len(namespaces))
@@ -103,18 +104,18 @@ type podSeries struct {
 	anew bool
 }
 
-func (c *collector) newSeries(wl *workload, anew bool) *podSeries {
-	series := &podSeries{c: c, proto: c.prototypeOf(wl), owner: wl.top().owner(), anew: anew}
-	if set, ok := wl.api.(*appsv1.StatefulSet); ok {
+func (c *collector) newSeries(wl *cluster.Workload, anew bool) *podSeries {
+	series := &podSeries{c: c, proto: c.prototypeOf(wl), owner: wl.Top().String(), anew: anew}
+	if set, ok := wl.Object.(*appsv1.StatefulSet); ok {
 		series.set, series.prefix, series.number = set, set.Name, firstOrdinal(set)
 		if !anew {
-			series.held = heldOrdinals(wl, wl.replicas())
+			series.held = heldOrdinals(wl, wl.Replicas())
 		}
 		return series
 	}
-	key := types.NamespacedName{Namespace: wl.namespace, Name: wl.name + "-future"}
-	for c.namePrefixes.Has(key) || c.byRef[ref{wl.namespace, kindStatefulSet, key.Name}] != nil {
-		key.Name += "-" + strings.ToLower(wl.kind)
+	key := types.NamespacedName{Namespace: wl.Namespace, Name: wl.Name + "-future"}
+	for c.namePrefixes.Has(key) || c.Workload(wl.Namespace, "", cluster.KindStatefulSet, key.Name) != nil {
+		key.Name += "-" + strings.ToLower(wl.Kind)
 	}
 	c.namePrefixes.Insert(key)
 	series.prefix, series.number = key.Name, 1
@@ -129,11 +130,11 @@ func (s *podSeries) next(origin plan.Origin) Pod {
 		if s.held.Has(s.number) {
 			continue
 		}
-		namesake, exists := lookup(s.c.state.Pods, pod.Namespace, pod.Name)
+		namesake, exists := cluster.Find(s.c.state.Pods, pod.Namespace, pod.Name)
 		if exists && s.set != nil && !s.anew && vacates(namesake) {
 			pod.Replaces = namesake
 		}
-		if !exists || s.set != nil && (s.anew || !active(namesake)) {
+		if !exists || s.set != nil && (s.anew || !cluster.Active(namesake)) {
 			break
 		}
 	}
@@ -157,14 +158,14 @@ func firstOrdinal(set *appsv1.StatefulSet) int {
 
 // heldOrdinals are those of a StatefulSet's first replicas that have an active
 // pod. A hand-written pod with a name of another form takes the lowest free one.
-func heldOrdinals(wl *workload, replicas int) sets.Set[int] {
-	first := firstOrdinal(wl.api.(*appsv1.StatefulSet))
+func heldOrdinals(wl *cluster.Workload, replicas int) sets.Set[int] {
+	first := firstOrdinal(wl.Object.(*appsv1.StatefulSet))
 	held, unnumbered := sets.New[int](), 0
-	for _, pod := range wl.pods {
-		suffix, prefixed := strings.CutPrefix(pod.Name, wl.name+"-")
+	for _, pod := range wl.Pods {
+		suffix, prefixed := strings.CutPrefix(pod.Name, wl.Name+"-")
 		ordinal, err := strconv.Atoi(suffix)
 		switch {
-		case !active(pod):
+		case !cluster.Active(pod):
 		case !prefixed || err != nil:
 			unnumbered++
 		case ordinal >= first && ordinal < first+replicas:

@@ -21,23 +21,23 @@ type Shortfall struct {
 // more for a controller that has long lacked pods without gaining any.
 func (w *Workloads) Watch(before Memory) Memory {
 	var after Memory
-	for _, wl := range w.all {
+	for _, wl := range w.Workloads() {
 		if len(after.Shortfalls) == maxShortfalls {
 			break
 		}
-		if !wl.answersForItsPods() || handWritten(wl.meta) || wl.missing() == 0 {
+		if !wl.AnswersForPods() || handWritten(wl.Meta) || missingPods(wl) == 0 {
 			continue
 		}
-		key, pods := wl.namespace+"/"+wl.owner(), wl.activePods()
+		key, pods := wl.Namespace+"/"+wl.String(), wl.ActivePods()
 		shortfall, known := before.Shortfalls[key]
-		if !known || pods > shortfall.Pods || shortfall.Since.After(w.state.Now) || shortfall.Since.Before(wl.meta.CreationTimestamp.Time) {
+		if !known || pods > shortfall.Pods || shortfall.Since.After(w.state.Now) || shortfall.Since.Before(wl.Meta.CreationTimestamp.Time) {
 			shortfall = Shortfall{Pods: pods, Since: w.state.Now}
 		}
 		if after.Shortfalls == nil {
 			after.Shortfalls = map[string]Shortfall{}
 		}
 		after.Shortfalls[key] = shortfall
-		wl.stalled = w.longAgo(shortfall.Since)
+		w.stalled[wl] = w.longAgo(shortfall.Since)
 	}
 	return after
 }

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/cluster/targets"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -14,8 +14,8 @@ import (
 // DaemonSet pods; the origin is Missing up to today's replicas, and Forecast beyond.
 func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 	c := w.At(sizing).newCollector()
-	peaks := map[*workload]int{}
-	for _, in := range targets.Inputs(c.state) {
+	peaks := map[*cluster.Workload]int{}
+	for _, in := range c.AutoscalerInputs() {
 		o, _ := c.lookAhead(in, hpa.History{})
 		planned := in.Autoscaler.Spec.MaxReplicas
 		if o.next == nil {
@@ -24,23 +24,23 @@ func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 		c.addRow(o, planned)
 		peaks[o.workload] = max(peaks[o.workload], int(planned))
 	}
-	rebuilt := map[*workload]bool{}
-	for _, wl := range c.all {
+	rebuilt := map[*cluster.Workload]bool{}
+	for _, wl := range c.Index.Workloads() {
 		peak, autoscaled := peaks[wl]
-		_, byParent := peaks[wl.parent]
-		if byParent || !autoscaled && !wl.answersForItsPods() {
+		_, byParent := peaks[wl.Parent]
+		if byParent || !autoscaled && !wl.AnswersForPods() {
 			continue
 		}
 		if !autoscaled {
-			peak = wl.replicas()
+			peak = wl.Replicas()
 		}
 		rebuilt[wl] = true
 		c.wantAnew(wl, peak)
 	}
 	for _, pod := range c.state.Pods {
-		wl := c.controllerOf(pod)
-		covered := wl != nil && (rebuilt[wl] || rebuilt[wl.top()])
-		if !covered && active(pod) && !c.TiedToNode(pod) && c.countsAtPeak(&pod.Spec) {
+		wl := c.ControllerOf(pod)
+		covered := wl != nil && (rebuilt[wl] || rebuilt[wl.Top()])
+		if !covered && cluster.Active(pod) && !c.TiedToNode(pod) && c.countsAtPeak(&pod.Spec) {
 			again, claims := c.Recreate(pod)
 			again.Replaces = nil
 			c.add(again.as(plan.OriginMissing), claims)
@@ -50,14 +50,14 @@ func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 	return c.finish()
 }
 
-func (c *collector) wantAnew(wl *workload, peak int) {
+func (c *collector) wantAnew(wl *cluster.Workload, peak int) {
 	proto := c.prototypeOf(wl)
-	if proto == nil || wl.deleting() || wl.top().deleting() || proto.pod.Spec.NodeName != "" || !c.countsAtPeak(&proto.pod.Spec) {
+	if proto == nil || wl.Deleting() || proto.pod.Spec.NodeName != "" || !c.countsAtPeak(&proto.pod.Spec) {
 		return
 	}
-	today := wl.replicas()
-	if wl.api == nil {
-		today = wl.activePods()
+	today := wl.Replicas()
+	if wl.Object == nil {
+		today = wl.ActivePods()
 	}
 	today = min(today, peak)
 	c.wants = append(c.wants,

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+
+	"github.com/tandem/tandem/internal/cluster"
 )
 
 const (
@@ -28,7 +31,7 @@ type prototype struct {
 }
 
 // prototypeOf is nil if the workload has neither a template nor a pod to stand in for one.
-func (w *Workloads) prototypeOf(wl *workload) *prototype {
+func (w *Workloads) prototypeOf(wl *cluster.Workload) *prototype {
 	proto, known := w.prototypes[wl]
 	if !known {
 		proto = w.buildPrototype(wl)
@@ -37,14 +40,14 @@ func (w *Workloads) prototypeOf(wl *workload) *prototype {
 	return proto
 }
 
-func (w *Workloads) buildPrototype(wl *workload) *prototype {
-	if current := wl.currentChild(); current != nil {
+func (w *Workloads) buildPrototype(wl *cluster.Workload) *prototype {
+	if current := currentChild(wl); current != nil {
 		return w.prototypeOf(current)
 	}
 	var pod *corev1.Pod
-	if wl.template != nil {
+	if wl.Template != nil {
 		pod = w.fromTemplate(wl)
-	} else if live := newestActive(wl.allPods); live != nil {
+	} else if live := newestActive(wl.AllPods()); live != nil {
 		pod = unbound(live)
 	} else {
 		return nil
@@ -53,7 +56,7 @@ func (w *Workloads) buildPrototype(wl *workload) *prototype {
 }
 
 // applyVPA replaces the pod's containers, and returns the name of the VPA if it sized them.
-func (w *Workloads) applyVPA(pod *corev1.Pod, wl *workload) string {
+func (w *Workloads) applyVPA(pod *corev1.Pod, wl *cluster.Workload) string {
 	sizer, found := w.sizerOf(wl)
 	if !found {
 		return ""
@@ -66,44 +69,31 @@ func (w *Workloads) applyVPA(pod *corev1.Pod, wl *workload) string {
 	return sizer.Name()
 }
 
-func (w *Workloads) fromTemplate(wl *workload) *corev1.Pod {
-	template := wl.template.DeepCopy()
+func (w *Workloads) fromTemplate(wl *cluster.Workload) *corev1.Pod {
+	template := wl.Template.DeepCopy()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: wl.namespace, Name: wl.name, UID: types.UID("prototype/" + wl.namespace + "/" + wl.owner()),
+			Namespace: wl.Namespace, Name: wl.Name, UID: types.UID("prototype/" + wl.Namespace + "/" + wl.String()),
 			Labels: template.Labels, Annotations: template.Annotations,
-			OwnerReferences: []metav1.OwnerReference{
-				{APIVersion: apiVersionOf(wl.kind), Kind: wl.kind, Name: wl.name, UID: wl.meta.UID, Controller: new(true)},
-			},
+			OwnerReferences: []metav1.OwnerReference{wl.Reference()},
 		},
 		Spec:   template.Spec,
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
 	}
-	fillAbsent(&pod.Labels, wl.controllerLabels())
-	if wl.kind == kindDaemonSet {
+	fillAbsent(&pod.Labels, controllerLabels(wl))
+	if wl.Kind == cluster.KindDaemonSet {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	}
 	w.admission.admit(pod)
-	if sibling := newestActive(wl.podsOfThisTemplate); sibling != nil {
+	if sibling := newestActive(podsOfThisTemplate(wl)); sibling != nil {
 		learnInjections(&pod.Spec, &sibling.Spec)
 	}
 	return pod
 }
 
-func apiVersionOf(kind string) string {
-	switch kind {
-	case kindJob:
-		return batchv1.SchemeGroupVersion.String()
-	case kindReplicationController:
-		return corev1.SchemeGroupVersion.String()
-	default:
-		return appsv1.SchemeGroupVersion.String()
-	}
-}
-
 // controllerLabels are those that a controller adds to every pod, and that matchLabelKeys often name.
-func (wl *workload) controllerLabels() map[string]string {
-	switch api := wl.api.(type) {
+func controllerLabels(wl *cluster.Workload) map[string]string {
+	switch api := wl.Object.(type) {
 	case *appsv1.Deployment:
 		return map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: unbornRevision}
 	case *appsv1.StatefulSet:
@@ -116,14 +106,16 @@ func (wl *workload) controllerLabels() map[string]string {
 }
 
 // podsOfThisTemplate yields the pods that an API server is known to have made from the present template.
-func (wl *workload) podsOfThisTemplate(yield func(*corev1.Pod) bool) {
-	for _, pod := range wl.pods {
-		same := wl.kind == kindReplicaSet || wl.kind == kindJob
-		if set, ok := wl.api.(*appsv1.StatefulSet); ok {
-			same = set.Status.UpdateRevision != "" && pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
-		}
-		if same && !handWritten(&pod.ObjectMeta) && !yield(pod) {
-			return
+func podsOfThisTemplate(wl *cluster.Workload) iter.Seq[*corev1.Pod] {
+	return func(yield func(*corev1.Pod) bool) {
+		for _, pod := range wl.Pods {
+			same := wl.Kind == cluster.KindReplicaSet || wl.Kind == cluster.KindJob
+			if set, ok := wl.Object.(*appsv1.StatefulSet); ok {
+				same = set.Status.UpdateRevision != "" && pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
+			}
+			if same && !handWritten(&pod.ObjectMeta) && !yield(pod) {
+				return
+			}
 		}
 	}
 }
@@ -151,10 +143,10 @@ func learnInjections(spec, sibling *corev1.PodSpec) {
 	addTolerations(spec, sibling.Tolerations)
 }
 
-func newestActive(pods func(func(*corev1.Pod) bool)) *corev1.Pod {
+func newestActive(pods iter.Seq[*corev1.Pod]) *corev1.Pod {
 	var newest *corev1.Pod
 	for pod := range pods {
-		if active(pod) && (newest == nil || pod.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+		if cluster.Active(pod) && (newest == nil || pod.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
 			newest = pod
 		}
 	}
@@ -163,23 +155,23 @@ func newestActive(pods func(func(*corev1.Pod) bool)) *corev1.Pod {
 
 // currentChild is the ReplicaSet that the workload's next pod would belong to,
 // and nil if that does not exist.
-func (wl *workload) currentChild() *workload {
-	deployment, _ := wl.api.(*appsv1.Deployment)
-	children := slices.DeleteFunc(slices.Clone(wl.children), func(child *workload) bool { return child.template == nil })
-	slices.SortStableFunc(children, func(a, b *workload) int {
-		return cmp.Or(cmp.Compare(b.revision(), a.revision()), b.meta.CreationTimestamp.Compare(a.meta.CreationTimestamp.Time))
+func currentChild(wl *cluster.Workload) *cluster.Workload {
+	deployment, _ := wl.Object.(*appsv1.Deployment)
+	children := slices.DeleteFunc(slices.Clone(wl.Children), func(child *cluster.Workload) bool { return child.Template == nil })
+	slices.SortStableFunc(children, func(a, b *cluster.Workload) int {
+		return cmp.Or(cmp.Compare(revisionOf(b), revisionOf(a)), b.Meta.CreationTimestamp.Compare(a.Meta.CreationTimestamp.Time))
 	})
 	for _, child := range children {
 		// A paused Deployment goes on scaling its last revision.
-		if wl.template == nil || deployment != nil && deployment.Spec.Paused || sameButForHash(wl.template, child.template) {
+		if wl.Template == nil || deployment != nil && deployment.Spec.Paused || sameButForHash(wl.Template, child.Template) {
 			return child
 		}
 	}
 	return nil
 }
 
-func (wl *workload) revision() int {
-	revision, _ := strconv.Atoi(wl.meta.Annotations[revisionAnnotation])
+func revisionOf(wl *cluster.Workload) int {
+	revision, _ := strconv.Atoi(wl.Meta.Annotations[revisionAnnotation])
 	return revision
 }
 
@@ -212,7 +204,7 @@ func (w *Workloads) DaemonPods() []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, set := range w.state.DaemonSets {
 		if set.DeletionTimestamp == nil {
-			pods = append(pods, w.prototypeOf(w.byRef[ref{set.Namespace, kindDaemonSet, set.Name}]).pod)
+			pods = append(pods, w.prototypeOf(w.Workload(set.Namespace, "", cluster.KindDaemonSet, set.Name)).pod)
 		}
 	}
 	return pods
@@ -221,7 +213,7 @@ func (w *Workloads) DaemonPods() []*corev1.Pod {
 // NextPod is a controller's next pod as it would be admitted, without a name of
 // its own. It is nil if nothing shows what that looks like.
 func (w *Workloads) NextPod(namespace, kind, name string) *corev1.Pod {
-	if wl := w.byRef[ref{namespace, kind, name}]; wl != nil && w.prototypeOf(wl) != nil {
+	if wl := w.Workload(namespace, "", kind, name); wl != nil && w.prototypeOf(wl) != nil {
 		return w.prototypeOf(wl).pod
 	}
 	return nil

@@ -11,11 +11,11 @@ import (
 // Recreate returns what comes back after a running pod is evicted: a pod of the
 // same name with a UID of its own, no node, and the size it would be admitted with.
 func (w *Workloads) Recreate(running *corev1.Pod) (Pod, Claims) {
-	wl := w.controllerOf(running)
+	wl := w.ControllerOf(running)
 	pod := NewPod(unbound(running), plan.OriginEvicted, w.Owner(running))
 	pod.Replaces = running
 	var proto *prototype
-	if wl != nil && wl.template != nil {
+	if wl != nil && wl.Template != nil {
 		proto = w.prototypeOf(wl)
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -19,11 +20,11 @@ const stallAfter = 15 * time.Minute
 // RollingOut reports whether the pod's workload is replacing its pods with a new
 // revision. One that is paused or stalled is not, since it may never end.
 func (w *Workloads) RollingOut(pod *corev1.Pod) bool {
-	wl := w.controllerOf(pod)
+	wl := w.ControllerOf(pod)
 	if wl == nil {
 		return false
 	}
-	top := wl.top()
+	top := wl.Top()
 	rolling, known := w.rolling[top]
 	if !known {
 		rolling = w.rollsOut(top)
@@ -32,11 +33,11 @@ func (w *Workloads) RollingOut(pod *corev1.Pod) bool {
 	return rolling
 }
 
-func (w *Workloads) rollsOut(wl *workload) bool {
-	switch api := wl.api.(type) {
+func (w *Workloads) rollsOut(wl *cluster.Workload) bool {
+	switch api := wl.Object.(type) {
 	case *appsv1.Deployment:
 		outdated := api.Status.UpdatedReplicas > 0 && api.Status.UpdatedReplicas < api.Status.Replicas
-		return progressing(api) && (outdated || wl.revisionsInUse() > 1)
+		return progressing(api) && (outdated || revisionsInUse(wl) > 1)
 	case *appsv1.StatefulSet:
 		toUpdate := ptr.Deref(api.Spec.Replicas, 1)
 		if strategy := api.Spec.UpdateStrategy.RollingUpdate; strategy != nil {
@@ -45,7 +46,7 @@ func (w *Workloads) rollsOut(wl *workload) bool {
 		return api.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType &&
 			api.Status.UpdateRevision != api.Status.CurrentRevision && api.Status.UpdatedReplicas < toUpdate && w.stuckPod(wl) == nil
 	default:
-		return wl.revisionsInUse() > 1 && !w.idle(wl)
+		return revisionsInUse(wl) > 1 && !w.idle(wl)
 	}
 }
 
@@ -55,10 +56,10 @@ func progressing(deployment *appsv1.Deployment) bool {
 	})
 }
 
-func (wl *workload) revisionsInUse() int {
+func revisionsInUse(wl *cluster.Workload) int {
 	count := 0
-	for _, child := range wl.children {
-		if child.kind == kindReplicaSet && (child.replicas() > 0 || child.activePods() > 0) {
+	for _, child := range wl.Children {
+		if child.Kind == cluster.KindReplicaSet && (child.Replicas() > 0 || child.ActivePods() > 0) {
 			count++
 		}
 	}
@@ -66,17 +67,17 @@ func (wl *workload) revisionsInUse() int {
 }
 
 // idle reports whether neither the workload nor its pods have changed for stallAfter.
-func (w *Workloads) idle(wl *workload) bool {
+func (w *Workloads) idle(wl *cluster.Workload) bool {
 	var last time.Time
 	note := func(at time.Time) {
 		if at.After(last) {
 			last = at
 		}
 	}
-	if wl.meta != nil {
-		note(wl.meta.CreationTimestamp.Time)
+	if wl.Meta != nil {
+		note(wl.Meta.CreationTimestamp.Time)
 	}
-	for pod := range wl.allPods {
+	for pod := range wl.AllPods() {
 		note(pod.CreationTimestamp.Time)
 		for i := range pod.Status.Conditions {
 			note(pod.Status.Conditions[i].LastTransitionTime.Time)
@@ -91,10 +92,10 @@ func (w *Workloads) longAgo(at time.Time) bool {
 }
 
 // stuckPod is the first pod that has been unready or unschedulable for stallAfter.
-func (w *Workloads) stuckPod(wl *workload) *corev1.Pod {
-	for pod := range wl.allPods {
+func (w *Workloads) stuckPod(wl *cluster.Workload) *corev1.Pod {
+	for pod := range wl.AllPods() {
 		for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.PodScheduled} {
-			if c := condition(pod, kind); c != nil && active(pod) && c.Status == corev1.ConditionFalse && w.longAgo(c.LastTransitionTime.Time) {
+			if c := condition(pod, kind); c != nil && cluster.Active(pod) && c.Status == corev1.ConditionFalse && w.longAgo(c.LastTransitionTime.Time) {
 				return pod
 			}
 		}
@@ -104,24 +105,24 @@ func (w *Workloads) stuckPod(wl *workload) *corev1.Pod {
 
 // addRolloutGrowth plans for a Deployment's pods at the size of its new
 // template, where that is larger. The surge on top of it is temporary.
-func (c *collector) addRolloutGrowth(wl *workload) {
-	deployment, ok := wl.api.(*appsv1.Deployment)
-	if !ok || !progressing(deployment) || wl.deleting() {
+func (c *collector) addRolloutGrowth(wl *cluster.Workload) {
+	deployment, ok := wl.Object.(*appsv1.Deployment)
+	if !ok || !progressing(deployment) || wl.Deleting() {
 		return
 	}
-	outgrown := slices.DeleteFunc(slices.Clone(wl.children), func(child *workload) bool { return !c.outgrows(wl, child) })
-	if len(outgrown) == 0 || wl.creationFailure() != "" {
+	outgrown := slices.DeleteFunc(slices.Clone(wl.Children), func(child *cluster.Workload) bool { return !c.outgrows(wl, child) })
+	if len(outgrown) == 0 || creationFailure(wl) != "" {
 		return
 	}
 	// Pods that the new revision has, or has asked for, already replace some of the old.
-	replace := wl.replicas()
-	for _, child := range wl.children {
+	replace := wl.Replicas()
+	for _, child := range wl.Children {
 		if !slices.Contains(outgrown, child) {
-			replace -= max(child.replicas(), child.activePods())
+			replace -= max(child.Replicas(), child.ActivePods())
 		}
 	}
 	for _, child := range outgrown {
-		for _, pod := range child.pods {
+		for _, pod := range child.Pods {
 			if replace > 0 && c.canSupersede(pod) {
 				replace--
 				c.addSuccessorFrom(wl, pod)
@@ -130,12 +131,12 @@ func (c *collector) addRolloutGrowth(wl *workload) {
 	}
 }
 
-func (c *collector) outgrows(deployment, old *workload) bool {
-	if old.template == nil || len(old.pods) == 0 || old.template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == "" {
+func (c *collector) outgrows(deployment, old *cluster.Workload) bool {
+	if old.Template == nil || len(old.Pods) == 0 || old.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == "" {
 		return false
 	}
 	// Comparing the templates first spares a steady Deployment the cost of admission.
-	return sizesDiffer(&deployment.template.Spec, &old.template.Spec) && larger(c.prototypeOf(deployment).pod, c.prototypeOf(old).pod)
+	return sizesDiffer(&deployment.Template.Spec, &old.Template.Spec) && larger(c.prototypeOf(deployment).pod, c.prototypeOf(old).pod)
 }
 
 func sizesDiffer(a, b *corev1.PodSpec) bool {
@@ -164,12 +165,12 @@ func exceeds(a, b corev1.ResourceList) bool {
 	return false
 }
 
-func (c *collector) addSuccessorFrom(wl *workload, running *corev1.Pod) {
+func (c *collector) addSuccessorFrom(wl *cluster.Workload, running *corev1.Pod) {
 	proto := c.prototypeOf(wl)
 	pod := new(*proto.pod)
 	pod.Name, pod.UID = running.Name, running.UID+"/again"
 	renameEphemeralVolumes(&pod.Spec)
-	successor := NewPod(pod, plan.OriginResized, wl.owner())
+	successor := NewPod(pod, plan.OriginResized, wl.String())
 	successor.SizedBy, successor.Replaces = proto.sizedBy, running
 	c.add(successor, c.claimsOf(pod, wl))
 }

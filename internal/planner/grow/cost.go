@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tandem/tandem/internal/cluster/accelerator"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -90,7 +90,7 @@ func sizeCost(amounts iter.Seq2[corev1.ResourceName, int64]) float64 {
 			millicores = amount
 		case name == corev1.ResourceMemory:
 			bytes = amount
-		case accelerator.Is(name):
+		case cluster.IsAccelerator(name):
 			accelerators += amount
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/accelerator"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/packing"
 	"github.com/tandem/tandem/nodegroups"
@@ -87,7 +86,7 @@ func (g *growth) clusterLimits() limits {
 		func(node *corev1.Node) int64 { return capacity(node, corev1.ResourceMemory) })
 	for _, kind := range slices.Sorted(maps.Keys(g.config.MaxGPUs)) {
 		add("--gpu-total", g.config.MaxGPUs[kind], func(n int64) string { return countOf(int(n), kind+" GPU") },
-			func(node *corev1.Node) int64 { return accelerator.Count(node, g.State.GPULabel, kind) })
+			func(node *corev1.Node) int64 { return cluster.CountAccelerators(node, g.State.GPULabel, kind) })
 	}
 	return all
 }

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tandem/tandem/internal/cluster/accelerator"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -78,7 +78,7 @@ func minimums(config Config, gpuLabel string) []*minimum {
 	for _, gpuType := range slices.Sorted(maps.Keys(config.MinGPUs)) {
 		all = append(all, &minimum{
 			flag: "--gpu-total", bound: config.MinGPUs[gpuType],
-			amount: func(n *corev1.Node) int64 { return accelerator.Count(n, gpuLabel, gpuType) },
+			amount: func(n *corev1.Node) int64 { return cluster.CountAccelerators(n, gpuLabel, gpuType) },
 			format: func(n int64) string { return count(int(n), gpuType+" GPU") },
 		})
 	}

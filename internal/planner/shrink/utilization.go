@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/cloudprovider"
-	"github.com/tandem/tandem/internal/cluster/accelerator"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/simulator"
 )
 
@@ -87,7 +87,7 @@ func (m *meter) measurePools() {
 func (m *meter) measure(node *simulator.Node, options cloudprovider.Options) utilization {
 	ignoreDaemons := ptr.Deref(options.IgnoreDaemonSetsUtilization, m.config.IgnoreDaemonSets)
 	gpuThreshold := ptr.Deref(options.ScaleDownGPUUtilizationThreshold, m.config.GPUUtilizationThreshold)
-	if gpu := accelerator.Of(node.Object()); gpu != "" {
+	if gpu := cluster.AcceleratorOf(node.Object()); gpu != "" {
 		return utilization{m.shares(node, ignoreDaemons, gpu)[0], string(gpu), gpuThreshold}
 	}
 	if share, hasDevices := m.busiestPool[node.Name()]; hasDevices {

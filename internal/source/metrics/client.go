@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/cluster/targets"
+	"github.com/tandem/tandem/internal/cluster"
 )
 
 const (
@@ -64,7 +64,7 @@ func (c *Client) REST() rest.Interface { return c.rest }
 
 // ScalePath is the URL path of the scale subresource of a's target.
 func (c *Client) ScalePath(ctx context.Context, a *hpa.Autoscaler) (string, error) {
-	prefix, resource, err := c.discovery.resource(ctx, targets.GroupKind(a))
+	prefix, resource, err := c.discovery.resource(ctx, cluster.TargetKind(a))
 	if err != nil {
 		return "", err
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 )
 
 // Objects are answers of the metrics APIs, in the order in which files gave
@@ -35,7 +34,7 @@ func Overlay(state *cluster.State, objects Objects) {
 	index := indexObjects(objects)
 	all := make(map[string]hpa.Readings, len(state.Autoscalers))
 	maps.Copy(all, state.Readings)
-	for _, in := range targets.Inputs(state) {
+	for _, in := range cluster.NewIndex(state).AutoscalerInputs() {
 		readings := make(hpa.Readings, len(in.Autoscaler.Spec.Metrics))
 		copy(readings, in.Readings)
 		for i, m := range in.Autoscaler.Spec.Metrics {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 )
 
 // keepLate is how long an answer still serves while its successor is awaited.
@@ -50,7 +49,7 @@ func (p *Poller) Close() {
 func (p *Poller) Fill(ctx context.Context, state *cluster.State) {
 	var scales []question[cluster.Scale]
 	for _, a := range state.Autoscalers {
-		if p.wants(a) && !targets.BuiltIn(a) {
+		if p.wants(a) && !cluster.TargetIsListed(a) {
 			scales = append(scales, question[cluster.Scale]{
 				key: a.Key(), about: subject{a.Generation, a.UID},
 				ask: func() cluster.Scale { return ScaleOf(p.client.Scale(p.lifetime, a)) },
@@ -61,7 +60,7 @@ func (p *Poller) Fill(ctx context.Context, state *cluster.State) {
 
 	var inputs []hpa.Input
 	if slices.ContainsFunc(state.Autoscalers, p.wants) {
-		inputs = slices.DeleteFunc(targets.Inputs(state), func(in hpa.Input) bool { return in.Target.Error != "" || !p.wants(in.Autoscaler) })
+		inputs = slices.DeleteFunc(cluster.NewIndex(state).AutoscalerInputs(), func(in hpa.Input) bool { return in.Target.Error != "" || !p.wants(in.Autoscaler) })
 	}
 	round := p.client.NewRound(inputs, state.Pods)
 	readings := make([]question[hpa.Readings], 0, len(inputs))

@@ -1,5 +1,4 @@
-// Package targets finds the workload and the pods of each autoscaler.
-package targets
+package cluster
 
 import (
 	"slices"
@@ -7,37 +6,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/hpa"
-	"github.com/tandem/tandem/internal/cluster"
 )
 
 // maxNamed bounds how many other autoscalers a Target names.
 const maxNamed = 2
-
-// Resolve gives the Target of each of state.Autoscalers, in their order. Its
-// work grows with the objects in the namespaces that have autoscalers.
-func Resolve(state *cluster.State) []hpa.Target {
-	if len(state.Autoscalers) == 0 {
-		return nil
-	}
-	namespaces := indexNamespaces(state)
-	out := make([]hpa.Target, len(state.Autoscalers))
-	for i, a := range state.Autoscalers {
-		out[i] = namespaces[a.Namespace].resolve(a, state.Scales)
-	}
-	findRivals(state.Autoscalers, out)
-	findOverlaps(state.Autoscalers, out)
-	return out
-}
-
-// Inputs gives what hpa.Decide needs for each of state.Autoscalers, in their order.
-func Inputs(state *cluster.State) []hpa.Input {
-	inputs := make([]hpa.Input, len(state.Autoscalers))
-	for i, target := range Resolve(state) {
-		a := state.Autoscalers[i]
-		inputs[i] = hpa.Input{Now: state.Now, Autoscaler: a, Target: target, Readings: state.Readings[a.Key()]}
-	}
-	return inputs
-}
 
 // few keeps the first few autoscalers that it is given.
 type few []*hpa.Autoscaler

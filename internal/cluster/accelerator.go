@@ -1,5 +1,4 @@
-// Package accelerator tells GPUs and their like from a node's other resources.
-package accelerator
+package cluster
 
 import (
 	"strings"
@@ -7,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Is reports whether a resource counts accelerators.
-func Is(name corev1.ResourceName) bool {
+// IsAccelerator reports whether a resource counts GPUs or their like.
+func IsAccelerator(name corev1.ResourceName) bool {
 	switch name {
 	case "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx", "aws.amazon.com/neuron", "google.com/tpu":
 		return true
@@ -16,21 +15,21 @@ func Is(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), "/gpu")
 }
 
-// Of names the node's accelerator, or is empty. Of several, it gives the first by name.
-func Of(node *corev1.Node) corev1.ResourceName {
+// AcceleratorOf names the node's accelerator, or is empty. Of several, it gives the first by name.
+func AcceleratorOf(node *corev1.Node) corev1.ResourceName {
 	var first corev1.ResourceName
 	for name, amount := range node.Status.Allocatable {
-		if Is(name) && !amount.IsZero() && (first == "" || name < first) {
+		if IsAccelerator(name) && !amount.IsZero() && (first == "" || name < first) {
 			first = name
 		}
 	}
 	return first
 }
 
-// Count gives the node's accelerators of a type, which is the value of its GPU label or a resource's name.
-func Count(node *corev1.Node, gpuLabel, gpuType string) int64 {
+// CountAccelerators gives the node's accelerators of a type, which is the value of its GPU label or a resource's name.
+func CountAccelerators(node *corev1.Node, gpuLabel, gpuType string) int64 {
 	counts := func(name corev1.ResourceName) bool {
-		return string(name) == gpuType || Is(name) && node.Labels[gpuLabel] == gpuType
+		return string(name) == gpuType || IsAccelerator(name) && node.Labels[gpuLabel] == gpuType
 	}
 	var total int64
 	for name, amount := range node.Status.Capacity {

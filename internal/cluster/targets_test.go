@@ -1,4 +1,4 @@
-package targets_test
+package cluster_test
 
 import (
 	"fmt"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/cluster/targets"
 	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
@@ -112,7 +111,7 @@ func TestResolve(t *testing.T) {
 		},
 	} {
 		var got []string
-		for _, target := range targets.Resolve(fixture.State(c.parts...)) {
+		for _, target := range cluster.NewIndex(fixture.State(c.parts...)).Targets() {
 			got = append(got, describe(target))
 		}
 		if diff := cmp.Diff(c.want, got); diff != "" {
@@ -132,7 +131,7 @@ func BenchmarkResolveDecideAndForecast(b *testing.B) {
 			})
 		}))
 		state.Readings = map[string]hpa.Readings{}
-		for _, in := range targets.Inputs(state) {
+		for _, in := range cluster.NewIndex(state).AutoscalerInputs() {
 			samples := map[string]hpa.Sample{}
 			for _, pod := range in.Target.Pods {
 				samples[pod.Name] = hpa.Sample{Milli: 8000}
@@ -141,7 +140,7 @@ func BenchmarkResolveDecideAndForecast(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				for _, in := range targets.Inputs(state) {
+				for _, in := range cluster.NewIndex(state).AutoscalerInputs() {
 					if d, _ := hpa.Decide(in, hpa.History{}, hpa.DefaultConfig()); d.Forecast(2*time.Minute) != 100 {
 						b.Fatal(d.Why)
 					}

@@ -1,4 +1,4 @@
-package accelerator_test
+package cluster_test
 
 import (
 	"testing"
@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tandem/tandem/internal/cluster/accelerator"
+	"github.com/tandem/tandem/internal/cluster"
 )
 
 func TestATypeIsALabelsValueOrAResourcesName(t *testing.T) {
@@ -15,11 +15,11 @@ func TestATypeIsALabelsValueOrAResourcesName(t *testing.T) {
 	node.Status.Capacity = corev1.ResourceList{"cpu": resource.MustParse("8"), "nvidia.com/gpu": resource.MustParse("4")}
 	node.Status.Allocatable = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("3"), "amd.com/gpu": resource.MustParse("0")}
 	for gpuType, want := range map[string]int64{"a100": 4, "nvidia.com/gpu": 4, "h100": 0, "amd.com/gpu": 0} {
-		if got := accelerator.Count(&node, "accelerator", gpuType); got != want {
+		if got := cluster.CountAccelerators(&node, "accelerator", gpuType); got != want {
 			t.Errorf("%s: got %d, want %d", gpuType, got, want)
 		}
 	}
-	if got := accelerator.Of(&node); got != "nvidia.com/gpu" {
+	if got := cluster.AcceleratorOf(&node); got != "nvidia.com/gpu" {
 		t.Errorf("the accelerator is %q", got)
 	}
 }
