@@ -109,7 +109,7 @@ func (d *decision) fitAndGrow() {
 
 func (d *decision) shrinkInput() shrink.Input {
 	in := shrink.Input{
-		State: d.state, Assessment: d.assessment, Workloads: d.workloads, Demand: d.demand,
+		State: d.state, Assessment: d.assessment, Workloads: d.workloads, Demand: d.demand, Operations: d.memory.Operations,
 		Simulator: d.sim, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
 	}
 	for _, placed := range d.grown.Placed {

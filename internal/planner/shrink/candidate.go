@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -26,9 +27,11 @@ type candidate struct {
 	timed bool
 
 	evict []*corev1.Pod
-	// moves is made when the node is first simulated; guests are other nodes' moves to it.
-	moves  []*move
-	guests []*move
+	// moves is made when the node is first simulated, and placed holds the pods that need none.
+	moves  []*Move
+	placed []plan.Move
+	// incoming are other nodes' moves to it.
+	incoming []*Move
 
 	// reasons is empty unless the node must stay.
 	reasons []plan.Reason
@@ -82,7 +85,7 @@ func (p *planner) simulated(node *corev1.Node, state nodegroups.NodeState) *simu
 	if simulated := p.Simulator.Node(node.Name); simulated != nil || state != nodegroups.NodeUnready {
 		return simulated
 	}
-	return p.Simulator.AddNode(simulator.Machine{Node: node, Pods: p.tenantsOf(node.Name)})
+	return p.Simulator.AddNode(simulator.Machine{Node: node, Pods: p.boundTo(node.Name)})
 }
 
 // screen gives each candidate the reasons that hold whatever else is removed.
@@ -90,8 +93,8 @@ func (p *planner) screen() {
 	p.limits = newLimits(p.Input, p.config)
 	p.spendOnDrains()
 	for _, c := range p.candidates {
-		bound, nominated := p.splitTenants(c.name())
-		d := p.drain(c.node, bound)
+		bound, nominated := p.splitNominated(c.name())
+		d := p.inspect(c.node, bound)
 		c.evict, c.reasons = d.Evict, d.Blockers
 		p.checkNode(c)
 		p.checkAwaited(c, nominated)
@@ -105,14 +108,14 @@ func (p *planner) screen() {
 func (p *planner) spendOnDrains() {
 	for _, node := range p.State.Nodes {
 		if len(p.budgets.all) > 0 && p.Assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
-			p.budgets.claim(p.drain(node, p.tenantsOf(node.Name)).Evict).spend()
+			p.budgets.claim(p.inspect(node, p.boundTo(node.Name)).Evict).spend()
 		}
 	}
 }
 
-func (p *planner) splitTenants(node string) (bound []*corev1.Pod, nominated int) {
-	bound = make([]*corev1.Pod, 0, len(p.tenantsOf(node)))
-	for _, pod := range p.tenantsOf(node) {
+func (p *planner) splitNominated(node string) (bound []*corev1.Pod, nominated int) {
+	bound = make([]*corev1.Pod, 0, len(p.boundTo(node)))
+	for _, pod := range p.boundTo(node) {
 		if pod.Status.NominatedNodeName == node {
 			if stored, found := find(p.State.Pods, pod.Namespace, pod.Name); found && stored.Spec.NodeName == "" {
 				nominated++
@@ -136,6 +139,9 @@ func (p *planner) checkNode(c *candidate) {
 	}
 	if c.unready && !p.config.UnreadyEnabled {
 		c.keep(plan.CheckUnready, "the node is unready, and --scale-down-unready-enabled is off", "mend or remove the node by hand")
+	}
+	if o := p.owners[c.name()]; o.Kind == operation.Order {
+		c.keep(plan.CheckAwaitedPods, "it was ordered for pods that may still be on their way to it", "none is needed: the node is judged again once they run")
 	}
 	if at, failed := p.memory.FailedAt[c.name()]; failed {
 		c.keep(plan.CheckRecentFailure, "its last removal failed; the next try is after "+at.Add(p.config.RecheckTimeout).UTC().Format(time.RFC3339),

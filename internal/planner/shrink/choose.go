@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
+	"github.com/tandem/tandem/simulator"
 )
 
 // maxDiagnoses bounds how many nodes that stay anyway are simulated, only to
@@ -22,6 +23,14 @@ func (u unit) keep(reasons ...plan.Reason) {
 	for _, c := range u {
 		c.reasons = append(c.reasons, reasons...)
 	}
+}
+
+func (u unit) nodes() []*simulator.Node {
+	nodes := make([]*simulator.Node, len(u))
+	for i, c := range u {
+		nodes[i] = c.simulated
+	}
+	return nodes
 }
 
 func (u unit) evictions() []*corev1.Pod {
@@ -149,8 +158,8 @@ func (p *planner) diagnoseBlocked() {
 		}
 		diagnosed = min(diagnosed+1, maxDiagnoses)
 		p.Simulator.Try(func() bool {
-			p.Simulator.RemoveNode(c.simulated)
-			c.reasons = append(c.reasons, p.strandedReasons(p.placeAll(p.movesOf(c)))...)
+			moves := p.movesOf(c)
+			c.reasons = append(c.reasons, p.strandedReasons(assign(moves, Evacuate(p.Simulator, unit{c}.nodes(), moves, p.pool)))...)
 			return false
 		})
 	}

@@ -96,7 +96,7 @@ func passes(c *candidate) []plan.CheckResult {
 		pass(plan.CheckPodDisruptionBudget, "the budgets allow its evictions"),
 	}
 	// A node that an earlier check stopped may never have been simulated.
-	if len(c.moves) == len(c.evict) {
+	if len(c.moves)+len(c.placed) == len(c.evict) {
 		results = append(results, pass(plan.CheckNoPlaceToMove, "other nodes have room for its "+count(len(c.evict), "pod")))
 	}
 	return results

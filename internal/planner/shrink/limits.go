@@ -14,15 +14,15 @@ import (
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// limits follows what would be left standing as nodes are taken out.
+// limits follows what would be left as nodes are taken out.
 type limits struct {
 	// sizes counts each group's registered nodes. Those on their way do not count:
 	// they may never come.
 	sizes map[string]int
 	zones map[string]map[string]int
-	// standing counts by group and zone too, but still has the nodes whose removal is planned or under way.
-	standing map[string]map[string]int
-	minimums []*minimum
+	// registered counts by group and zone too, but still has the nodes whose removal is planned or under way.
+	registered map[string]map[string]int
+	minimums   []*minimum
 }
 
 // minimum is a lower bound on a total over the whole cluster.
@@ -39,12 +39,12 @@ func zoneOf(node *corev1.Node) string {
 }
 
 func newLimits(in Input, config Config) *limits {
-	l := &limits{sizes: map[string]int{}, zones: map[string]map[string]int{}, standing: map[string]map[string]int{}}
+	l := &limits{sizes: map[string]int{}, zones: map[string]map[string]int{}, registered: map[string]map[string]int{}}
 	l.minimums = minimums(config, in.State.GPULabel)
 	for _, group := range in.Assessment.Groups {
-		l.zones[group.ID], l.standing[group.ID] = map[string]int{}, map[string]int{}
+		l.zones[group.ID], l.registered[group.ID] = map[string]int{}, map[string]int{}
 		for _, node := range group.Members {
-			l.standing[group.ID][zoneOf(node)]++
+			l.registered[group.ID][zoneOf(node)]++
 			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
 				l.sizes[group.ID]++
 				l.zones[group.ID][zoneOf(node)]++
@@ -141,7 +141,7 @@ func (l *limits) imbalance(c *candidate) []plan.Reason {
 
 // followsOtherZones reports whether the zones stay level only once other zones' removals are complete.
 func (l *limits) followsOtherZones(c *candidate) bool {
-	return l.fullerZone(c, l.standing[c.group.ID]) != ""
+	return l.fullerZone(c, l.registered[c.group.ID]) != ""
 }
 
 // fullerZone names a zone with more nodes, by these counts, than are left in the

@@ -60,12 +60,12 @@ func (p *planner) levelZones(ordered []*candidate) {
 		family
 		zone string
 	}
-	standing := map[familyZone]int{}
+	remaining := map[familyZone]int{}
 	for i := range p.Assessment.Groups {
 		group := &p.Assessment.Groups[i]
 		for _, node := range group.Members {
 			if p.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
-				standing[familyZone{familyOf(group, node), zoneOf(node)}]++
+				remaining[familyZone{familyOf(group, node), zoneOf(node)}]++
 			}
 		}
 	}
@@ -73,8 +73,8 @@ func (p *planner) levelZones(ordered []*candidate) {
 	places := map[family][]int{}
 	for i, c := range ordered {
 		key := familyZone{familyOf(c.group, c.node), zoneOf(c.node)}
-		height[c] = standing[key]
-		standing[key]--
+		height[c] = remaining[key]
+		remaining[key]--
 		places[key.family] = append(places[key.family], i)
 	}
 	for _, indexes := range places {

@@ -3,6 +3,7 @@ package shrink_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,15 +48,13 @@ func TestAllRemovalsHoldTogetherUnderTheReferenceScheduler(t *testing.T) {
 			}
 			evicted, destinations := evictions(t, state, result)
 			moves, kept = moves+len(evicted), kept+len(result.KeptNodes)
-			// A plan names no order, and spread and affinity rules hold only for some.
-			var err error
-			for range 30 {
-				if err = replay(t, state, result, evicted, destinations); err == nil {
-					return
-				}
-				random.Shuffle(len(evicted), func(i, j int) { evicted[i], evicted[j] = evicted[j], evicted[i] })
+			naive := reference.New(t, clusterOf(state, state.Pods))
+			for _, down := range result.ScaleDowns {
+				naive.RemoveNode(down.Node)
 			}
-			t.Error(err)
+			if err := placeAll(naive, evicted, destinations); err != nil {
+				t.Error(err)
+			}
 		})
 	}
 	if moves < 200 || kept < 200 {
@@ -64,6 +63,7 @@ func TestAllRemovalsHoldTogetherUnderTheReferenceScheduler(t *testing.T) {
 }
 
 // evictions returns every live pod of the removed nodes, and the node planned for each.
+// They come as drains evict them: node after node, and each node's by name.
 func evictions(t *testing.T, state *cluster.State, result shrink.Result) ([]*corev1.Pod, map[*corev1.Pod]string) {
 	planned := map[string]string{}
 	for _, down := range result.ScaleDowns {
@@ -74,7 +74,8 @@ func evictions(t *testing.T, state *cluster.State, result shrink.Result) ([]*cor
 	removed := outcome{result}.removed()
 	var evicted []*corev1.Pod
 	destinations := map[*corev1.Pod]string{}
-	for _, pod := range state.Pods {
+	byNode := func(a, b *corev1.Pod) int { return strings.Compare(a.Spec.NodeName, b.Spec.NodeName) }
+	for _, pod := range slices.SortedStableFunc(slices.Values(state.Pods), byNode) {
 		if pod.DeletionTimestamp == nil && slices.Contains(removed, pod.Spec.NodeName) {
 			next := pod.DeepCopy()
 			next.Spec.NodeName = ""
@@ -87,12 +88,8 @@ func evictions(t *testing.T, state *cluster.State, result shrink.Result) ([]*cor
 	return evicted, destinations
 }
 
-// replay removes all the nodes at once, and retries the pods as the scheduler would.
-func replay(t *testing.T, state *cluster.State, result shrink.Result, evicted []*corev1.Pod, destinations map[*corev1.Pod]string) (last error) {
-	naive := reference.New(t, clusterOf(state, state.Pods))
-	for _, down := range result.ScaleDowns {
-		naive.RemoveNode(down.Node)
-	}
+// placeAll retries the pods as the scheduler would.
+func placeAll(naive *reference.Scheduler, evicted []*corev1.Pod, destinations map[*corev1.Pod]string) (last error) {
 	waiting := slices.Clone(evicted)
 	for before := 0; len(waiting) != before; {
 		before, last = len(waiting), nil

@@ -154,7 +154,7 @@ func (p *planner) siteOf(node *corev1.Node, group *nodegroups.Group, byPod map[*
 		node.Annotations[scaleDownDisabled] == "true" || len(p.awaited[node.Name]) > 0 {
 		return nil
 	}
-	s := &site{candidate: &candidate{node: node, group: group, evict: p.drain(node, p.tenantsOf(node.Name)).Evict}, pods: map[*scaleIn][]*corev1.Pod{}}
+	s := &site{candidate: &candidate{node: node, group: group, evict: p.inspect(node, p.boundTo(node.Name)).Evict}, pods: map[*scaleIn][]*corev1.Pod{}}
 	for _, pod := range s.evict {
 		if w := byPod[pod]; w != nil {
 			s.pods[w] = append(s.pods[w], pod)

@@ -12,6 +12,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -22,6 +23,7 @@ type Input struct {
 	Assessment nodegroups.Assessment
 	Workloads  *demand.Workloads
 	Demand     demand.Demand
+	Operations operation.Set
 	// Simulator holds the present, arriving and new nodes, with the demand placed.
 	// It is left as it was found.
 	Simulator *simulator.Simulator
@@ -83,7 +85,8 @@ type planner struct {
 	awaited map[string][]demand.Pod
 	// successors says where the demand has put the pods that are about to be replaced.
 	successors map[*corev1.Pod]string
-	tenants    map[string][]*corev1.Pod
+	owners     map[string]operation.Operation
+	bound      map[string][]*corev1.Pod
 	meter      meter
 	limits     *limits
 
@@ -106,6 +109,7 @@ func newPlanner(in Input, memory Memory, config Config) *planner {
 		Input:      in,
 		rules:      rules{state: in.State, config: config, budgets: newBudgets(in.State, missing), ownerOf: in.Workloads.Owner},
 		memory:     memory.resumed(in.State.Now, config),
+		owners:     in.Operations.Owners(),
 		awaited:    map[string][]demand.Pod{},
 		successors: map[*corev1.Pod]string{},
 		byName:     map[string]*candidate{},
@@ -134,7 +138,7 @@ func (p *planner) run() {
 // they still run, and what has yet to happen frees no node.
 func (p *planner) notePlacements() {
 	for _, placed := range p.Placed {
-		if !p.isDaemon(placed.Pod.Pod) {
+		if placed.Pod.HoldsNode && !p.isDaemon(placed.Pod.Pod) {
 			p.awaited[placed.Node] = append(p.awaited[placed.Node], placed.Pod)
 		}
 		if placed.Pod.Replaces != nil {
@@ -142,7 +146,7 @@ func (p *planner) notePlacements() {
 		}
 	}
 	for _, pod := range p.Demand.Pods {
-		if pod.Origin != plan.OriginResized || pod.Replaces == nil || p.successors[pod.Replaces] == pod.Replaces.Spec.NodeName {
+		if pod.Urgency != demand.Resizing || pod.Replaces == nil || p.successors[pod.Replaces] == pod.Replaces.Spec.NodeName {
 			continue
 		}
 		if node := p.Simulator.Node(pod.Replaces.Spec.NodeName); node != nil && !slices.Contains(node.Pods(), pod.Replaces) {
@@ -151,16 +155,16 @@ func (p *planner) notePlacements() {
 	}
 }
 
-// tenantsOf returns the pods bound or nominated to a node. The index is made on
+// boundTo returns the pods bound or nominated to a node. The index is made on
 // first use, so that a cluster with no underused node does not pay for it.
-func (p *planner) tenantsOf(node string) []*corev1.Pod {
-	if p.tenants == nil {
-		p.tenants = make(map[string][]*corev1.Pod, len(p.State.Nodes))
+func (p *planner) boundTo(node string) []*corev1.Pod {
+	if p.bound == nil {
+		p.bound = make(map[string][]*corev1.Pod, len(p.State.Nodes))
 		for _, pod := range p.Demand.Bound {
-			p.tenants[pod.Spec.NodeName] = append(p.tenants[pod.Spec.NodeName], pod)
+			p.bound[pod.Spec.NodeName] = append(p.bound[pod.Spec.NodeName], pod)
 		}
 	}
-	return p.tenants[node]
+	return p.bound[node]
 }
 
 func (p *planner) scaleDown(c *candidate) plan.ScaleDown {
@@ -171,9 +175,9 @@ func (p *planner) scaleDown(c *candidate) plan.ScaleDown {
 }
 
 func (c *candidate) plannedMoves() []plan.Move {
-	moves := make([]plan.Move, len(c.moves))
-	for i, m := range c.moves {
-		moves[i] = plan.Move{Pod: nameOf(m.running), Node: m.to}
+	moves := append(make([]plan.Move, 0, len(c.evict)), c.placed...)
+	for _, m := range c.moves {
+		moves = append(moves, plan.Move{Pod: nameOf(m), Node: m.To})
 	}
 	slices.SortFunc(moves, func(a, b plan.Move) int { return strings.Compare(a.Pod, b.Pod) })
 	return moves

@@ -148,15 +148,18 @@ func TestPodsFollowWhenTheirHostGoesToo(t *testing.T) {
 	equal(t, "moves", append(o.ScaleDowns[0].Moves, o.ScaleDowns[1].Moves...), []plan.Move{{Pod: "default/pa", Node: "b"}, {Pod: "default/pc", Node: "b"}})
 }
 
-func TestPodIsNotStrandedByALaterRemoval(t *testing.T) {
-	follows := func(p *corev1.Pod) {
+func follows(app, topologyKey string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
 		p.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-			TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}},
+			TopologyKey: topologyKey, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
 		}}}}
 	}
+}
+
+func TestPodIsNotStrandedByALaterRemoval(t *testing.T) {
 	// The client can move only within zone a, and the database only out of it.
 	o := newWorld(t).plan(group(), fixture.Node("small", "1", "1Gi").Zone("a").Label("client", "ok"), fixture.Node("large", "8", "1Gi").Zone("b"),
-		member("first").Zone("a"), app("client", "100m", "first").Select("client", "ok").With(follows),
+		member("first").Zone("a"), app("client", "100m", "first").Select("client", "ok").With(follows("db", corev1.LabelTopologyZone)),
 		member("second").Zone("a"), app("db", "2", "second").Label("app", "db"))
 	equal(t, "removed", o.removed(), []string{"second"})
 	equal(t, "kept", o.kept("first"), checks{plan.CheckNoPlaceToMove})

@@ -35,9 +35,9 @@ type meter struct {
 	busiestPool map[string]float64
 }
 
-func (m *meter) prepare(tenants []*corev1.Pod) {
+func (m *meter) prepare(bound []*corev1.Pod) {
 	m.overdue = map[string]bool{}
-	for _, pod := range tenants {
+	for _, pod := range bound {
 		if isOverdue(pod, m.state.Now) {
 			m.overdue[pod.Spec.NodeName] = true
 		}

@@ -27,7 +27,7 @@ type Drain struct {
 // last look before a drain. The state supplies the time, owners and budgets.
 func Inspect(state *cluster.State, node *corev1.Node, pods []*corev1.Pod, config Config) Drain {
 	r := rules{state: state, config: config, budgets: newBudgets(state, nil), ownerOf: func(*corev1.Pod) string { return "" }}
-	d := r.drain(node, pods)
+	d := r.inspect(node, pods)
 	d.Blockers = append(d.Blockers, r.budgets.refusals(r.budgets.claim(d.Evict))...)
 	return d
 }
@@ -41,8 +41,8 @@ type rules struct {
 	ownerOf func(*corev1.Pod) string
 }
 
-// drain leaves out the budgets, whose verdict depends on the other nodes that go.
-func (r rules) drain(node *corev1.Node, pods []*corev1.Pod) Drain {
+// inspect leaves out the budgets, whose verdict depends on the other nodes that go.
+func (r rules) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	var d Drain
 	for _, pod := range pods {
 		switch {
