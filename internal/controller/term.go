@@ -115,8 +115,7 @@ func (t *term) save() <-chan error {
 
 func (t *term) remove(ctx context.Context, downs []plan.ScaleDown) {
 	defer t.metrics.Time(telemetry.ScaleDownPhase)()
-	t.drainer.Start(ctx, t.state, downs)
-	t.drainer.Sweep(ctx, t.state)
+	t.memory.Operations = t.drainer.Step(ctx, t.state, downs, t.memory.Operations)
 	empty, occupied := t.drainer.Pending()
 	t.metrics.PendingDeletions(empty + occupied)
 }

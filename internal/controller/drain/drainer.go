@@ -58,8 +58,11 @@ type Drainer struct {
 	busy map[string]work
 	// leftSince is when each tainted node that no worker owns was first seen so.
 	leftSince map[types.UID]time.Time
+	// resumed is set once a predecessor's drains have been looked at.
+	resumed bool
 
 	mu      sync.Mutex
+	open    []*removal
 	freed   []string
 	results []Result
 }
@@ -85,15 +88,20 @@ func (d *Drainer) Start(ctx context.Context, state *cluster.State, downs []plan.
 		if !d.hasRoomFor(batch) {
 			continue
 		}
-		r, complete := d.newRemoval(state, batch)
-		if !complete {
-			continue
+		if r, complete := d.newRemoval(state, batch); complete {
+			d.launch(ctx, r)
 		}
-		for _, down := range batch {
-			d.busy[down.Node] = workFor(down)
-		}
-		d.spawn(ctx, r.advance)
 	}
+}
+
+func (d *Drainer) launch(ctx context.Context, r *removal) {
+	for _, t := range r.targets {
+		d.busy[t.node.Name] = workFor(t.down)
+	}
+	d.mu.Lock()
+	d.open = append(d.open, r)
+	d.mu.Unlock()
+	d.spawn(ctx, r.advance)
 }
 
 // Due returns the removals whose wait is over, empty nodes first. Each batch goes
@@ -161,9 +169,10 @@ func (d *Drainer) Pending() (empty, occupied int) {
 	return empty, occupied
 }
 
-func (d *Drainer) finish(results []Result) {
+func (d *Drainer) finish(r *removal, results []Result) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.open = slices.DeleteFunc(d.open, func(open *removal) bool { return open == r })
 	d.results = append(d.results, results...)
 	for _, result := range results {
 		d.freed = append(d.freed, result.Node)

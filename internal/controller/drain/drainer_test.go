@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -146,4 +147,43 @@ func TestAnInlineDrainMovesOnlyWhenAdvanced(t *testing.T) {
 			t.Errorf("got %+v", results)
 		}
 	})
+}
+
+func TestASuccessorGoesOnWithADrainOnlyIfNothingHasChanged(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change func(*scene)
+		goesOn bool
+	}{
+		"as it was left":      {func(*scene) {}, true},
+		"after its deadline":  {func(*scene) { time.Sleep(time.Hour) }, false},
+		"with a new pod":      {func(s *scene) { s.Do(func() { s.Scale(s.web, 3); s.AddPod(s.web, "a-1") }) }, false},
+		"with scale-down off": {func(s *scene) { s.Rules.Enabled = false }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inScene(t, func(s *scene) {
+				s.Inline, s.web.StopTime = true, time.Minute
+				saved := s.Drainer.Step(s.ctx, s.state(), s.due("a-1"), operation.Set{})
+				time.Sleep(time.Until(s.Advance(s.ctx)))
+				s.Advance(s.ctx)
+				saved = s.Drainer.Step(s.ctx, s.state(), nil, saved)
+				if got := saved.Of(operation.Drain, operation.Evicting); len(got) != 1 || len(got[0].Pods) != 2 || got[0].Nodes[0].Name != "a-1" {
+					t.Fatalf("saved %+v", saved)
+				}
+
+				s.restart()
+				tc.change(s)
+				s.Drainer.Step(s.ctx, s.state(), nil, saved)
+				s.Wait()
+				if results := s.Collect(); tc.goesOn != (len(results) == 1 && results[0].Err == nil) {
+					t.Errorf("got %+v", results)
+				}
+				if !tc.goesOn {
+					s.wantOpen("a-1", true)
+				}
+				if left := s.Drainer.Step(s.ctx, s.state(), nil, saved); len(left.Open) > 0 {
+					t.Errorf("still open: %+v", left)
+				}
+			})
+		})
+	}
 }

@@ -55,6 +55,8 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 		return verdict, errReplaced
 	case !HasTaint(node, ToBeDeleted):
 		return verdict, calledOff("someone took the node's taint off")
+	case !t.marked && metav1.HasAnnotation(node.ObjectMeta, deletingAnnotation):
+		return verdict, errAlreadyDeleting
 	case t.down.Cause == plan.CauseUnready && t.Groups.IsReady(node) && !t.Groups.IsReady(t.node):
 		return verdict, calledOff("the node is ready again")
 	}

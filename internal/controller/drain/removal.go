@@ -20,6 +20,8 @@ import (
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/planner/shrink"
 )
 
 // removal takes one batch of nodes out of their group.
@@ -28,26 +30,23 @@ type removal struct {
 	group   string
 	targets []*target
 	objects []*corev1.Node
-	phase   phase
+	id      operation.ID
+	// phase is written under the Drainer's lock.
+	phase   operation.Phase
+	tainted bool
 	began   time.Time
+	// longest is the sum of all its timeouts.
+	longest time.Duration
 }
-
-// phase is how far a removal has come.
-type phase int
-
-const (
-	tainting phase = iota
-	tainted
-	evicting
-)
 
 // target is one node of a removal.
 type target struct {
 	*Drainer
 	down plan.ScaleDown
 	// node and planned, the pods on it, are what the plan saw.
-	node    *corev1.Node
-	planned sets.Set[types.UID]
+	node      *corev1.Node
+	planned   sets.Set[types.UID]
+	evictions []*corev1.Pod
 	// state is the plan's, with budgets read afresh.
 	state cluster.State
 
@@ -63,20 +62,26 @@ type target struct {
 }
 
 func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *removal, complete bool) {
-	r = &removal{Drainer: d, group: batch[0].NodeGroup, began: d.clock()}
+	r = &removal{Drainer: d, group: batch[0].NodeGroup, phase: operation.Tainting, began: d.clock()}
 	for _, down := range batch {
 		i, found := slices.BinarySearchFunc(state.Nodes, down.Node, func(n *corev1.Node, name string) int { return strings.Compare(n.Name, name) })
 		if !found {
 			return nil, false
 		}
 		t := &target{Drainer: d, down: down, node: state.Nodes[i], state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID]()}
+		var pods []*corev1.Pod
 		for _, pod := range state.Pods {
 			if pod.Spec.NodeName == down.Node {
 				t.planned.Insert(pod.UID)
+				pods = append(pods, pod)
 			}
 		}
-		t.stages = t.newStages()
+		t.evictions, t.stages = shrink.Inspect(state, t.node, pods, d.Rules).Evict, t.newStages()
 		r.targets, r.objects = append(r.targets, t), append(r.objects, t.node)
+	}
+	r.longest = d.Config.DelayAfterTaint
+	for _, s := range r.targets[0].stages {
+		r.longest += s.timeout
 	}
 	return r, true
 }
@@ -100,7 +105,7 @@ func (r *removal) advance(ctx context.Context) (due time.Time) {
 		t.announceEnd(ctx, err)
 		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Took: r.clock().Sub(r.began)}
 	}
-	r.finish(results)
+	r.finish(r, results)
 	return time.Time{}
 }
 
@@ -109,19 +114,21 @@ func (r *removal) step(ctx context.Context) (due time.Time, err error) {
 	if err := ctx.Err(); err != nil {
 		return due, err
 	}
-	switch r.phase {
-	case tainting:
-		r.phase = tainted
+	if !r.tainted {
+		r.tainted = true
 		err := r.each(ctx, (*target).begin)
 		return r.clock().Add(r.Config.DelayAfterTaint), err
-	case tainted:
+	}
+	if r.phase == operation.Tainting {
 		if err := r.Cloud.CanDelete(ctx, r.group, r.objects); err != nil {
 			return due, err
 		}
 		if err := r.each(ctx, (*target).confirm); err != nil {
 			return due, err
 		}
-		r.phase = evicting
+		r.mu.Lock()
+		r.phase = operation.Evicting
+		r.mu.Unlock()
 	}
 	err = r.each(ctx, (*target).empty)
 	for _, t := range r.targets {
@@ -199,5 +206,10 @@ func (t *target) announceEnd(ctx context.Context, err error) {
 		t.Events.Status(telemetry.ScaleDownEmpty, fmt.Sprintf("Scale-down: removed empty node %s from group %s", t.node.Name, t.down.NodeGroup))
 		return
 	}
-	t.Events.Status(telemetry.ScaleDown, fmt.Sprintf("Scale-down: drained and removed node %s from group %s, at %.0f%% utilization", t.node.Name, t.down.NodeGroup, 100*t.down.Utilization))
+	message := fmt.Sprintf("Scale-down: drained and removed node %s from group %s", t.node.Name, t.down.NodeGroup)
+	// A drain that was taken over does not know it.
+	if t.down.Utilization > 0 {
+		message += fmt.Sprintf(", at %.0f%% utilization", 100*t.down.Utilization)
+	}
+	t.Events.Status(telemetry.ScaleDown, message)
 }
