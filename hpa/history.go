@@ -17,33 +17,53 @@ type Histories = map[string]History
 
 // History is what one autoscaler remembers between decisions. The zero value
 // is an autoscaler seen for the first time. It is a value: nothing modifies
-// its lists. The fields are exported only to be saved.
+// its lists. Keep it whole, or as JSON.
 type History struct {
 	// Seen is the target's replica count when it was last read or written.
+	//
+	// Deprecated: it is exported only to be saved.
 	Seen Mark `json:"seen,omitzero"`
-	// Highs and Lows are the past proposals that can still be the highest or
-	// the lowest of a stabilisation window, oldest first.
+	// Highs are the past proposals that can still be the highest of a stabilisation window, oldest first.
+	//
+	// Deprecated: it is exported only to be saved.
 	Highs []Mark `json:"highs,omitempty"`
-	Lows  []Mark `json:"lows,omitempty"`
-	// Added and Removed are the autoscaler's own changes.
-	Added   Changes `json:"added,omitzero"`
+	// Lows are those that can still be the lowest.
+	//
+	// Deprecated: it is exported only to be saved.
+	Lows []Mark `json:"lows,omitempty"`
+	// Added is the autoscaler's own increases.
+	//
+	// Deprecated: it is exported only to be saved.
+	Added Changes `json:"added,omitzero"`
+	// Removed is its own decreases.
+	//
+	// Deprecated: it is exported only to be saved.
 	Removed Changes `json:"removed,omitzero"`
 	// Written is its latest write, until someone else overwrites it.
+	//
+	// Deprecated: it is exported only to be saved.
 	Written Mark `json:"written,omitzero"`
 	// Overwritten has the latest counts that someone else put in place of its own.
+	//
+	// Deprecated: it is exported only to be saved.
 	Overwritten []Mark `json:"overwritten,omitempty"`
 	// InDoubt says that a write of its own may be missing here, as after a crash or a
 	// call that failed. The next change of the count is then not blamed on someone else.
+	// It is the one field that a caller sets.
 	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
 // Mark is a number of replicas at a time.
+//
+// Deprecated: it is exported only to be saved as part of a History.
 type Mark struct {
 	Replicas  int32 `json:"n"`
 	UnixMilli int64 `json:"t"`
 }
 
 // Changes are the changes in one direction that scaling policies count.
+//
+// Deprecated: it is exported only to be saved as part of a History.
 type Changes struct {
 	// PeriodSeconds is the direction's longest policy period, and zero if it has no policies.
 	PeriodSeconds int32  `json:"period,omitempty"`

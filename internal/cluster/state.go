@@ -12,6 +12,9 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/hpa"
@@ -74,9 +77,25 @@ type State struct {
 
 	VerticalPodAutoscalers []*vpav1.VerticalPodAutoscaler
 
+	// Unapplied holds the objects that no API server has seen, such as a manifest about to be
+	// applied: they have not been admitted, and no controller has acted on them. The file
+	// reader tells them from the objects themselves, so a snapshot does not list them.
+	Unapplied sets.Set[types.UID]
+
 	// Findings name what the source had to leave out or guess.
 	Findings []plan.Finding
 }
+
+// MarkUnapplied adds an object to Unapplied.
+func (s *State) MarkUnapplied(object metav1.Object) {
+	if s.Unapplied == nil {
+		s.Unapplied = sets.New[types.UID]()
+	}
+	s.Unapplied.Insert(object.GetUID())
+}
+
+// IsUnapplied reports whether an object is in Unapplied.
+func (s *State) IsUnapplied(object metav1.Object) bool { return s.Unapplied.Has(object.GetUID()) }
 
 // ZoneRemoved is the code of the notice on a group whose zones a what-if has all taken out.
 const ZoneRemoved = "ZoneRemoved"

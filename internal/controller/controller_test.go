@@ -400,7 +400,7 @@ func (d *driver) Histories() (h hpa.Histories) {
 func (d *driver) Run(ctx context.Context) {
 	d.with(func() {
 		d.running++
-		d.histories = hpa.Histories{"web": {Seen: hpa.Mark{Replicas: d.histories["web"].Seen.Replicas + 1}}}
+		d.histories = hpa.Histories{"web": {Seen: hpa.Mark{Replicas: d.histories["web"].Seen.Replicas + 1}}} //nolint:staticcheck // The field carries a count through the saved memory.
 	})
 	<-ctx.Done()
 	d.with(func() { d.running-- })
@@ -428,7 +428,7 @@ func TestReplicasAreDrivenOnlyByTheLeaderFromSavedHistories(t *testing.T) {
 		})
 		s.kill(leading)
 		time.Sleep(time.Minute)
-		if got := second.Histories()["web"].Seen.Replicas; got != 2 || first.running > 0 {
+		if got := second.Histories()["web"].Seen.Replicas; got != 2 || first.running > 0 { //nolint:staticcheck // The field carries a count through the saved memory.
 			t.Errorf("the successor is at run %d, and the first has %d running", got, first.running)
 		}
 	})

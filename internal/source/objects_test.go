@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source"
 )
@@ -111,7 +112,7 @@ func TestAHandWrittenBudgetAllowsWhatItsPodsDo(t *testing.T) {
 	} {
 		state := load(t, stdin(pod("a", "nodeName: n"), pod("b", "nodeName: n"), pod("waiting", ""),
 			"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {}, "+budget+"}"))
-		equal(t, budget, want, state.PodDisruptionBudgets[0].Status.DisruptionsAllowed)
+		equal(t, budget, want, int32(cluster.NewIndex(state).Budgets()[0].Allowed))
 	}
 }
 

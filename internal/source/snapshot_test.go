@@ -18,9 +18,10 @@ func snapshotOf(t testing.TB, input *source.Input) string {
 }
 
 func TestASnapshotReadsBackAsItWasWritten(t *testing.T) {
-	const host = "{apiVersion: v1, kind: Node, metadata: {name: host, uid: host, labels: {pool: a}}}"
-	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, uid: default}}"
-	absurd := stored("absurd", "nodeName: host, overhead: {memory: 100Ei}")
+	const created = "creationTimestamp: '2026-01-01T00:00:00Z'"
+	const host = "{apiVersion: v1, kind: Node, metadata: {name: host, uid: host, " + created + ", labels: {pool: a}}}"
+	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, uid: default, " + created + "}}"
+	absurd := strings.Replace(stored("absurd", "nodeName: host, overhead: {memory: 100Ei}"), "uid:", created+", uid:", 1)
 	for name, request := range map[string]source.Request{
 		"files":                       {Paths: []string{spike}},
 		"a cluster with a faulty pod": {Cluster: newCluster(t, host, namespace, absurd, priorities).Clients, Options: source.Options{Provider: newProvider("a")}},

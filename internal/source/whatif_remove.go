@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/cloudprovider"
@@ -32,7 +30,7 @@ func remove(state *cluster.State, nodes, zones []string) error {
 	names, known := sets.New(nodes...), zonesIn(state)
 	r := removal{state: state, zones: sets.New(zones...), nodes: map[string]*corev1.Node{}}
 	for _, node := range state.Nodes {
-		if names.Has(node.Name) || r.zones.Has(zoneOf(node)) {
+		if names.Has(node.Name) || r.zones.Has(cluster.ZoneOf(node)) {
 			r.nodes[node.Name] = node
 		}
 	}
@@ -55,14 +53,10 @@ func remove(state *cluster.State, nodes, zones []string) error {
 
 func (r removal) takes(node string) bool { return r.nodes[node] != nil }
 
-func zoneOf(node *corev1.Node) string {
-	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
-}
-
 func zonesIn(state *cluster.State) sets.Set[string] {
 	zones := sets.New[string]()
 	for _, node := range state.Nodes {
-		zones.Insert(zoneOf(node))
+		zones.Insert(cluster.ZoneOf(node))
 	}
 	for _, group := range state.NodeGroups {
 		zones.Insert(declaredZones(group.Template)...)
@@ -78,7 +72,7 @@ func declaredZones(template *cloudprovider.Template) []string {
 	for _, zone := range template.Zones {
 		zones = append(zones, zone.Name)
 	}
-	if zone := zoneOf(template.Node); zone != "" && zones == nil {
+	if zone := cluster.ZoneOf(template.Node); zone != "" && zones == nil {
 		return []string{zone}
 	}
 	return zones
@@ -101,7 +95,7 @@ func (r removal) shrinkGroup(group *nodegroups.Observation) {
 		group.Template = r.templateLike(lost[0], group.Template)
 		if zones == nil {
 			for _, node := range lost {
-				zones = append(zones, zoneOf(node))
+				zones = append(zones, cluster.ZoneOf(node))
 			}
 		}
 	}
@@ -142,12 +136,9 @@ func (r removal) templateLike(member *corev1.Node, declared *cloudprovider.Templ
 
 // unbindPods makes the lost nodes' pods wait for new places, but for those that belong to their node.
 func (r removal) unbindPods() {
-	daemons := sets.New[*corev1.Pod]()
-	for _, set := range r.state.DaemonSets {
-		daemons.Insert(podsOf(r.state, sets.New(set.UID), set.Namespace, set.Spec.Selector)...)
-	}
-	r.state.Pods = slices.DeleteFunc(r.state.Pods, func(pod *corev1.Pod) bool {
-		return r.takes(pod.Spec.NodeName) && (cluster.BelongsToNode(pod) || daemons.Has(pod) || pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod))
+	index := cluster.NewIndex(r.state)
+	r.state.Pods = slices.DeleteFunc(slices.Clone(r.state.Pods), func(pod *corev1.Pod) bool {
+		return r.takes(pod.Spec.NodeName) && (index.TiedToNode(pod) || !cluster.Active(pod))
 	})
 	moved := sets.New[types.UID]()
 	for _, pod := range r.state.Pods {

@@ -8,11 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/kinds"
@@ -63,43 +62,12 @@ func scalableKind(word string) string {
 	return ""
 }
 
-// scalable points into a workload.
-type scalable struct {
-	kind     string
-	meta     *metav1.ObjectMeta
-	desired  **int32
-	current  *int32
-	selector *metav1.LabelSelector
-}
-
-func (s scalable) String() string {
-	return strings.ToLower(s.kind) + "/" + s.meta.Namespace + "/" + s.meta.Name
-}
-
-func scalables(state *cluster.State) []scalable {
-	var all []scalable
-	for _, w := range state.Deployments {
-		all = append(all, scalable{"Deployment", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, w.Spec.Selector})
-	}
-	for _, w := range state.StatefulSets {
-		all = append(all, scalable{"StatefulSet", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, w.Spec.Selector})
-	}
-	for _, w := range state.Jobs {
-		all = append(all, scalable{"Job", &w.ObjectMeta, &w.Spec.Parallelism, &w.Status.Active, w.Spec.Selector})
-	}
-	for _, w := range state.ReplicationControllers {
-		all = append(all, scalable{"ReplicationController", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, metav1.SetAsLabelSelector(w.Spec.Selector)})
-	}
-	for _, w := range state.ReplicaSets {
-		all = append(all, scalable{"ReplicaSet", &w.ObjectMeta, &w.Spec.Replicas, &w.Status.Replicas, w.Spec.Selector})
-	}
-	return all
-}
-
 func (e ReplicaEdit) apply(state *cluster.State) error {
-	all := scalables(state)
-	matches := slices.DeleteFunc(slices.Clone(all), func(s scalable) bool {
-		return s.meta.Name != e.Name || e.Kind != "" && e.Kind != s.kind || e.Namespace != "" && e.Namespace != s.meta.Namespace
+	all := slices.DeleteFunc(slices.Clone(cluster.NewIndex(state).Workloads()), func(w *cluster.Workload) bool {
+		return w.Object == nil || scalableKind(w.Kind) == ""
+	})
+	matches := slices.DeleteFunc(slices.Clone(all), func(w *cluster.Workload) bool {
+		return w.Name != e.Name || e.Kind != "" && e.Kind != w.Kind || e.Namespace != "" && e.Namespace != w.Namespace
 	})
 	switch len(matches) {
 	case 0:
@@ -109,47 +77,57 @@ func (e ReplicaEdit) apply(state *cluster.State) error {
 		return fmt.Errorf("%q is ambiguous; say which of %s", e.Name, someOf(namesOf(matches)))
 	}
 	workload := matches[0]
-	workload.set(e.Replicas)
-	owners := sets.New(workload.meta.UID)
-	for _, child := range all {
-		if metav1.IsControlledBy(child.meta, workload.meta) {
-			owners.Insert(child.meta.UID)
-			child.set(min(e.Replicas, **child.desired))
-		}
+	setReplicas(workload, e.Replicas)
+	for _, child := range workload.Children {
+		setReplicas(child, min(e.Replicas, int32(child.Replicas())))
 	}
-	workload.dropSurplus(state, owners, int(e.Replicas))
+	dropSurplus(state, workload, int(e.Replicas))
 	return nil
 }
 
-func (s scalable) set(replicas int32) {
-	*s.desired, *s.current = &replicas, min(*s.current, replicas)
-	s.meta.Generation++
+func setReplicas(w *cluster.Workload, replicas int32) {
+	set := func(desired **int32, current *int32) {
+		*desired, *current = &replicas, min(*current, replicas)
+		w.Meta.Generation++
+	}
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		set(&o.Spec.Replicas, &o.Status.Replicas)
+	case *appsv1.StatefulSet:
+		set(&o.Spec.Replicas, &o.Status.Replicas)
+	case *appsv1.ReplicaSet:
+		set(&o.Spec.Replicas, &o.Status.Replicas)
+	case *corev1.ReplicationController:
+		set(&o.Spec.Replicas, &o.Status.Replicas)
+	case *batchv1.Job:
+		set(&o.Spec.Parallelism, &o.Status.Active)
+	}
 }
 
-func namesOf(workloads []scalable) []string {
-	names := make([]string, len(workloads))
-	for i, workload := range workloads {
-		names[i] = workload.String()
+func namesOf(workloads []*cluster.Workload) []string {
+	var names, replicaSets []string
+	for _, w := range workloads {
+		// ReplicaSets are many and seldom meant, so they come last.
+		if name := strings.ToLower(w.Kind) + "/" + w.Key(); w.Kind == cluster.KindReplicaSet {
+			replicaSets = append(replicaSets, name)
+		} else {
+			names = append(names, name)
+		}
 	}
-	return names
+	return append(names, replicaSets...)
 }
 
 // dropSurplus deletes the pods beyond keep as a controller would: a StatefulSet's
 // highest ordinals, and of others the waiting ones and then the youngest.
-func (s scalable) dropSurplus(state *cluster.State, owners sets.Set[types.UID], keep int) {
-	own := slices.DeleteFunc(podsOf(state, owners, s.meta.Namespace, s.selector), func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod)
-	})
-	slices.SortFunc(own, s.keptLonger)
-	surplus := sets.New(own[min(keep, len(own)):]...)
-	state.Pods = slices.DeleteFunc(state.Pods, surplus.Has)
-}
-
-func (s scalable) keptLonger(a, b *corev1.Pod) int {
-	byOrdinal := cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
-	if s.kind == "StatefulSet" {
-		return byOrdinal
-	}
+func dropSurplus(state *cluster.State, w *cluster.Workload, keep int) {
+	own := slices.DeleteFunc(slices.Collect(w.AllPods()), func(pod *corev1.Pod) bool { return !cluster.Active(pod) })
 	bound := func(pod *corev1.Pod) int { return min(len(pod.Spec.NodeName), 1) }
-	return cmp.Or(bound(b)-bound(a), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byOrdinal)
+	slices.SortFunc(own, func(a, b *corev1.Pod) int {
+		byOrdinal := cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
+		if w.Kind == cluster.KindStatefulSet {
+			return byOrdinal
+		}
+		return cmp.Or(bound(b)-bound(a), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byOrdinal)
+	})
+	state.Pods = slices.DeleteFunc(state.Pods, sets.New(own[min(keep, len(own)):]...).Has)
 }

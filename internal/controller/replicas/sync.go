@@ -86,7 +86,7 @@ func (s *syncer) confirmTarget(ctx context.Context) bool {
 	t := &s.in.Target
 	cached := t.Template != nil
 	// A count other than the last one known may be the cache lagging behind a write.
-	if seen := s.memory.history.Seen; cached && !s.memory.history.InDoubt && (seen == hpa.Mark{} || seen.Replicas == t.Replicas) {
+	if seen := s.memory.history.Seen; cached && !s.memory.history.InDoubt && (seen == hpa.Mark{} || seen.Replicas == t.Replicas) { //nolint:staticcheck // History has no other way to ask.
 		return true
 	}
 	scale := metrics.ScaleOf(s.driver.deps.API.Scale(ctx, s.in.Autoscaler))

@@ -12,10 +12,10 @@ import (
 )
 
 // addMissingDaemons gives a DaemonSet that has yet to be applied its pods on a real
-// cluster's nodes. A hand-written node is taken to come with all of its pods.
+// cluster's nodes. An unapplied node is taken to come with all of its pods.
 func (c *collector) addMissingDaemons() {
 	for _, set := range c.state.DaemonSets {
-		if !handWritten(&set.ObjectMeta) {
+		if !c.state.IsUnapplied(set) {
 			continue
 		}
 		wl, served := c.Workload(set.Namespace, "", cluster.KindDaemonSet, set.Name), sets.New[string]()
@@ -25,7 +25,7 @@ func (c *collector) addMissingDaemons() {
 		}
 		proto := c.prototypeOf(wl).pod
 		for _, node := range c.state.Nodes {
-			if !handWritten(&node.ObjectMeta) && !served.Has(node.Name) && simulator.Selects(proto, node) {
+			if !c.state.IsUnapplied(node) && !served.Has(node.Name) && simulator.Selects(proto, node) {
 				pod := NewPod(daemonOn(proto, set.Name+"-"+node.Name, node.Name), plan.OriginMissing, wl.String())
 				pod.MayOrder = false
 				c.demand.Pinned = append(c.demand.Pinned, pod)

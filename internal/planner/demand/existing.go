@@ -46,7 +46,7 @@ func (c *collector) sortExistingPods() {
 
 func (c *collector) addBound(pod *corev1.Pod, leaving bool) {
 	c.demand.Bound = append(c.demand.Bound, pod)
-	if handWritten(&pod.ObjectMeta) {
+	if c.state.IsUnapplied(pod) {
 		// Without its claims and their class, the pod's volumes would not count against attach limits.
 		c.addClaims(Claims{Volumes: c.volumeClaimsOf(pod, c.ControllerOf(pod))})
 	}
@@ -58,7 +58,7 @@ func (c *collector) addBound(pod *corev1.Pod, leaving bool) {
 func (c *collector) addPending(pod *corev1.Pod) {
 	wl := c.ControllerOf(pod)
 	pending := NewPod(pod, plan.OriginPending, c.Owner(pod))
-	if handWritten(&pod.ObjectMeta) {
+	if c.state.IsUnapplied(pod) {
 		pending.Pod = pod.DeepCopy()
 		c.admission.admit(pending.Pod)
 	} else if len(pod.Spec.ResourceClaims) > 0 {
@@ -98,7 +98,7 @@ func (w *Workloads) triggersGrowth(pod *corev1.Pod) bool {
 	if len(pod.Spec.SchedulingGates) > 0 || !w.schedulerAllowed(&pod.Spec) {
 		return false
 	}
-	if handWritten(&pod.ObjectMeta) {
+	if w.state.IsUnapplied(pod) {
 		return true
 	}
 	if delay := w.scaleUpDelay(&pod.ObjectMeta); delay > 0 && w.state.Now.Sub(pod.CreationTimestamp.Time) < delay {

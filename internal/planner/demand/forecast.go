@@ -83,7 +83,7 @@ func (c *collector) wantForecastReplicas(before hpa.Histories, leadTime func(*co
 			wants[o.workload] = &want{workload: o.workload, origin: plan.OriginForecast}
 			c.wants = append(c.wants, wants[o.workload])
 		}
-		wants[o.workload].count = max(wants[o.workload].count, o.beyondPresent(int(planned)))
+		wants[o.workload].count = max(wants[o.workload].count, c.beyondPresent(o, int(planned)))
 	}
 	return after
 }
@@ -105,12 +105,12 @@ func (c *collector) plannedReplicas(o outlook, leadTime func(*corev1.Pod) time.D
 }
 
 // beyondPresent is how many of the replicas neither exist nor count as missing.
-func (o outlook) beyondPresent(replicas int) int {
+func (w *Workloads) beyondPresent(o outlook, replicas int) int {
 	wl := o.workload
 	if _, ok := wl.Object.(*appsv1.StatefulSet); ok {
-		return max(0, replicas-len(heldOrdinals(wl, replicas))-missingPods(wl))
+		return max(0, replicas-len(heldOrdinals(wl, replicas))-w.missingPods(wl))
 	}
-	return max(0, replicas-max(int(o.decision.Current), wl.ActivePods()+missingPods(wl)))
+	return max(0, replicas-max(int(o.decision.Current), wl.ActivePods()+w.missingPods(wl)))
 }
 
 func (o outlook) object() string {

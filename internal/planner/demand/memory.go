@@ -25,7 +25,7 @@ func (w *Workloads) Watch(before Memory) Memory {
 		if len(after.Shortfalls) == maxShortfalls {
 			break
 		}
-		if !wl.AnswersForPods() || handWritten(wl.Meta) || missingPods(wl) == 0 {
+		if !wl.AnswersForPods() || w.state.IsUnapplied(wl.Meta) || w.missingPods(wl) == 0 {
 			continue
 		}
 		key, pods := wl.Namespace+"/"+wl.String(), wl.ActivePods()

@@ -20,13 +20,13 @@ func (c *collector) wantMissingReplicas() {
 		if !wl.AnswersForPods() {
 			continue
 		}
-		missing := missingPods(wl)
+		missing := c.missingPods(wl)
 		if missing == 0 || !c.createsPods(wl) {
 			continue
 		}
 		proto := c.prototypeOf(wl)
 		// Once they exist, these pods would have to wait for their age or their scheduler's verdict.
-		if handWritten(wl.Meta) || c.scaleUpDelay(&proto.pod.ObjectMeta) <= 0 && c.needsNoVerdict(&proto.pod.Spec) {
+		if c.state.IsUnapplied(wl.Meta) || c.scaleUpDelay(&proto.pod.ObjectMeta) <= 0 && c.needsNoVerdict(&proto.pod.Spec) {
 			c.wants = append(c.wants, &want{workload: wl, origin: plan.OriginMissing, count: missing, vacating: awaitedPods(wl)})
 		}
 	}
@@ -52,10 +52,10 @@ func (c *collector) createsPods(wl *cluster.Workload) bool {
 	return cause == ""
 }
 
-func missingPods(wl *cluster.Workload) int {
+func (w *Workloads) missingPods(wl *cluster.Workload) int {
 	switch api := wl.Object.(type) {
 	case *appsv1.Deployment:
-		return missingOfDeployment(api, wl)
+		return w.missingOfDeployment(api, wl)
 	case *appsv1.StatefulSet:
 		return wl.Replicas() - len(heldOrdinals(wl, wl.Replicas()))
 	default:
@@ -64,8 +64,8 @@ func missingPods(wl *cluster.Workload) int {
 }
 
 // missingOfDeployment counts the surge that its ReplicaSets have asked for, and no other.
-func missingOfDeployment(deployment *appsv1.Deployment, wl *cluster.Workload) int {
-	if deployment.Spec.Paused && len(wl.Children) == 0 && len(wl.Pods) == 0 && !handWritten(wl.Meta) {
+func (w *Workloads) missingOfDeployment(deployment *appsv1.Deployment, wl *cluster.Workload) int {
+	if deployment.Spec.Paused && len(wl.Children) == 0 && len(wl.Pods) == 0 && !w.state.IsUnapplied(deployment) {
 		return 0
 	}
 	have, asked := wl.ActivePods(), 0

@@ -85,7 +85,7 @@ func (w *Workloads) fromTemplate(wl *cluster.Workload) *corev1.Pod {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	}
 	w.admission.admit(pod)
-	if sibling := newestActive(podsOfThisTemplate(wl)); sibling != nil {
+	if sibling := newestActive(w.podsOfThisTemplate(wl)); sibling != nil {
 		learnInjections(&pod.Spec, &sibling.Spec)
 	}
 	return pod
@@ -106,14 +106,14 @@ func controllerLabels(wl *cluster.Workload) map[string]string {
 }
 
 // podsOfThisTemplate yields the pods that an API server is known to have made from the present template.
-func podsOfThisTemplate(wl *cluster.Workload) iter.Seq[*corev1.Pod] {
+func (w *Workloads) podsOfThisTemplate(wl *cluster.Workload) iter.Seq[*corev1.Pod] {
 	return func(yield func(*corev1.Pod) bool) {
 		for _, pod := range wl.Pods {
 			same := wl.Kind == cluster.KindReplicaSet || wl.Kind == cluster.KindJob
 			if set, ok := wl.Object.(*appsv1.StatefulSet); ok {
 				same = set.Status.UpdateRevision != "" && pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
 			}
-			if same && !handWritten(&pod.ObjectMeta) && !yield(pod) {
+			if same && !w.state.IsUnapplied(pod) && !yield(pod) {
 				return
 			}
 		}

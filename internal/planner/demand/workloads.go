@@ -2,7 +2,6 @@ package demand
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	vpautil "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/utils/vpa"
 
@@ -85,6 +84,3 @@ func (w *Workloads) sizerOf(wl *cluster.Workload) (*hpa.Sizer, bool) {
 	}
 	return sizer, true
 }
-
-// handWritten objects have never been through an API server.
-func handWritten(meta *metav1.ObjectMeta) bool { return meta.CreationTimestamp.IsZero() }

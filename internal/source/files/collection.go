@@ -105,8 +105,9 @@ func (c *Content) note(it *item) {
 	if it.warning != "" {
 		c.State.Findings = append(c.State.Findings, plan.Malformed(it.kind.Describe(it.object), it.warning))
 	}
-	if it.needsStatus {
-		completeBudget(it.object, c.State.Pods)
+	// With no time of creation, an object is not from a cluster, nor laid over one that is.
+	if created := it.object.GetCreationTimestamp(); created.IsZero() {
+		c.State.MarkUnapplied(it.object)
 	}
 }
 

@@ -28,8 +28,6 @@ type item struct {
 
 	// handWritten objects have never been stored by an API server.
 	handWritten bool
-	// needsStatus marks a disruption budget whose status is to be worked out.
-	needsStatus bool
 	// nameless objects gave only a generateName.
 	nameless bool
 	observed time.Time
@@ -163,11 +161,11 @@ func (d *decoder) decodeObject(kind *kinds.Kind, source kinds.Document, from ori
 			return item{}, err
 		}
 		decoded.handWritten, decoded.observed = object.GetResourceVersion() == "", newestTime(object)
-		decoded.needsStatus = decoded.handWritten && d.isBudgetWithoutStatus(object, source)
 		d.base.layOver(kind, object)
 	}
 	if decoded.handWritten {
 		decoded.warning = complete(object)
+		d.completeBudget(object, source)
 	}
 	// A snapshot may hold a faulty object that the live cluster was planned with.
 	if err := d.codec.Prepare(kind, object); err != nil && !from.snapshot.warns(kind.Describe(object)) {
