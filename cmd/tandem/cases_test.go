@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -46,18 +45,7 @@ func runCase(t *testing.T, path string) {
 		t.Fatalf("# expect: %v", err)
 	}
 
-	var stdout, stderr bytes.Buffer
-	root := newRoot()
-	root.SetOut(&stdout)
-	root.SetErr(&stderr)
-	root.SetArgs(append([]string{"plan", "-f", path, "-o", "json"}, strings.Fields(header["flags"])...))
-	if err := root.ExecuteContext(t.Context()); err != nil {
-		t.Fatalf("%v\n%s", err, &stderr)
-	}
-	var got plan.Plan
-	if err := json.Unmarshal(stdout.Bytes(), &got); err != nil {
-		t.Fatal(err)
-	}
+	got := outputOf[plan.Plan](t, append([]string{"plan", "-f", path, "-o", "json"}, strings.Fields(header["flags"])...)...)
 	if faults := want.faults(&got); len(faults) > 0 {
 		t.Errorf("%s\nThe right answer: %s", strings.Join(faults, "\n"), header["right"])
 	}

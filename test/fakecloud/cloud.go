@@ -130,6 +130,16 @@ func (c *Cloud) SetStock(name string, stock Stock) {
 	c.mustFind(name).Stock = stock
 }
 
+// Launch adds machines to a group, as an order does that was placed before the test began.
+func (c *Cloud) Launch(name string, count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	g := c.mustFind(name)
+	for range count {
+		c.launch(g, g.Stock, g.BootTime)
+	}
+}
+
 // HoldBoots keeps the machines ordered from now on from registering, however
 // long the test takes, until the returned function is called.
 func (c *Cloud) HoldBoots() (release func()) {
