@@ -71,7 +71,7 @@ func (c *Controller) newTerm(authority context.Context) *term {
 	t.orders.Cloud = t.cloud
 	t.events = c.newEvents(authority)
 	t.drainer = drain.New(drain.Setup{
-		Config: o.Drain, Rules: o.Planner.Shrink, Groups: o.Planner.Groups,
+		Config: o.Drain, Planner: o.Planner,
 		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority,
 	})
 	t.writers = newWriters(t.loop)

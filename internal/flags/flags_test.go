@@ -170,7 +170,7 @@ func TestAChartsArgumentsReachTheirSettings(t *testing.T) {
 		{s.Logging.Verbosity, 4},
 		{p.Shrink.UnneededTime, 5 * time.Minute},
 		{p.Shrink.SkipLocalStorage, false},
-		{[]int{p.Demand.ExpendableCutoff, int(p.Shrink.ExpendablePriorityCutoff)}, []int{-5, -5}},
+		{p.Demand.ExpendableCutoff, -5},
 		{s.Controller.Drain.Bands, []drain.Band{{Priority: 0, GraceSeconds: 60}, {Priority: 1000, GraceSeconds: 30}}},
 		{[]int64{p.Shrink.MinCores, p.Shrink.MinMemoryBytes, p.Shrink.MinGPUs["a100"]}, []int64{8, 2 << 30, 1}},
 		{[]int64{p.Grow.MaxCores, p.Grow.MaxMemoryBytes, p.Grow.MaxGPUs["a100"]}, []int64{64, 4 << 30, 8}},

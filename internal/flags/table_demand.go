@@ -21,11 +21,8 @@ func autoscalerFlags(s *Settings) topic {
 
 func demandFlags(s *Settings) topic {
 	c := &s.Planner.Demand
-	cutoff := integer(&c.ExpendableCutoff, math.MinInt32).then(func() {
-		s.Planner.Shrink.ExpendablePriorityCutoff = int32(c.ExpendableCutoff)
-	})
 	return topic{"Pods that count", Planning, []flag{
-		{"expendable-pods-priority-cutoff", cutoff, "Pods of a lower priority get no new node, and keep no node.", works},
+		{"expendable-pods-priority-cutoff", integer(&c.ExpendableCutoff, math.MinInt32), "Pods of a lower priority get no new node, and keep no node.", works},
 		{"new-pod-scale-up-delay", duration(&c.NewPodScaleUpDelay), "Younger pods get no new node.", works},
 		{"bypassed-scheduler-names", commaSeparated(&c.BypassedSchedulers), "Schedulers whose pods count before they have a verdict, as the default scheduler's always do.", works},
 		{"allowed-scheduler-names", commaSeparated(&c.AllowedSchedulers), "If any, only these schedulers' pods get new nodes. Others' running pods still take room.", works},

@@ -16,20 +16,19 @@ import (
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/nodegroups"
 )
 
 // Setup is what a Drainer works with.
 type Setup struct {
 	Config Config
-	// Rules and Groups are the plan's, so that the second look judges pods and nodes as the first did.
-	Rules  shrink.Config
-	Groups nodegroups.Config
-	Client kubernetes.Interface
-	Cloud  *cloud.Cloud
-	Events *telemetry.Events
-	Now    func() time.Time
+	// Planner is the plan's, so that the second look judges pods and nodes as the first did.
+	Planner planner.Config
+	Client  kubernetes.Interface
+	Cloud   *cloud.Cloud
+	Events  *telemetry.Events
+	Now     func() time.Time
 	// Term outlasts the context of a removal: a leader that is stopping abandons its
 	// drains, but still has the right to give their nodes back.
 	Term context.Context

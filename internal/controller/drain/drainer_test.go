@@ -157,7 +157,7 @@ func TestASuccessorGoesOnWithADrainOnlyIfNothingHasChanged(t *testing.T) {
 		"as it was left":      {func(*scene) {}, true},
 		"after its deadline":  {func(*scene) { time.Sleep(time.Hour) }, false},
 		"with a new pod":      {func(s *scene) { s.Do(func() { s.Scale(s.web, 3); s.AddPod(s.web, "a-1") }) }, false},
-		"with scale-down off": {func(s *scene) { s.Rules.Enabled = false }, false},
+		"with scale-down off": {func(s *scene) { s.Planner.Shrink.Enabled = false }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inScene(t, func(s *scene) {

@@ -61,7 +61,7 @@ func recordOf(pod *corev1.Pod) operation.Pod {
 
 // resume goes on with a drain if its nodes are as it left them. Otherwise Sweep undoes it.
 func (d *Drainer) resume(ctx context.Context, state *cluster.State, o operation.Operation) {
-	if !d.Rules.Enabled || !state.Now.Before(o.Deadline) || len(o.Nodes) == 0 {
+	if !d.Planner.Shrink.Enabled || !state.Now.Before(o.Deadline) || len(o.Nodes) == 0 {
 		return
 	}
 	var batch []plan.ScaleDown
@@ -77,7 +77,7 @@ func (d *Drainer) resume(ctx context.Context, state *cluster.State, o operation.
 		return
 	}
 	for i, t := range r.targets {
-		recovered := t.down.Cause == plan.CauseUnready && d.Groups.IsReady(t.node)
+		recovered := t.down.Cause == plan.CauseUnready && d.Planner.Groups.IsReady(t.node)
 		unplanned := slices.ContainsFunc(t.evictions, func(pod *corev1.Pod) bool { return !slices.Contains(o.Pods, recordOf(pod)) })
 		if t.node.UID != o.Nodes[i].UID || !HasTaint(t.node, ToBeDeleted) || metav1.HasAnnotation(t.node.ObjectMeta, deletingAnnotation) || recovered || unplanned {
 			return

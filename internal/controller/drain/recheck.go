@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/shrink"
 )
 
@@ -49,7 +50,7 @@ func (t *target) recheck(ctx context.Context) (fresh, error) {
 // evictions have begun, a spent budget only means that the next one must wait.
 func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, error) {
 	t.state.Now = t.Now()
-	verdict := shrink.Inspect(&t.state, node, pods, t.Rules)
+	verdict := t.inspector.Inspect(node, pods)
 	switch {
 	case node.UID != t.node.UID:
 		return verdict, errReplaced
@@ -57,7 +58,7 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 		return verdict, calledOff("someone took the node's taint off")
 	case !t.marked && metav1.HasAnnotation(node.ObjectMeta, deletingAnnotation):
 		return verdict, errAlreadyDeleting
-	case t.down.Cause == plan.CauseUnready && t.Groups.IsReady(node) && !t.Groups.IsReady(t.node):
+	case t.down.Cause == plan.CauseUnready && t.Planner.Groups.IsReady(node) && !t.Planner.Groups.IsReady(t.node):
 		return verdict, calledOff("the node is ready again")
 	}
 	for _, pod := range verdict.Evict {
@@ -83,7 +84,7 @@ func (t *target) confirm(ctx context.Context) error {
 	if err := t.readBudgets(ctx, seen.Evict); err != nil {
 		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
 	}
-	if blockers := shrink.Inspect(&t.state, seen.node, seen.pods, t.Rules).Blockers; len(blockers) > 0 {
+	if blockers := t.inspector.Inspect(seen.node, seen.pods).Blockers; len(blockers) > 0 {
 		return calledOff(blockers[0].Message)
 	}
 	return nil
@@ -110,5 +111,11 @@ func (t *target) readBudgets(ctx context.Context, pods []*corev1.Pod) error {
 			return err
 		}
 	}
+	t.reindex()
 	return nil
+}
+
+// reindex follows every change to the state's objects.
+func (t *target) reindex() {
+	t.inspector = shrink.NewInspector(&t.state, demand.NewWorkloads(&t.state, t.Planner.Demand), t.Planner.Shrink)
 }

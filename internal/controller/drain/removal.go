@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -48,7 +46,8 @@ type target struct {
 	planned   sets.Set[types.UID]
 	evictions []*corev1.Pod
 	// state is the plan's, with budgets read afresh.
-	state cluster.State
+	state     cluster.State
+	inspector *shrink.Inspector
 
 	// stages are still to pass. The first ends at deadline, and is next polled at due.
 	stages        []stage
@@ -64,11 +63,11 @@ type target struct {
 func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *removal, complete bool) {
 	r = &removal{Drainer: d, group: batch[0].NodeGroup, phase: operation.Tainting, began: d.clock()}
 	for _, down := range batch {
-		i, found := slices.BinarySearchFunc(state.Nodes, down.Node, func(n *corev1.Node, name string) int { return strings.Compare(n.Name, name) })
+		node, found := cluster.Find(state.Nodes, "", down.Node)
 		if !found {
 			return nil, false
 		}
-		t := &target{Drainer: d, down: down, node: state.Nodes[i], state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID]()}
+		t := &target{Drainer: d, down: down, node: node, state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID]()}
 		var pods []*corev1.Pod
 		for _, pod := range state.Pods {
 			if pod.Spec.NodeName == down.Node {
@@ -76,7 +75,8 @@ func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *r
 				pods = append(pods, pod)
 			}
 		}
-		t.evictions, t.stages = shrink.Inspect(state, t.node, pods, d.Rules).Evict, t.newStages()
+		t.reindex()
+		t.evictions, t.stages = t.inspector.Inspect(t.node, pods).Evict, t.newStages()
 		r.targets, r.objects = append(r.targets, t), append(r.objects, t.node)
 	}
 	r.longest = d.Config.DelayAfterTaint

@@ -14,7 +14,7 @@ import (
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -49,7 +49,7 @@ func inScene(t *testing.T, body func(*scene)) {
 func (s *scene) restart() {
 	client := s.process.Client()
 	s.Drainer = New(Setup{
-		Config: DefaultConfig(), Rules: shrink.DefaultConfig(), Client: client, Now: time.Now, Term: s.ctx,
+		Config: DefaultConfig(), Planner: planner.DefaultConfig(), Client: client, Now: time.Now, Term: s.ctx,
 		Cloud: cloud.New(s.process.Provider(), 10*time.Second), Events: &telemetry.Events{},
 	})
 }

@@ -1,17 +1,15 @@
 package shrink
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
-	"k8s.io/utils/ptr"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -26,19 +24,20 @@ const (
 const markSafe = "annotate the pod " + safeToEvict + "=true"
 
 // blockers lists every rule that forbids evicting a pod, not only the first.
-func (r rules) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
+func (r *Inspector) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
 	var reasons []plan.Reason
 	block := func(check plan.Check, what, remedy string) {
 		reasons = append(reasons, plan.Reason{Check: check, Message: "pod " + nameOf(pod) + " " + what, Remedy: remedy})
 	}
-	kind, name := r.controllerOf(pod)
-	if r.config.SkipCustomControllers {
-		switch replicas, missing := r.lookUp(pod, kind, name); {
-		case missing:
-			block(plan.CheckControllerNotFound, fmt.Sprintf("belongs to %s %s, which does not exist", kind, name), "delete the pod, or restore its controller")
-		case replicas != nil && int(*replicas) < r.config.MinReplicaCount:
-			block(plan.CheckMinReplicas, fmt.Sprintf("belongs to %s %s, which has %d of the %d replicas that --min-replica-count asks for", kind, name, *replicas, r.config.MinReplicaCount),
-				"add replicas, or lower --min-replica-count")
+	controller := r.workloads.ControllerOf(pod)
+	if r.config.SkipCustomControllers && controller != nil {
+		counted := controller.Object != nil && (controller.Kind == cluster.KindReplicaSet || controller.Kind == cluster.KindReplicationController)
+		switch {
+		case controller.Object == nil && r.workloads.ControllerMissing(pod):
+			block(plan.CheckControllerNotFound, fmt.Sprintf("belongs to %s %s, which does not exist", controller.Kind, controller.Name), "delete the pod, or restore its controller")
+		case counted && controller.Replicas() < r.config.MinReplicaCount:
+			block(plan.CheckMinReplicas, fmt.Sprintf("belongs to %s %s, which has %d of the %d replicas that --min-replica-count asks for",
+				controller.Kind, controller.Name, controller.Replicas(), r.config.MinReplicaCount), "add replicas, or lower --min-replica-count")
 		}
 	}
 	switch verdict := pod.Annotations[safeToEvict]; verdict {
@@ -50,13 +49,13 @@ func (r rules) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
 		block(plan.CheckNotSafeToEvict, "is annotated "+safeToEvict+"=on-completion, and still runs", "wait for it to finish")
 		return reasons
 	}
-	if kind == "" {
+	if controller == nil {
 		block(plan.CheckNotReplicated, "has no controller, so it would not come back", "run it under a controller, or "+markSafe)
-	} else if r.config.SkipCustomControllers && !isBuiltIn(kind) {
-		block(plan.CheckNotReplicated, fmt.Sprintf("belongs to %s %s, which is not known to replace its pods", kind, name),
+	} else if r.config.SkipCustomControllers && !isBuiltIn(pod, controller) {
+		block(plan.CheckNotReplicated, fmt.Sprintf("belongs to %s %s, which is not known to replace its pods", controller.Kind, controller.Name),
 			markSafe+", or set --skip-nodes-with-custom-controller-pods=false")
 	}
-	if r.isYoungSystemPod(pod) && len(r.budgets.covering(pod)) == 0 {
+	if r.isYoungSystemPod(pod) && len(r.workloads.BudgetsOf(pod)) == 0 {
 		block(plan.CheckSystemPod, fmt.Sprintf("is a system pod with no PodDisruptionBudget, and is not known to be over %s old", r.config.SystemPodTimeout),
 			"give it a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false")
 	}
@@ -79,59 +78,16 @@ func toleratesRemoval(pod *corev1.Pod) bool {
 	})
 }
 
-func (r rules) controllerOf(pod *corev1.Pod) (kind, name string) {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return owner.Kind, owner.Name
+// isBuiltIn goes by the owner's API group too, since a custom kind may be called Job.
+func isBuiltIn(pod *corev1.Pod, controller *cluster.Workload) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner != nil && strings.Contains(owner.APIVersion, ".") {
+		return false
 	}
-	kind, name, _ = strings.Cut(r.ownerOf(pod), "/")
-	return kind, name
+	return slices.Contains([]string{cluster.KindReplicaSet, cluster.KindReplicationController, cluster.KindJob, cluster.KindStatefulSet, cluster.KindDeployment}, controller.Kind)
 }
 
-func isBuiltIn(kind string) bool {
-	switch kind {
-	case "ReplicaSet", "ReplicationController", "Job", "StatefulSet", "Deployment":
-		return true
-	}
-	return false
-}
-
-// lookUp finds a built-in controller, and its replicas if --min-replica-count applies
-// to it. Input that has no object of the kind says nothing about this one.
-func (r rules) lookUp(pod *corev1.Pod, kind, name string) (replicas *int32, missing bool) {
-	switch s := r.state; kind {
-	case "ReplicaSet":
-		if set, found := find(s.ReplicaSets, pod.Namespace, name); found {
-			return ptr.To(ptr.Deref(set.Spec.Replicas, 1)), false
-		}
-		_, hasDeployment := find(s.Deployments, pod.Namespace, strings.TrimSuffix(name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]))
-		return nil, len(s.ReplicaSets) > 0 && !hasDeployment
-	case "ReplicationController":
-		if controller, found := find(s.ReplicationControllers, pod.Namespace, name); found {
-			return ptr.To(ptr.Deref(controller.Spec.Replicas, 1)), false
-		}
-		return nil, len(s.ReplicationControllers) > 0
-	case "StatefulSet":
-		_, found := find(s.StatefulSets, pod.Namespace, name)
-		return nil, !found && len(s.StatefulSets) > 0
-	case "Job":
-		_, found := find(s.Jobs, pod.Namespace, name)
-		return nil, !found && len(s.Jobs) > 0
-	}
-	return nil, false
-}
-
-// find searches one of State's sorted lists.
-func find[T metav1.Object](list []T, namespace, name string) (object T, found bool) {
-	i, found := slices.BinarySearchFunc(list, name, func(o T, name string) int {
-		return cmp.Or(strings.Compare(o.GetNamespace(), namespace), strings.Compare(o.GetName(), name))
-	})
-	if found {
-		object = list[i]
-	}
-	return object, found
-}
-
-func (r rules) isYoungSystemPod(pod *corev1.Pod) bool {
+func (r *Inspector) isYoungSystemPod(pod *corev1.Pod) bool {
 	return r.config.SkipSystemPods && pod.Namespace == metav1.NamespaceSystem &&
 		(pod.CreationTimestamp.IsZero() || r.state.Now.Sub(pod.CreationTimestamp.Time) <= r.config.SystemPodTimeout)
 }

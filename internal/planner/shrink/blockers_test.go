@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/internal/testing/fixture"
 )
@@ -51,6 +52,7 @@ func TestWhatAPodBlocks(t *testing.T) {
 		{"marked as a DaemonSet's", nil, none, parts{bare().Annotate(annotation+"daemonset-pod", "true")}},
 		{"selected by a hand-written Deployment", nil, none, parts{bare().Label("app", "web"), fixture.Deployment("web", 1, fixture.Template("", ""))}},
 		{"custom controller", checks{plan.CheckNotReplicated}, none, parts{bare().OwnedBy("Workflow", "w")}},
+		{"custom controller called Job", checks{plan.CheckNotReplicated}, none, parts{bare().OwnedBy("Job", "w").With(func(p *corev1.Pod) { p.OwnerReferences[0].APIVersion = "batch.volcano.sh/v1alpha1" })}},
 		{"custom controller allowed", nil, func(c *shrink.Config) { c.SkipCustomControllers = false }, parts{bare().OwnedBy("Workflow", "w")}},
 		{"controller gone", checks{plan.CheckControllerNotFound}, none, parts{pod(), fixture.ReplicaSet("other", 0, fixture.Template("", ""))}},
 		{"too few replicas", checks{plan.CheckMinReplicas}, func(c *shrink.Config) { c.MinReplicaCount = 2 }, parts{fixture.ReplicaSet("app", 1, fixture.Template("", "")).PodsOn("n")}},
@@ -125,7 +127,7 @@ func TestInspectSortsANodesPods(t *testing.T) {
 	overdue := app("overdue", "1", "n").With(func(p *corev1.Pod) { p.DeletionTimestamp = new(fixture.Ago(time.Hour)) })
 	state := fixture.State(member("n").Annotate(annotation+"scale-down-disabled", "true"), budget("b", allowing(0)),
 		app("evict", "1", "n"), app("leaving", "1", "n").Deleting(), overdue, app("expendable", "1", "n").Priority(-100), app("daemon", "1", "n").OwnedBy("DaemonSet", "d"))
-	d := shrink.Inspect(state, state.Nodes[0], state.Pods, shrink.DefaultConfig())
+	d := shrink.NewInspector(state, demand.NewWorkloads(state, demand.DefaultConfig()), shrink.DefaultConfig()).Inspect(state.Nodes[0], state.Pods)
 	var got []string
 	for _, pods := range [][]*corev1.Pod{d.Evict, d.Daemons, d.Leaving} {
 		for _, pod := range pods {

@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -99,7 +101,7 @@ func (p *planner) screen() {
 		p.checkNode(c)
 		p.checkAwaited(c, nominated)
 		p.checkRollouts(c)
-		c.reasons = append(c.reasons, p.budgets.refusals(p.budgets.claim(c.evict))...)
+		c.reasons = append(c.reasons, p.budgetRefusals(p.claim(c.evict))...)
 		c.reasons = append(c.reasons, p.limits.refusals([]*candidate{c})...)
 	}
 }
@@ -107,8 +109,8 @@ func (p *planner) screen() {
 // spendOnDrains charges the budgets with the evictions that running drains have yet to make.
 func (p *planner) spendOnDrains() {
 	for _, node := range p.State.Nodes {
-		if len(p.budgets.all) > 0 && p.Assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
-			p.budgets.claim(p.inspect(node, p.boundTo(node.Name)).Evict).spend()
+		if len(p.State.PodDisruptionBudgets) > 0 && p.Assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
+			p.spend(p.claim(p.inspect(node, p.boundTo(node.Name)).Evict))
 		}
 	}
 }
@@ -117,7 +119,7 @@ func (p *planner) splitNominated(node string) (bound []*corev1.Pod, nominated in
 	bound = make([]*corev1.Pod, 0, len(p.boundTo(node)))
 	for _, pod := range p.boundTo(node) {
 		if pod.Status.NominatedNodeName == node {
-			if stored, found := find(p.State.Pods, pod.Namespace, pod.Name); found && stored.Spec.NodeName == "" {
+			if stored, found := cluster.Find(p.State.Pods, pod.Namespace, pod.Name); found && stored.Spec.NodeName == "" {
 				nominated++
 				continue
 			}
@@ -163,7 +165,7 @@ func (p *planner) checkAwaited(c *candidate, nominated int) {
 	}
 	var parts []string
 	for _, origin := range slices.Sorted(maps.Keys(byOrigin)) {
-		parts = append(parts, count(byOrigin[origin], origin+" pod"))
+		parts = append(parts, words.Count(byOrigin[origin], origin+" pod"))
 	}
 	c.keep(plan.CheckAwaitedPods, "it is about to take "+strings.Join(parts, " and "), "none is needed: the node is judged again once they run")
 }

@@ -129,8 +129,8 @@ func unitsOf(ordered []*candidate) []unit {
 // remove takes a unit out of the simulation for good, or gives it its reasons to stay.
 func (p *planner) remove(u unit) bool {
 	evictions := u.evictions()
-	claim := p.budgets.claim(evictions)
-	if reasons := slices.Concat(p.budgets.refusals(claim), p.limits.refusals(u)); len(reasons) > 0 {
+	claim := p.claim(evictions)
+	if reasons := slices.Concat(p.budgetRefusals(claim), p.limits.refusals(u)); len(reasons) > 0 {
 		u.keep(reasons...)
 		return false
 	}
@@ -141,7 +141,7 @@ func (p *planner) remove(u unit) bool {
 	if !p.evacuate(u) {
 		return false
 	}
-	claim.spend()
+	p.spend(claim)
 	u[0].follows = len(u) == 1 && p.limits.followsOtherZones(u[0])
 	p.limits.take(u)
 	return true

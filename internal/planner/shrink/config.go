@@ -47,8 +47,6 @@ type Config struct {
 	SkipCustomControllers bool
 	// MinReplicaCount keeps nodes with pods of smaller ReplicaSets (--min-replica-count).
 	MinReplicaCount int
-	// ExpendablePriorityCutoff: pods below it are ignored (--expendable-pods-priority-cutoff).
-	ExpendablePriorityCutoff int32
 
 	// The lower bounds of --cores-total, --memory-total and, by GPU type, --gpu-total.
 	MinCores       int64
@@ -74,19 +72,18 @@ const (
 // DefaultConfig returns Cluster Autoscaler's defaults, but for CooldownScope.
 func DefaultConfig() Config {
 	return Config{
-		Enabled:                  true,
-		UtilizationThreshold:     0.5,
-		GPUUtilizationThreshold:  0.5,
-		UnneededTime:             10 * time.Minute,
-		UnreadyEnabled:           true,
-		UnreadyTime:              20 * time.Minute,
-		DelayAfterAdd:            10 * time.Minute,
-		DelayAfterFailure:        3 * time.Minute,
-		RecheckTimeout:           5 * time.Minute,
-		SkipLocalStorage:         true,
-		SkipSystemPods:           true,
-		SystemPodTimeout:         time.Hour,
-		SkipCustomControllers:    true,
-		ExpendablePriorityCutoff: -10,
+		Enabled:                 true,
+		UtilizationThreshold:    0.5,
+		GPUUtilizationThreshold: 0.5,
+		UnneededTime:            10 * time.Minute,
+		UnreadyEnabled:          true,
+		UnreadyTime:             20 * time.Minute,
+		DelayAfterAdd:           10 * time.Minute,
+		DelayAfterFailure:       3 * time.Minute,
+		RecheckTimeout:          5 * time.Minute,
+		SkipLocalStorage:        true,
+		SkipSystemPods:          true,
+		SystemPodTimeout:        time.Hour,
+		SkipCustomControllers:   true,
 	}
 }

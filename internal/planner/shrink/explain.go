@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -71,7 +72,7 @@ func verdictOn(node string, passed []plan.CheckResult, reasons []plan.Reason) Ve
 		v.Answer = fmt.Sprintf("node %s is not planned for removal: %s", node, reasons[0].Message)
 	}
 	if len(reasons) > 1 {
-		v.Answer += fmt.Sprintf(" (and %s)", count(len(reasons)-1, "more reason"))
+		v.Answer += fmt.Sprintf(" (and %s)", words.Count(len(reasons)-1, "more reason"))
 	}
 	return v
 }
@@ -97,7 +98,7 @@ func passes(c *candidate) []plan.CheckResult {
 	}
 	// A node that an earlier check stopped may never have been simulated.
 	if len(c.moves)+len(c.placed) == len(c.evict) {
-		results = append(results, pass(plan.CheckNoPlaceToMove, "other nodes have room for its "+count(len(c.evict), "pod")))
+		results = append(results, pass(plan.CheckNoPlaceToMove, "other nodes have room for its "+words.Count(len(c.evict), "pod")))
 	}
 	return results
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 )
 
 // Drain sorts a node's pods by what removing the node means for them. Mirror,
@@ -23,31 +24,35 @@ type Drain struct {
 	Blockers []plan.Reason
 }
 
+// Inspector judges nodes and pods one at a time, without a simulation.
+type Inspector struct {
+	state     *cluster.State
+	workloads *demand.Workloads
+	config    Config
+	// spent counts the evictions that each budget has been promised to.
+	spent map[*cluster.Budget]int
+}
+
+// NewInspector takes the time, owners and budgets from a state and its workloads.
+func NewInspector(state *cluster.State, workloads *demand.Workloads, config Config) *Inspector {
+	return &Inspector{state: state, workloads: workloads, config: config, spent: map[*cluster.Budget]int{}}
+}
+
 // Inspect applies the plan's rules to one node and the pods bound to it, for a
-// last look before a drain. The state supplies the time, owners and budgets.
-func Inspect(state *cluster.State, node *corev1.Node, pods []*corev1.Pod, config Config) Drain {
-	r := rules{state: state, config: config, budgets: newBudgets(state, nil), ownerOf: func(*corev1.Pod) string { return "" }}
+// last look before a drain. They need not be the state's.
+func (r *Inspector) Inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	d := r.inspect(node, pods)
-	d.Blockers = append(d.Blockers, r.budgets.refusals(r.budgets.claim(d.Evict))...)
+	d.Blockers = append(d.Blockers, r.budgetRefusals(r.claim(d.Evict))...)
 	return d
 }
 
-// rules judges nodes and pods one at a time, without a simulation.
-type rules struct {
-	state   *cluster.State
-	config  Config
-	budgets *budgets
-	// ownerOf finds the controller of a pod that names none, as a hand-written one may not.
-	ownerOf func(*corev1.Pod) string
-}
-
 // inspect leaves out the budgets, whose verdict depends on the other nodes that go.
-func (r rules) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
+func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	var d Drain
 	for _, pod := range pods {
 		switch {
-		case isMirror(pod) || isFinished(pod) || isOverdue(pod, r.state.Now):
-		case pod.Spec.Priority != nil && *pod.Spec.Priority < r.config.ExpendablePriorityCutoff:
+		case isMirror(pod) || cluster.Finished(pod) || isOverdue(pod, r.state.Now):
+		case r.workloads.Expendable(pod):
 		case r.isDaemon(pod):
 			d.Daemons = append(d.Daemons, pod)
 		case pod.DeletionTimestamp != nil:
@@ -69,19 +74,14 @@ func (r rules) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	return d
 }
 
-func (r rules) isDaemon(pod *corev1.Pod) bool {
-	kind, _ := r.controllerOf(pod)
-	return kind == "DaemonSet" || cluster.BelongsToNode(pod) && !isMirror(pod)
+func (r *Inspector) isDaemon(pod *corev1.Pod) bool {
+	return r.workloads.TiedToNode(pod) && !isMirror(pod)
 }
 
 func isMirror(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return mirror || owner != nil && owner.Kind == "Node"
-}
-
-func isFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // isOverdue reports whether a pod should have stopped long ago, as on a dead node.

@@ -1,7 +1,6 @@
 package shrink
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -34,20 +34,16 @@ type minimum struct {
 	format func(int64) string
 }
 
-func zoneOf(node *corev1.Node) string {
-	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
-}
-
 func newLimits(in Input, config Config) *limits {
 	l := &limits{sizes: map[string]int{}, zones: map[string]map[string]int{}, registered: map[string]map[string]int{}}
 	l.minimums = minimums(config, in.State.GPULabel)
 	for _, group := range in.Assessment.Groups {
 		l.zones[group.ID], l.registered[group.ID] = map[string]int{}, map[string]int{}
 		for _, node := range group.Members {
-			l.registered[group.ID][zoneOf(node)]++
+			l.registered[group.ID][cluster.ZoneOf(node)]++
 			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
 				l.sizes[group.ID]++
-				l.zones[group.ID][zoneOf(node)]++
+				l.zones[group.ID][cluster.ZoneOf(node)]++
 			}
 		}
 		l.sizes[group.ID] = min(l.sizes[group.ID], group.TargetSize)
@@ -67,7 +63,7 @@ func minimums(config Config, gpuLabel string) []*minimum {
 		{
 			flag: "--cores-total", bound: config.MinCores,
 			amount: func(n *corev1.Node) int64 { return capacityOf(n, corev1.ResourceCPU) },
-			format: func(n int64) string { return count(int(n), "core") },
+			format: func(n int64) string { return words.Count(int(n), "core") },
 		},
 		{
 			flag: "--memory-total", bound: config.MinMemoryBytes,
@@ -79,7 +75,7 @@ func minimums(config Config, gpuLabel string) []*minimum {
 		all = append(all, &minimum{
 			flag: "--gpu-total", bound: config.MinGPUs[gpuType],
 			amount: func(n *corev1.Node) int64 { return cluster.CountAccelerators(n, gpuLabel, gpuType) },
-			format: func(n int64) string { return count(int(n), gpuType+" GPU") },
+			format: func(n int64) string { return words.Count(int(n), gpuType+" GPU") },
 		})
 	}
 	return slices.DeleteFunc(all, func(m *minimum) bool { return m.bound <= 0 })
@@ -99,7 +95,7 @@ func (l *limits) refusals(nodes []*candidate) []plan.Reason {
 	if group := nodes[0].group; l.sizes[group.ID]-len(nodes) < group.MinSize {
 		reasons = append(reasons, plan.Reason{
 			Check:   plan.CheckMinSize,
-			Message: fmt.Sprintf("group %s would be left with %s, and its minimum is %d", group.ID, count(max(0, l.sizes[group.ID]-len(nodes)), "node"), group.MinSize),
+			Message: fmt.Sprintf("group %s would be left with %s, and its minimum is %d", group.ID, words.Count(max(0, l.sizes[group.ID]-len(nodes)), "node"), group.MinSize),
 			Remedy:  "lower the group's minimum size",
 		})
 	}
@@ -126,7 +122,7 @@ func (m *minimum) sum(nodes []*candidate) int64 {
 // imbalance refuses a node whose removal would make the cloud level the group's
 // zones, which it does by terminating a node of its own choice.
 func (l *limits) imbalance(c *candidate) []plan.Reason {
-	zones, zone := l.zones[c.group.ID], zoneOf(c.node)
+	zones, zone := l.zones[c.group.ID], cluster.ZoneOf(c.node)
 	other := l.fullerZone(c, zones)
 	if other == "" {
 		return nil
@@ -134,7 +130,7 @@ func (l *limits) imbalance(c *candidate) []plan.Reason {
 	return []plan.Reason{{
 		Check: plan.CheckZoneBalance,
 		Message: fmt.Sprintf("group %s would be left with %s in %s and %d in %s, and the cloud would terminate one of those to level them",
-			c.group.ID, count(zones[zone]-1, "node"), zone, zones[other], other),
+			c.group.ID, words.Count(zones[zone]-1, "node"), zone, zones[other], other),
 		Remedy: "switch off the group's zone rebalancing, or use one group for each zone",
 	}}
 }
@@ -147,7 +143,7 @@ func (l *limits) followsOtherZones(c *candidate) bool {
 // fullerZone names a zone with more nodes, by these counts, than are left in the
 // candidate's. It is empty if there is none, or if the cloud would not mind.
 func (l *limits) fullerZone(c *candidate, counts map[string]int) string {
-	zone := zoneOf(c.node)
+	zone := cluster.ZoneOf(c.node)
 	if !c.group.LevelsZones || zone == "" || c.unready {
 		return ""
 	}
@@ -162,7 +158,7 @@ func (l *limits) fullerZone(c *candidate, counts map[string]int) string {
 func (l *limits) take(nodes []*candidate) {
 	for _, c := range nodes {
 		l.sizes[c.group.ID]--
-		l.zones[c.group.ID][zoneOf(c.node)]--
+		l.zones[c.group.ID][cluster.ZoneOf(c.node)]--
 	}
 	for _, m := range l.minimums {
 		m.total -= m.sum(nodes)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -66,7 +67,7 @@ func (p *planner) evacuate(u unit) bool {
 		if i := slices.Index(onward, ""); i >= 0 {
 			u.keep(plan.Reason{
 				Check:   plan.CheckNoPlaceToMove,
-				Message: fmt.Sprintf("it takes %s from the nodes that go, and %s fits nowhere else", count(len(incoming), "pod"), nameOf(incoming[i])),
+				Message: fmt.Sprintf("it takes %s from the nodes that go, and %s fits nowhere else", words.Count(len(incoming), "pod"), nameOf(incoming[i])),
 				Remedy:  "none is needed: the node is about to be fuller",
 			})
 			return false

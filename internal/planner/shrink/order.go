@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -65,14 +66,14 @@ func (p *planner) levelZones(ordered []*candidate) {
 		group := &p.Assessment.Groups[i]
 		for _, node := range group.Members {
 			if p.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
-				remaining[familyZone{familyOf(group, node), zoneOf(node)}]++
+				remaining[familyZone{familyOf(group, node), cluster.ZoneOf(node)}]++
 			}
 		}
 	}
 	height := make(map[*candidate]int, len(ordered))
 	places := map[family][]int{}
 	for i, c := range ordered {
-		key := familyZone{familyOf(c.group, c.node), zoneOf(c.node)}
+		key := familyZone{familyOf(c.group, c.node), cluster.ZoneOf(c.node)}
 		height[c] = remaining[key]
 		remaining[key]--
 		places[key.family] = append(places[key.family], i)

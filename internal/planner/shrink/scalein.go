@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -110,7 +111,7 @@ func (p *planner) newScaleIn(pods []*corev1.Pod, target int) *scaleIn {
 		}
 	}
 	for _, pod := range pods {
-		if node, found := find(p.State.Nodes, "", pod.Spec.NodeName); found {
+		if node, found := cluster.Find(p.State.Nodes, "", pod.Spec.NodeName); found {
 			w.domains[node.Labels[w.spreadKey]]++
 		}
 	}

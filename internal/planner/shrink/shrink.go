@@ -54,7 +54,7 @@ type Result struct {
 // Plan chooses the nodes to remove, and advances their timers.
 func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	p := newPlanner(in, memory, config)
-	result := Result{Findings: p.budgets.findings(), Cooldown: p.longestCooldown > 0}
+	result := Result{Findings: p.budgetFindings(), Cooldown: p.longestCooldown > 0}
 	if config.Enabled && in.Assessment.Health.Healthy {
 		p.run()
 		result.DeletionCosts = p.deletionCosts()
@@ -74,7 +74,7 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 // planner is the working state of one Plan.
 type planner struct {
 	Input
-	rules
+	*Inspector
 	memory Memory
 	// focus names a node to judge in full even if it is no candidate.
 	focus string
@@ -99,15 +99,9 @@ type planner struct {
 }
 
 func newPlanner(in Input, memory Memory, config Config) *planner {
-	var missing []*corev1.Pod
-	for _, pod := range in.Demand.Pods {
-		if pod.Origin == plan.OriginMissing && len(in.State.PodDisruptionBudgets) > 0 {
-			missing = append(missing, pod.Pod)
-		}
-	}
 	p := &planner{
 		Input:      in,
-		rules:      rules{state: in.State, config: config, budgets: newBudgets(in.State, missing), ownerOf: in.Workloads.Owner},
+		Inspector:  NewInspector(in.State, in.Workloads, config),
 		memory:     memory.resumed(in.State.Now, config),
 		owners:     in.Operations.Owners(),
 		awaited:    map[string][]demand.Pod{},
@@ -115,7 +109,7 @@ func newPlanner(in Input, memory Memory, config Config) *planner {
 		byName:     map[string]*candidate{},
 		summaries:  map[*simulator.Class]string{},
 	}
-	p.meter = meter{rules: p.rules}
+	p.meter = meter{Inspector: p.Inspector}
 	for _, group := range in.Assessment.Groups {
 		p.longestCooldown = max(p.longestCooldown, p.ownCooldown(group.ID))
 	}

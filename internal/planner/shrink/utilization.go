@@ -28,7 +28,7 @@ func (u utilization) String() string {
 
 // meter measures nodes. It reads their pods only where some must be left out.
 type meter struct {
-	rules
+	*Inspector
 	// overdue marks the nodes with a pod that should have stopped long ago.
 	overdue map[string]bool
 	// busiestPool holds the share of devices in use, for nodes that publish any.
