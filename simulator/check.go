@@ -124,6 +124,8 @@ func Selects(pod *corev1.Pod, node *corev1.Node) bool {
 }
 
 // Suits says whether the node's labels, taints and features allow the class, whatever else is on it.
+//
+// Deprecated: use Selects for a first look, or Fits for the verdict.
 func (s *Simulator) Suits(class *Class, node *Node) bool { return s.suits(class.nodeFilter, node) }
 
 func (s *Simulator) suits(f *nodeFilter, node *Node) bool {

@@ -74,7 +74,7 @@ func TestPodsThatDifferOnlyInNamesAreOneClass(t *testing.T) {
 	}
 	classes := sim.Classify([]*corev1.Pod{replica(0), replica(1), replica(2)})
 	if classes[0] != classes[1] || classes[0] == classes[2] {
-		t.Errorf("want one class for each zone, got %s, %s and %s", classes[0].Fingerprint(), classes[1].Fingerprint(), classes[2].Fingerprint())
+		t.Errorf("want one class for each zone, got %p, %p and %p", classes[0], classes[1], classes[2])
 	}
 }
 

@@ -194,6 +194,8 @@ func storeSelectorOwners(e *engine.Engine, cluster *Cluster) {
 // WithoutWideSpread returns a copy of the pod whose spread constraints are not
 // enforced, except over hosts. It shows where a pod could go once the other
 // zones have caught up.
+//
+// Deprecated: copy the pod and set WhenUnsatisfiable on the constraints to lift.
 func (s *Simulator) WithoutWideSpread(pod *corev1.Pod) *corev1.Pod {
 	relaxed := *pod
 	relaxed.Spec.TopologySpreadConstraints = s.hardSpread(pod)

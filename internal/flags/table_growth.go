@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/planner"
-	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 )
 
 const gibibyte = 1 << 30
 
 func growthFlags(s *Settings) topic {
 	c, b, floors := &s.Planner.Grow, &s.Planner.Grow.Balance, &s.Planner.Shrink
-	expanders := parsed("string", &c.Expanders, grow.ParseExpanders, func(chain []grow.Expander) string { return joined(chain, ",") })
+	expanders := parsed("string", &c.Expanders, provision.ParseExpanders, func(chain []provision.Expander) string { return joined(chain, ",") })
 	return topic{"Scale-up", Planning, []flag{
 		{"expander", expanders, "A chain of `priority`, `least-waste`, `most-pods`, `least-nodes`, `price` and `random` that narrows the groups. With none, the cheapest mix decides; Cluster Autoscaler's default is `least-waste`.", works},
 		{"max-nodes-total", count(&c.MaxNodesTotal), "Cap on the cluster's nodes; 0 is none.", works},

@@ -6,8 +6,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner/groupreport"
-	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 )
 
 func (d *decision) plan() *plan.Plan {
@@ -21,12 +20,12 @@ func (d *decision) plan() *plan.Plan {
 		ScaleDowns:    listed(d.shrunk.ScaleDowns),
 		KeptNodes:     listed(d.shrunk.KeptNodes),
 		DeletionCosts: listed(d.shrunk.DeletionCosts),
-		Repairs:       listed(groupreport.Repairs(d.assessment)),
+		Repairs:       listed(repairsOf(d.assessment)),
 		Cost:          d.cost(),
-		Findings:      sortedFindings(d.state, groupreport.Findings(d.assessment), d.demand.Findings, d.grown.Findings, d.shrunk.Findings),
+		Findings:      sortedFindings(d.state, warningsOf(d.assessment), d.demand.Findings, d.grown.Findings, d.shrunk.Findings),
 
-		Health:     groupreport.Health(d.assessment),
-		NodeGroups: listed(groupreport.NodeGroups(d.assessment, d.costs)),
+		Health:     healthOf(d.assessment),
+		NodeGroups: listed(nodeGroupsOf(d.assessment, d.costs)),
 		Nodes:      listed(d.nodes),
 	}
 	p.Health.ScaleDownCooldown = d.shrunk.Cooldown
@@ -60,8 +59,8 @@ func (d *decision) placements() []plan.Placement {
 	placements := make([]plan.Placement, len(d.grown.Placed))
 	for i, placed := range d.grown.Placed {
 		placements[i] = plan.Placement{
-			Pod: placed.Pod.Namespace + "/" + placed.Pod.Name, Node: placed.Node.Name(), NodeGroup: placed.Group,
-			New: placed.State == plan.NodeNew, Arriving: placed.State == plan.NodeArriving,
+			Pod: keyOf(placed.Pod.Pod), Node: placed.Slot.Node.Name(), NodeGroup: placed.Slot.Group,
+			New: placed.Slot.State == plan.NodeNew, Arriving: placed.Slot.State == plan.NodeArriving,
 			Origin: placed.Pod.Origin, Owner: placed.Pod.Owner, Step: i + 1, Waits: placed.Waits,
 		}
 	}
@@ -77,13 +76,13 @@ func sortedUnplaced(unplaced []plan.Unplaced) []plan.Unplaced {
 func (d *decision) cost() plan.Cost {
 	cost := plan.Cost{LowerBoundHourly: d.grown.LowerBound, Priced: d.priced}
 	for _, up := range d.grown.ScaleUps {
-		cost.AddedHourly = grow.RoundCost(cost.AddedHourly + up.HourlyCost)
+		cost.AddedHourly = provision.RoundCost(cost.AddedHourly + up.HourlyCost)
 	}
 	for _, down := range d.shrunk.ScaleDowns {
-		cost.RemovedHourly = grow.RoundCost(cost.RemovedHourly + down.HourlyCost)
+		cost.RemovedHourly = provision.RoundCost(cost.RemovedHourly + down.HourlyCost)
 	}
 	for _, group := range d.assessment.Groups {
-		cost.CurrentHourly = grow.RoundCost(cost.CurrentHourly + d.costs[group.ID]*float64(len(group.Members)+len(group.Arriving)))
+		cost.CurrentHourly = provision.RoundCost(cost.CurrentHourly + d.costs[group.ID]*float64(len(group.Members)+len(group.Arriving)))
 	}
 	return cost
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -29,37 +30,48 @@ type CapacityOptions struct {
 // on top. It starts the groups from nothing, so today's fragmentation does not
 // count, and keeps the nodes that belong to no group or hold a local volume.
 func Capacity(state *cluster.State, memory Memory, config Config, options CapacityOptions) *plan.CapacityReport {
-	d := &decision{state: state, memory: memory, config: config}
-	d.workloads = demand.NewWorkloads(state, config.Demand).At(options.Sizing)
-	d.assessCapacity()
-	d.demand = d.workloads.AtPeak(options.Sizing)
-
+	d := &decision{state: state, memory: memory, config: config, workloads: demand.NewWorkloads(state, config.Demand).At(options.Sizing)}
+	p := &peak{decision: d, options: options, groupOf: map[*simulator.Node]string{}}
 	report := &plan.CapacityReport{
 		APIVersion: plan.APIVersion, Kind: plan.KindCapacityReport, Time: state.Now.UTC(), Survive: options.Survive.String(),
-		Workloads: listed(d.demand.Workloads), NodeGroups: []plan.GroupCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{},
+		NodeGroups: []plan.GroupCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{},
 	}
-	var err error
-	if d.sim, err = simulator.New(d.emptiedCluster(), config.Scheduler); err != nil {
+	if err := d.run(p, func() error { p.describe(report); return nil }); err != nil {
 		report.Findings = []plan.Finding{simulationFailed(err)}
-		return report
 	}
-	defer d.sim.Close()
+	report.Workloads = listed(d.demand.Workloads)
+	return report
+}
 
-	p := &peak{decision: d, groupOf: map[*simulator.Node]string{}}
-	for _, node := range d.sim.Nodes() {
-		if group := d.assessment.GroupOf(node.Name()); group != "" {
+// peak is a cluster being built up for the peak demand.
+type peak struct {
+	*decision
+	options CapacityOptions
+	groupOf map[*simulator.Node]string
+}
+
+func (p *peak) collectDemand() { p.demand = p.workloads.AtPeak(p.options.Sizing) }
+
+func (p *peak) fitAndGrow() {
+	for _, node := range p.sim.Nodes() {
+		if group := p.assessment.GroupOf(node.Name()); group != "" {
 			p.groupOf[node] = group
 		}
 	}
-	d.grown = p.grow(d.demand.Pods, "")
-	p.adopt(d.grown.Nodes)
-	report.Nodes, report.Unplaced = listed(d.nodeFills()), sortedUnplaced(d.grown.Unplaced)
+	p.provisioner, p.grown = p.grow(p.demand.Pods, "")
+	for _, slot := range p.grown.Nodes {
+		p.groupOf[slot.Node] = slot.Group
+	}
+}
+
+func (p *peak) describe(report *plan.CapacityReport) {
+	report.Nodes, report.Unplaced = listed(p.nodeFills()), sortedUnplaced(p.grown.Unplaced)
 	report.NodeGroups = p.describeGroups()
 
-	survival := p.survive(options.Survive)
+	survival := p.survive(p.options.Survive)
 	report.WorstLoss = survival.worst
-	report.Cost.Priced = d.priced
-	findings := slices.Concat(d.demand.Findings, d.grown.Findings, survival.findings, grow.ExceededLimits(state, d.sim.Nodes(), config.Grow))
+	report.Cost.Priced = p.priced
+	findings := slices.Concat(p.demand.Findings, p.grown.Findings, survival.findings, grow.ExceededLimits(p.state, p.sim.Nodes(), p.config.Grow))
 	for i := range report.NodeGroups {
 		group := &report.NodeGroups[i]
 		group.NodesToSurvive = len(p.nodesOf(group.Name))
@@ -68,8 +80,7 @@ func Capacity(state *cluster.State, memory Memory, config Config, options Capaci
 			findings = append(findings, maxSizeTooSmall(group))
 		}
 	}
-	report.Findings = sortedFindings(state, findings)
-	return report
+	report.Findings = sortedFindings(p.state, findings)
 }
 
 // localVolumeHosts returns the values that claimed volumes' affinities name, which include the nodes that hold local ones.
@@ -90,8 +101,9 @@ func (d *decision) localVolumeHosts() sets.Set[string] {
 	return named
 }
 
-// emptiedCluster has only the ready nodes that cannot be replaced, with only their own daemons, and nothing allocated.
-func (d *decision) emptiedCluster() simulator.Cluster {
+// cluster has only the ready nodes that cannot be replaced, with only their own daemons, and nothing allocated.
+func (p *peak) cluster() simulator.Cluster {
+	d := p.decision
 	c, hosts := d.cluster(), d.localVolumeHosts()
 	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(node *corev1.Node) bool {
 		replaceable := d.assessment.GroupOf(node.Name) != "" && !hosts.HasAny(node.Name, node.Labels[corev1.LabelHostname])
@@ -106,67 +118,48 @@ func (d *decision) emptiedCluster() simulator.Cluster {
 	return c
 }
 
-// peak is a cluster being built up for the peak demand.
-type peak struct {
-	*decision
-	groupOf map[*simulator.Node]string
-}
-
-func (p *peak) adopt(nodes []grow.FutureNode) {
-	for _, node := range nodes {
-		p.groupOf[node.Node] = node.Group
-	}
-}
-
 func (p *peak) nodesOf(group string) []*simulator.Node {
 	return slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return p.groupOf[node] != group })
 }
 
 // grow places pods and adds the nodes they need, in any zone but the lost one.
 // Groups keep to their maximum sizes if that is enough, and go beyond if not.
-func (p *peak) grow(pods []demand.Pod, lostZone string) (result grow.Result) {
+func (p *peak) grow(pods []demand.Pod, lostZone string) (provisioner *provision.Provisioner, result grow.Result) {
 	const unbounded = 1 << 30
-	config := grow.DefaultConfig()
-	config.Expanders, config.EnforceMinSize = p.config.Grow.Expanders, true
-	config.MaxNodesPerScaleUp, config.MaxForecastNodes, config.MaxCores, config.MaxMemoryBytes = 0, unbounded, 1<<62, 1<<62
-	config.Balance.Enabled, config.Balance.BySize = true, true
-
-	in := grow.Input{
-		State: p.state, Demand: demand.Demand{Pods: pods}, Simulator: p.sim, Usable: p.sim.Nodes(), Costs: p.costs,
-		Assessment: nodegroups.Assessment{Groups: p.openGroups(lostZone), Health: nodegroups.Health{Healthy: true}},
-	}
+	config := provision.Config{Expanders: p.config.Grow.Expanders, MaxForecastNodes: unbounded, Balance: provision.Balance{Enabled: true, BySize: true}}
+	provisioner = grow.NewProvisioner(p.state, provision.Input{Simulator: p.sim, Groups: p.openGroups(lostZone), Config: config})
+	request := provision.Request{Pods: pods, Nodes: provision.FullestFirst(p.sim.Nodes()), ToMinSize: true}
 	for enough := false; !enough; {
-		p.sim.Try(func() bool {
-			result, _ = grow.Plan(in, grow.Memory{}, config)
-			enough = true
-			for _, finding := range result.Findings {
-				if finding.Code == plan.MaxSizeTooSmall {
-					in.Assessment.Group(finding.Object).MaxSize, enough = unbounded, false
-				}
+		enough = p.sim.Try(func() bool {
+			result = grow.Report(p.state, provisioner, provisioner.Provision(request))
+			full := provision.FullGroups(result.Refused)
+			for group := range full {
+				group.MaxSize = unbounded
 			}
-			return enough
+			return len(full) == 0
 		})
 	}
-	return result
+	return provisioner, result
 }
 
-// openGroups returns the groups with no member, backoff or health, at the size built up so far.
-func (p *peak) openGroups(lostZone string) []nodegroups.Group {
+// openGroups returns the groups at the size built up so far, whatever their members and health today.
+func (p *peak) openGroups(lostZone string) []*provision.Group {
 	sizes := map[string]int{}
 	for _, group := range p.groupOf {
 		sizes[group]++
 	}
-	groups := make([]nodegroups.Group, len(p.assessment.Groups))
-	for i, group := range p.assessment.Groups {
-		groups[i] = nodegroups.Group{ID: group.ID, MinSize: group.MinSize, MaxSize: group.MaxSize, TargetSize: sizes[group.ID]}
-		groups[i].Templates = slices.DeleteFunc(slices.Clone(group.Templates), func(t nodegroups.Template) bool { return cmp.Or(t.Zone, unnamedZone) == lostZone })
+	groups := provision.GroupsOf(p.assessment, p.costs)
+	for _, group := range groups {
+		known := len(group.Templates) > 0
+		group.Size, group.Members, group.Closed, group.ZeroOrMax = sizes[group.ID], nil, nil, false
+		group.Templates = slices.DeleteFunc(slices.Clone(group.Templates), func(t nodegroups.Template) bool { return cmp.Or(t.Zone, unnamedZone) == lostZone })
 		switch {
 		case p.zoneRemoved(group.ID):
-			groups[i].Closed = []nodegroups.Closure{{Cause: nodegroups.ClosedSuspended, Message: "its zone is taken out"}}
+			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedSuspended), Message: "its zone is taken out"}}
+		case !known:
+			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedNoTemplate), Message: "nothing is known of a node that the group could launch"}}
 		case len(group.Templates) == 0:
-			groups[i].Closed = []nodegroups.Closure{{Cause: nodegroups.ClosedNoTemplate, Message: "nothing is known of a node that the group could launch"}}
-		case len(groups[i].Templates) == 0:
-			groups[i].Closed = []nodegroups.Closure{{Cause: nodegroups.ClosedSuspended, Message: "its only zone is the one that is lost"}}
+			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedSuspended), Message: "its only zone is the one that is lost"}}
 		}
 	}
 	return groups
@@ -179,9 +172,9 @@ func (p *peak) zoneRemoved(group string) bool {
 }
 
 func addCost(cost *plan.CapacityCost, group *plan.GroupCapacity) {
-	cost.NowHourly = grow.RoundCost(cost.NowHourly + group.HourlyCost*float64(group.NodesNow))
-	cost.AtPeakHourly = grow.RoundCost(cost.AtPeakHourly + group.HourlyCost*float64(group.NodesAtPeak))
-	cost.ToSurviveHourly = grow.RoundCost(cost.ToSurviveHourly + group.HourlyCost*float64(group.NodesToSurvive))
+	cost.NowHourly = provision.RoundCost(cost.NowHourly + group.HourlyCost*float64(group.NodesNow))
+	cost.AtPeakHourly = provision.RoundCost(cost.AtPeakHourly + group.HourlyCost*float64(group.NodesAtPeak))
+	cost.ToSurviveHourly = provision.RoundCost(cost.ToSurviveHourly + group.HourlyCost*float64(group.NodesToSurvive))
 }
 
 func maxSizeTooSmall(group *plan.GroupCapacity) plan.Finding {

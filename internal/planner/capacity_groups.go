@@ -6,21 +6,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner/grow"
-	"github.com/tandem/tandem/nodegroups"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
 )
 
 // describeGroups accounts for each group's nodes with the peak demand placed.
 func (p *peak) describeGroups() []plan.GroupCapacity {
-	placed := map[*simulator.Node][]grow.Placed{}
-	for _, pod := range p.grown.Placed {
-		placed[pod.Node] = append(placed[pod.Node], pod)
-	}
+	placed := p.placedByNode()
 	groups := make([]plan.GroupCapacity, len(p.assessment.Groups))
 	for i, group := range p.assessment.Groups {
 		nodes := p.nodesOf(group.ID)
-		resources := p.usableOn(group)
+		resources := p.usableOn(p.provisioner.Groups[i])
 		samples := p.samplesOn(nodes, placed)
 		for _, node := range nodes {
 			takesMore := slices.ContainsFunc(samples, func(pod *corev1.Pod) bool { return p.hasRoom(node, pod) })
@@ -35,10 +31,10 @@ func (p *peak) describeGroups() []plan.GroupCapacity {
 }
 
 // usableOn lists what a new node of the group has left after its DaemonSets.
-func (p *peak) usableOn(group nodegroups.Group) []plan.ResourceCapacity {
+func (p *peak) usableOn(group *provision.Group) []plan.ResourceCapacity {
 	resources := []plan.ResourceCapacity{}
-	if len(group.Templates) > 0 {
-		p.withNewNode(group.Templates[0], func(node *simulator.Node) {
+	if len(group.Offers) > 0 {
+		p.provisioner.WithNode(group.Offers[0], func(node *simulator.Node) {
 			for _, fill := range p.fillOf(node, nil) {
 				resources = append(resources, plan.ResourceCapacity{Resource: fill.Resource, UsablePerNode: max(0, fill.Allocatable-fill.Running)})
 			}
@@ -47,22 +43,14 @@ func (p *peak) usableOn(group nodegroups.Group) []plan.ResourceCapacity {
 	return resources
 }
 
-// withNewNode shows look an empty node of the template, in a fork.
-func (d *decision) withNewNode(template nodegroups.Template, look func(*simulator.Node)) {
-	d.sim.Try(func() bool {
-		look(d.sim.AddNode(simulator.Machine(template.Stamp("tandem-trial-node"))))
-		return false
-	})
-}
-
 // samplesOn returns one pod of each workload that is placed on the nodes.
-func (p *peak) samplesOn(nodes []*simulator.Node, placed map[*simulator.Node][]grow.Placed) []*corev1.Pod {
-	seen := map[string]bool{}
+func (p *peak) samplesOn(nodes []*simulator.Node, placed map[*simulator.Node][]provision.Placement) []*corev1.Pod {
+	seen := map[*simulator.Class]bool{}
 	var samples []*corev1.Pod
 	for _, node := range nodes {
 		for _, pod := range placed[node] {
-			if !seen[pod.Class] {
-				seen[pod.Class] = true
+			if !seen[pod.Batch.Class] {
+				seen[pod.Batch.Class] = true
 				samples = append(samples, pod.Pod.Pod)
 			}
 		}

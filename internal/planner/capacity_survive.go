@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
-	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
 )
 
@@ -38,18 +40,15 @@ type survival struct {
 
 // survive plays each loss, and keeps as spares the nodes that the lost pods need.
 func (p *peak) survive(loss Loss) survival {
-	tenants := map[*simulator.Node][]grow.Placed{}
-	for _, placed := range p.grown.Placed {
-		tenants[placed.Node] = append(tenants[placed.Node], placed)
-	}
+	podsOn := p.placedByNode()
 	var result survival
 	var worst damage
 	for range maxSurvivalPasses {
 		result.findings = nil
 		added := false
-		for _, s := range p.scenarios(loss, tenants) {
-			harm := p.damageOf(s, tenants)
-			spares, unplaced := p.play(s, tenants)
+		for _, s := range p.scenarios(loss, podsOn) {
+			harm := p.damageOf(s, podsOn)
+			spares, unplaced := p.play(s, podsOn)
 			p.addSpares(spares)
 			added, harm.unplaced = added || len(spares) > 0, len(unplaced)
 			if result.worst == "" || harm.exceeds(worst) {
@@ -80,17 +79,17 @@ func (d damage) exceeds(other damage) bool {
 	return cmp.Or(cmp.Compare(d.unplaced, other.unplaced), cmp.Compare(d.cost, other.cost), cmp.Compare(d.pods, other.pods)) > 0
 }
 
-func (p *peak) damageOf(s scenario, tenants map[*simulator.Node][]grow.Placed) (d damage) {
+func (p *peak) damageOf(s scenario, podsOn map[*simulator.Node][]provision.Placement) (d damage) {
 	for _, node := range s.nodes() {
-		if len(tenants[node]) > 0 {
-			d.pods, d.cost = d.pods+len(tenants[node]), grow.RoundCost(d.cost+p.costs[p.groupOf[node]])
+		if len(podsOn[node]) > 0 {
+			d.pods, d.cost = d.pods+len(podsOn[node]), provision.RoundCost(d.cost+p.costs[p.groupOf[node]])
 		}
 	}
 	return d
 }
 
 // heldBySpread names the workloads for which a lost zone's unreachable Nodes are still the emptiest domain.
-func heldBySpread(placed []grow.Placed) []plan.Finding {
+func heldBySpread(placed []provision.Placement) []plan.Finding {
 	var findings []plan.Finding
 	for _, p := range placed {
 		if slices.ContainsFunc(p.Pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
@@ -108,16 +107,16 @@ func heldBySpread(placed []grow.Placed) []plan.Finding {
 	return findings
 }
 
-func (p *peak) play(s scenario, tenants map[*simulator.Node][]grow.Placed) (spares []grow.FutureNode, unplaced []plan.Unplaced) {
+func (p *peak) play(s scenario, podsOn map[*simulator.Node][]provision.Placement) (spares []*provision.Slot, unplaced []plan.Unplaced) {
 	p.sim.Try(func() bool {
 		var pods []demand.Pod
 		for _, node := range s.nodes() {
-			for _, placed := range tenants[node] {
+			for _, placed := range podsOn[node] {
 				pods = append(pods, placed.Pod)
 			}
 			p.sim.RemoveNode(node)
 		}
-		result := p.grow(pods, s.zone)
+		_, result := p.grow(pods, s.zone)
 		spares, unplaced = result.Nodes, result.Unplaced
 		return false
 	})
@@ -125,22 +124,14 @@ func (p *peak) play(s scenario, tenants map[*simulator.Node][]grow.Placed) (spar
 }
 
 // addSpares adds, empty, nodes like those that a scenario needed.
-func (p *peak) addSpares(spares []grow.FutureNode) {
+func (p *peak) addSpares(spares []*provision.Slot) {
 	for _, spare := range spares {
-		zone := spare.Node.Object().Labels[corev1.LabelTopologyZone]
-		templates := p.assessment.Group(spare.Group).Templates
-		template := templates[0]
-		for _, t := range templates {
-			if t.Zone == zone {
-				template = t
-			}
-		}
 		name := fmt.Sprintf("%s-spare-%d", spare.Group, len(p.groupOf))
-		p.groupOf[p.sim.AddNode(simulator.Machine(template.Stamp(name)))] = spare.Group
+		p.groupOf[p.sim.AddNode(simulator.Machine(spare.Offer.Template.Stamp(name)))] = spare.Group
 	}
 }
 
-func (p *peak) scenarios(loss Loss, tenants map[*simulator.Node][]grow.Placed) []scenario {
+func (p *peak) scenarios(loss Loss, podsOn map[*simulator.Node][]provision.Placement) []scenario {
 	switch {
 	case loss.Zone:
 		return p.zoneLosses()
@@ -148,13 +139,16 @@ func (p *peak) scenarios(loss Loss, tenants map[*simulator.Node][]grow.Placed) [
 		return p.groupLosses(loss.Nodes)
 	}
 	var scenarios []scenario
-	seen := map[string]bool{}
-	for _, node := range grow.FullestFirst(p.sim.Nodes()) {
-		load := []string{p.groupOf[node], zoneOf(node)}
-		for _, placed := range tenants[node] {
-			load = append(load, placed.Class)
+	seen, numbers := map[string]bool{}, map[*simulator.Class]int{}
+	for i, b := range p.grown.Batches {
+		numbers[b.Class] = i
+	}
+	for _, node := range provision.FullestFirst(p.sim.Nodes()) {
+		load := []string{p.groupOf[node], cluster.ZoneOf(node.Object())}
+		for _, placed := range podsOn[node] {
+			load = append(load, strconv.Itoa(numbers[placed.Batch.Class]))
 		}
-		if key := strings.Join(load, " "); len(tenants[node]) > 0 && !seen[key] && len(scenarios) < maxSingleLosses {
+		if key := strings.Join(load, " "); len(podsOn[node]) > 0 && !seen[key] && len(scenarios) < maxSingleLosses {
 			seen[key] = true
 			name := "the node " + node.Name()
 			if group := p.groupOf[node]; group != "" {
@@ -166,17 +160,15 @@ func (p *peak) scenarios(loss Loss, tenants map[*simulator.Node][]grow.Placed) [
 	return scenarios
 }
 
-func zoneOf(node *simulator.Node) string { return node.Object().Labels[corev1.LabelTopologyZone] }
-
 func (p *peak) zoneLosses() []scenario {
 	zones := map[string]bool{}
 	for _, node := range p.sim.Nodes() {
-		zones[zoneOf(node)] = true
+		zones[cluster.ZoneOf(node.Object())] = true
 	}
 	var scenarios []scenario
 	for _, zone := range slices.Sorted(maps.Keys(zones)) {
 		s := scenario{name: "zone " + zone, zone: zone, nodes: func() []*simulator.Node {
-			return slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return zoneOf(node) != zone })
+			return slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return cluster.ZoneOf(node.Object()) != zone })
 		}}
 		if zone == "" {
 			s.name, s.zone = "the nodes that name no zone", unnamedZone
@@ -199,7 +191,7 @@ func (p *peak) groupLosses(n int) []scenario {
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		scenarios = append(scenarios, scenario{name: fmt.Sprintf("%d nodes, first those of %s", n, cmp.Or(group, "no group")), nodes: func() []*simulator.Node {
 			others := slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return p.groupOf[node] == group })
-			nodes := append(grow.FullestFirst(p.nodesOf(group)), grow.FullestFirst(others)...)
+			nodes := append(provision.FullestFirst(p.nodesOf(group)), provision.FullestFirst(others)...)
 			return nodes[:min(n, len(nodes))]
 		}})
 	}

@@ -3,32 +3,34 @@ package planner
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/simulator"
 )
 
-// cluster is the state as the simulator takes it, with the claims that the demand will bring.
-func (d *decision) cluster() simulator.Cluster {
-	s := d.state
-	c := simulator.Cluster{
-		Nodes: s.Nodes, Pods: d.demand.Bound, Namespaces: s.Namespaces,
+// Cluster is a state as the simulator takes it, with these pods charged to their nodes.
+func Cluster(s *cluster.State, bound []*corev1.Pod) simulator.Cluster {
+	return simulator.Cluster{
+		Nodes: s.Nodes, Pods: bound, Namespaces: s.Namespaces,
 
-		PersistentVolumeClaims: overlay(s.PersistentVolumeClaims, d.demand.Claims.Volumes),
-		PersistentVolumes:      s.PersistentVolumes,
-		StorageClasses:         s.StorageClasses,
-		CSINodes:               d.assessment.CSINodes,
-		CSIDrivers:             s.CSIDrivers,
-		CSIStorageCapacities:   s.CSIStorageCapacities,
-		VolumeAttachments:      s.VolumeAttachments,
+		PersistentVolumeClaims: s.PersistentVolumeClaims, PersistentVolumes: s.PersistentVolumes, StorageClasses: s.StorageClasses,
+		CSINodes: s.CSINodes, CSIDrivers: s.CSIDrivers, CSIStorageCapacities: s.CSIStorageCapacities, VolumeAttachments: s.VolumeAttachments,
 
-		ResourceClaims: overlay(s.ResourceClaims, d.demand.Claims.Devices),
-		ResourceSlices: s.ResourceSlices,
-		DeviceClasses:  s.DeviceClasses,
+		ResourceClaims: s.ResourceClaims, ResourceSlices: s.ResourceSlices, DeviceClasses: s.DeviceClasses,
 
 		Services: s.Services, ReplicaSets: s.ReplicaSets, StatefulSets: s.StatefulSets, ReplicationControllers: s.ReplicationControllers,
 	}
+}
+
+// cluster adds the claims that the demand will bring, and the drivers that nodes are about to have.
+func (d *decision) cluster() simulator.Cluster {
+	c := Cluster(d.state, d.demand.Bound)
+	c.CSINodes = d.assessment.CSINodes
+	c.PersistentVolumeClaims = overlay(c.PersistentVolumeClaims, d.demand.Claims.Volumes)
+	c.ResourceClaims = overlay(c.ResourceClaims, d.demand.Claims.Devices)
 	expectImmediateBinding(&c)
 	return c
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
@@ -22,15 +23,34 @@ import (
 // What is then done about the plan enters the memory through Record.
 func Decide(state *cluster.State, memory Memory, config Config) (*plan.Plan, Memory) {
 	d := &decision{state: state, memory: memory, config: config}
-	d.assessCapacity()
-	d.collectDemand()
-	if err := d.startSimulation(); err != nil {
+	var p *plan.Plan
+	if err := d.run(d, func() error {
+		d.shrunk, d.memory.Shrink = shrink.Plan(d.shrinkInput(), d.memory.Shrink, config.Shrink)
+		p = d.plan()
+		return nil
+	}); err != nil {
 		return failedPlan(state, err), memory
 	}
+	return p, d.memory
+}
+
+// question is the phases in which a plan for now, a *decision, differs from one for the peak.
+type question interface {
+	collectDemand()
+	cluster() simulator.Cluster
+	fitAndGrow()
+}
+
+// run is the pipeline of every command. It calls conclude with the demand placed in the simulation.
+func (d *decision) run(q question, conclude func() error) (err error) {
+	d.assessCapacity()
+	q.collectDemand()
+	if d.sim, err = simulator.New(q.cluster(), d.config.Scheduler); err != nil {
+		return err
+	}
 	defer d.sim.Close()
-	d.fitAndGrow()
-	d.shrunk, d.memory.Shrink = shrink.Plan(d.shrinkInput(), d.memory.Shrink, config.Shrink)
-	return d.plan(), d.memory
+	q.fitAndGrow()
+	return conclude()
 }
 
 // decision carries each phase's result to the next.
@@ -39,15 +59,16 @@ type decision struct {
 	memory Memory
 	config Config
 
-	workloads  *demand.Workloads
-	assessment nodegroups.Assessment
-	costs      map[string]float64
-	priced     bool
-	demand     demand.Demand
-	sim        *simulator.Simulator
-	grown      grow.Result
-	nodes      []plan.Node
-	shrunk     shrink.Result
+	workloads   *demand.Workloads
+	assessment  nodegroups.Assessment
+	costs       map[string]float64
+	priced      bool
+	demand      demand.Demand
+	sim         *simulator.Simulator
+	provisioner *provision.Provisioner
+	grown       grow.Result
+	nodes       []plan.Node
+	shrunk      shrink.Result
 }
 
 func (d *decision) assessCapacity() {
@@ -61,7 +82,7 @@ func (d *decision) assessCapacity() {
 		CSINodes: s.CSINodes, CSIDrivers: s.CSIDrivers, StorageClasses: s.StorageClasses, PersistentVolumes: s.PersistentVolumes,
 		ResourceSlices: s.ResourceSlices, ResourceClaimTemplates: s.ResourceClaimTemplates,
 	}, d.memory.Groups, d.config.Groups)
-	d.costs, d.priced = grow.Costs(d.assessment.Groups)
+	d.costs, d.priced = provision.Costs(d.assessment.Groups)
 }
 
 func (d *decision) collectDemand() {
@@ -84,24 +105,24 @@ func (d *decision) leadTime(pod *corev1.Pod) time.Duration {
 	return longest
 }
 
-func (d *decision) startSimulation() (err error) {
-	d.sim, err = simulator.New(d.cluster(), d.config.Scheduler)
-	return err
+// usableNodes may take pods now.
+func (d *decision) usableNodes() []*simulator.Node {
+	return slices.DeleteFunc(d.sim.Nodes(), func(node *simulator.Node) bool { return d.assessment.StateOf(node.Name()) != nodegroups.NodeReady })
 }
 
 func (d *decision) fitAndGrow() {
-	usable := slices.DeleteFunc(d.sim.Nodes(), func(node *simulator.Node) bool {
-		return d.assessment.StateOf(node.Name()) != nodegroups.NodeReady
+	d.provisioner = grow.NewProvisioner(d.state, provision.Input{
+		Simulator: d.sim, Groups: provision.GroupsOf(d.assessment, d.costs), Limits: grow.Limits(d.state, d.assessment, d.config.Grow),
+		Config: d.config.Grow.Config, OutOfTime: d.config.OutOfTime,
 	})
 	d.grown, d.memory.Grow = grow.Plan(grow.Input{
-		State: d.state, Assessment: d.assessment, Demand: d.demand,
-		Simulator: d.sim, Usable: usable, Costs: d.costs, OutOfTime: d.config.OutOfTime,
+		State: d.state, Assessment: d.assessment, Demand: d.demand, Provisioner: d.provisioner, Usable: d.usableNodes(),
 	}, d.memory.Grow, d.config.Grow)
 	d.nodes = d.nodeFills()
 
 	// Until they are evicted, these pods are still what their nodes hold.
 	for _, displaced := range d.grown.Displaced {
-		if d.sim.RemovePod(displaced.Ballast) {
+		if d.sim.RemovePod(displaced.Placeholder) {
 			d.sim.AddPod(displaced.Pod, d.sim.Node(displaced.Pod.Spec.NodeName))
 		}
 	}
@@ -113,7 +134,7 @@ func (d *decision) shrinkInput() shrink.Input {
 		Simulator: d.sim, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
 	}
 	for _, placed := range d.grown.Placed {
-		in.Placed = append(in.Placed, shrink.Placed{Pod: placed.Pod, Node: placed.Node.Name()})
+		in.Placed = append(in.Placed, shrink.Placed{Pod: placed.Pod, Node: placed.Slot.Node.Name()})
 	}
 	for _, up := range d.grown.ScaleUps {
 		in.Growing[up.NodeGroup] = up.Add

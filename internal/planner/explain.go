@@ -3,15 +3,17 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
-	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
@@ -25,20 +27,12 @@ func Explain(state *cluster.State, memory Memory, config Config, subject string)
 		return nil, fmt.Errorf("cannot explain %q: name pod/NAMESPACE/NAME or node/NAME", subject)
 	}
 	d := &decision{state: state, memory: memory, config: config}
-	d.assessCapacity()
-	d.collectDemand()
-	if err := d.startSimulation(); err != nil {
-		return nil, err
-	}
-	defer d.sim.Close()
-	d.fitAndGrow()
-
 	e := &plan.Explanation{APIVersion: plan.APIVersion, Kind: plan.KindExplanation, Subject: subject}
 	explain := d.explainNode
 	if kind == "pod" {
 		explain = d.explainPod
 	}
-	if err := explain(e, name); err != nil {
+	if err := d.run(d, func() error { return explain(e, name) }); err != nil {
 		return nil, err
 	}
 	e.Groups, e.Checks, e.Moves, e.Remedies = listed(e.Groups), listed(e.Checks), listed(e.Moves), listed(e.Remedies)
@@ -51,10 +45,10 @@ func (d *decision) explainNode(e *plan.Explanation, name string) error {
 		return fmt.Errorf("there is no node %q in the input or the plan", name)
 	}
 	groupID := d.assessment.GroupOf(name)
-	if at := slices.IndexFunc(d.grown.Nodes, func(f grow.FutureNode) bool { return f.Node == node }); at >= 0 {
+	if at := slices.IndexFunc(d.grown.Nodes, func(f *provision.Slot) bool { return f.Node == node }); at >= 0 {
 		groupID = d.grown.Nodes[at].Group
 		for _, placed := range d.grown.Placed {
-			if placed.Node == node {
+			if placed.Slot.Node == node {
 				e.Moves = append(e.Moves, plan.Move{Pod: keyOf(placed.Pod.Pod), Node: name})
 			}
 		}
@@ -65,7 +59,7 @@ func (d *decision) explainNode(e *plan.Explanation, name string) error {
 	}
 	if group := d.assessment.Group(groupID); group != nil {
 		for _, template := range group.Templates {
-			if len(group.Templates) == 1 || template.Zone == zoneOf(node) {
+			if len(group.Templates) == 1 || template.Zone == cluster.ZoneOf(node.Object()) {
 				e.Groups = append(e.Groups, plan.GroupVerdict{NodeGroup: groupID, Zone: template.Zone, Fits: true, Checks: []plan.CheckResult{}, Template: valuesOf(template)})
 			}
 		}
@@ -98,17 +92,17 @@ func (d *decision) explainPod(e *plan.Explanation, key string) error {
 		reasons = d.grown.Unplaced[at].Reasons
 		e.Answer = key + " cannot be placed."
 	}
-	if at := slices.IndexFunc(d.grown.Placed, func(p grow.Placed) bool { return p.Pod.Pod == pod }); at >= 0 {
+	if at := slices.IndexFunc(d.grown.Placed, func(p provision.Placement) bool { return p.Pod.Pod == pod }); at >= 0 {
 		placed := d.grown.Placed[at]
-		e.Answer = fmt.Sprintf("%s goes to %s, %s.", key, placed.Node.Name(), whereItIs(placed.State, placed.Group))
-		e.Moves = []plan.Move{{Pod: key, Node: placed.Node.Name()}}
+		e.Answer = fmt.Sprintf("%s goes to %s, %s.", key, placed.Slot.Node.Name(), whereItIs(placed.Slot.State, placed.Slot.Group))
+		e.Moves = []plan.Move{{Pod: key, Node: placed.Slot.Node.Name()}}
 		// The pod must not be in its own way.
 		bound := *pod
-		bound.Spec.NodeName = placed.Node.Name()
+		bound.Spec.NodeName = placed.Slot.Node.Name()
 		d.sim.RemovePod(&bound)
 	}
 
-	present := slices.DeleteFunc(d.sim.Nodes(), func(node *simulator.Node) bool { return d.assessment.StateOf(node.Name()) != nodegroups.NodeReady })
+	present := d.usableNodes()
 	e.Checks = []plan.CheckResult{{
 		Check: plan.CheckPresentNodes, Message: d.sim.NewPool(present).Summary(pod),
 		Passed: slices.ContainsFunc(present, func(node *simulator.Node) bool { return d.sim.Fits(pod, node) }),
@@ -118,7 +112,7 @@ func (d *decision) explainPod(e *plan.Explanation, key string) error {
 			e.Checks = append(e.Checks, plan.CheckResult{Check: reason.Check, Message: reason.Message})
 		}
 	}
-	for _, group := range d.assessment.Groups {
+	for _, group := range d.provisioner.Groups {
 		e.Groups = append(e.Groups, d.verdictsOf(group, pod, reasons)...)
 	}
 	e.Remedies = remediesOf(reasons)
@@ -148,7 +142,7 @@ func (d *decision) explainOtherPod(e *plan.Explanation, key string) error {
 }
 
 // verdictsOf runs every plugin on a new node in each of the group's zones, and adds the plan's other reasons.
-func (d *decision) verdictsOf(group nodegroups.Group, pod *corev1.Pod, reasons []plan.Reason) []plan.GroupVerdict {
+func (d *decision) verdictsOf(group *provision.Group, pod *corev1.Pod, reasons []plan.Reason) []plan.GroupVerdict {
 	plugins := d.sim.Plugins()
 	policy := []plan.CheckResult{}
 	for _, reason := range reasons {
@@ -160,13 +154,13 @@ func (d *decision) verdictsOf(group nodegroups.Group, pod *corev1.Pod, reasons [
 		return []plan.GroupVerdict{{NodeGroup: group.ID, Checks: policy, Template: []plan.TemplateValue{}}}
 	}
 	verdicts := make([]plan.GroupVerdict, len(group.Templates))
-	for i, template := range group.Templates {
-		verdict := plan.GroupVerdict{NodeGroup: group.ID, Zone: template.Zone, Template: valuesOf(template)}
-		d.withNewNode(template, func(node *simulator.Node) {
+	for i, offer := range group.Offers {
+		verdict := plan.GroupVerdict{NodeGroup: group.ID, Zone: offer.Template.Zone, Template: valuesOf(offer.Template)}
+		d.provisioner.WithNode(offer, func(node *simulator.Node) {
 			refusals := d.sim.Refusals(pod, node, "a new node")
 			verdict.Fits = len(refusals)+len(policy) == 0
 			for _, plugin := range plugins {
-				check := plan.CheckResult{Check: plan.Check(plugin), Passed: true, Message: d.sim.Margin(plugin, pod, node, "a new node")}
+				check := plan.CheckResult{Check: plan.Check(plugin), Passed: true, Message: d.margin(plugin, pod, node)}
 				if at := slices.IndexFunc(refusals, func(r simulator.Refusal) bool { return r.Plugin == plugin }); at >= 0 {
 					check.Passed, check.Message = false, refusals[at].Message
 				}
@@ -177,6 +171,32 @@ func (d *decision) verdictsOf(group nodegroups.Group, pod *corev1.Pod, reasons [
 		verdicts[i] = verdict
 	}
 	return verdicts
+}
+
+// margin says what the pod needs and what a new node has, for a plugin that counts amounts.
+func (d *decision) margin(plugin string, pod *corev1.Pod, node *simulator.Node) string {
+	var needs, has []string
+	switch plugin {
+	case names.NodeResourcesFit:
+		for name, amount := range d.sim.Classify([]*corev1.Pod{pod})[0].Needs().All() {
+			if name != corev1.ResourcePods {
+				needs, has = append(needs, simulator.FormatAmount(name, amount)+" "+string(name)), append(has, simulator.FormatAmount(name, node.Free(name)))
+			}
+		}
+	case names.NodeVolumeLimits:
+		counts, used := d.sim.Attachments(pod), d.sim.Attachments(node.Pods()...)
+		for _, driver := range slices.Sorted(maps.Keys(counts)) {
+			free := "an unknown number"
+			if limit, ok := node.AttachLimits()[driver]; ok {
+				free = fmt.Sprint(limit - used[driver])
+			}
+			needs, has = append(needs, fmt.Sprintf("%d %s attachments", counts[driver], driver)), append(has, free)
+		}
+	}
+	if len(needs) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("needs %s; a new node has %s free", strings.Join(needs, " and "), strings.Join(has, " and "))
 }
 
 func valuesOf(template nodegroups.Template) []plan.TemplateValue {

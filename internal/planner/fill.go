@@ -7,27 +7,25 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
 )
 
 // nodeFills describes every node of the simulation, with the demand placed.
 func (d *decision) nodeFills() []plan.Node {
-	future := make(map[*simulator.Node]grow.FutureNode, len(d.grown.Nodes))
+	future := make(map[*simulator.Node]*provision.Slot, len(d.grown.Nodes))
 	for _, node := range d.grown.Nodes {
 		future[node.Node] = node
 	}
-	placed := map[*simulator.Node][]grow.Placed{}
-	for _, p := range d.grown.Placed {
-		placed[p.Node] = append(placed[p.Node], p)
-	}
-	simulated := d.sim.Nodes()
+	placed, simulated := d.placedByNode(), d.sim.Nodes()
 	nodes := make([]plan.Node, len(simulated))
 	for i, node := range simulated {
 		nodes[i] = plan.Node{
 			Name: node.Name(), NodeGroup: d.assessment.GroupOf(node.Name()), State: plan.NodePresent,
-			Zone: node.Object().Labels[corev1.LabelTopologyZone], Fill: d.fillOf(node, placed[node]),
+			Zone: cluster.ZoneOf(node.Object()), Fill: d.fillOf(node, placed[node]),
 		}
 		if f, ok := future[node]; ok {
 			nodes[i].NodeGroup, nodes[i].State = f.Group, f.State
@@ -37,7 +35,15 @@ func (d *decision) nodeFills() []plan.Node {
 	return nodes
 }
 
-func (d *decision) fillOf(node *simulator.Node, placed []grow.Placed) []plan.Fill {
+func (d *decision) placedByNode() map[*simulator.Node][]provision.Placement {
+	placed := map[*simulator.Node][]provision.Placement{}
+	for _, p := range d.grown.Placed {
+		placed[p.Slot.Node] = append(placed[p.Slot.Node], p)
+	}
+	return placed
+}
+
+func (d *decision) fillOf(node *simulator.Node, placed []provision.Placement) []plan.Fill {
 	fills := make([]plan.Fill, 0, 4)
 	for name, allocatable := range node.Capacity().All() {
 		fills = append(fills, plan.Fill{Resource: string(name), Allocatable: allocatable, Running: node.Requested(name)})
@@ -45,7 +51,7 @@ func (d *decision) fillOf(node *simulator.Node, placed []grow.Placed) []plan.Fil
 	var pending, forecast []*corev1.Pod
 	for _, p := range placed {
 		requests := simulator.Requests(p.Pod.Pod)
-		isForecast := p.Pod.Origin == plan.OriginForecast
+		isForecast := p.Pod.Urgency == demand.Expected
 		if isForecast {
 			forecast = append(forecast, p.Pod.Pod)
 		} else {

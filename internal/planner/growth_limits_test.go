@@ -12,6 +12,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/grow"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -102,7 +103,7 @@ func TestExpanders(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			chain, err := grow.ParseExpanders(test.chain)
+			chain, err := provision.ParseExpanders(test.chain)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -120,7 +121,7 @@ func TestExpanders(t *testing.T) {
 
 func TestRandomExpanderPicksOneGroupAndVaries(t *testing.T) {
 	config := DefaultConfig()
-	config.Grow.Expanders = []grow.Expander{grow.Random}
+	config.Grow.Expanders = []provision.Expander{provision.Random}
 	picked := map[string]bool{}
 	for second := range 20 {
 		state := fixture.State(zonalGroups("4", "a", "b", "c"), waiting(8, "web", "1", "1Gi"))

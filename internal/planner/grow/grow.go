@@ -1,117 +1,91 @@
-// Package grow places the demand on present and arriving nodes, and chooses the
-// cheapest new nodes, across all groups at once, for the rest.
-//
-// It works in rounds. A round adds every node that is on its way or chosen so
-// far, places the pods with the scheduler's plugins, and asks package packing
-// for nodes to hold those that are left. The next round starts again with all
-// of them present, since a new node can change what spread rules allow on the others.
+// Package grow is the growth side of a plan. Package provision chooses the nodes;
+// this one tells it what earlier plans ordered, and puts its answer into words.
 package grow
 
 import (
+	"slices"
+
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
+
+// Config holds the settings that shape growth.
+type Config struct {
+	provision.Config
+	// MaxNodesTotal caps the cluster's nodes, and 0 is no cap (--max-nodes-total).
+	MaxNodesTotal int
+	// The upper bounds of --cores-total, --memory-total and, by GPU type, --gpu-total.
+	MaxCores       int64
+	MaxMemoryBytes int64
+	MaxGPUs        map[string]int64
+	// EnforceMinSize grows groups that are below their minimum (--enforce-node-group-min-size).
+	EnforceMinSize bool
+}
+
+// DefaultConfig returns Cluster Autoscaler's defaults, with no expander.
+func DefaultConfig() Config {
+	return Config{Config: provision.DefaultConfig(), MaxCores: 320000, MaxMemoryBytes: 6400000 << 30}
+}
+
+// NewProvisioner completes the input with what the state says to the expanders.
+func NewProvisioner(state *cluster.State, in provision.Input) *provision.Provisioner {
+	if slices.Contains(in.Config.Expanders, provision.Priority) {
+		ranks, _ := parsePriorities(state.ExpanderPriorities) // findUnrankedGroups reports the error.
+		for _, group := range in.Groups {
+			group.Priority, _ = ranks.of(group.ID)
+		}
+	}
+	in.Seed = state.Now.UnixNano()
+	return provision.New(in)
+}
 
 // Input is what growth is planned from.
 type Input struct {
 	State      *cluster.State
 	Assessment nodegroups.Assessment
 	Demand     demand.Demand
-	// Simulator holds the registered nodes and their pods. Plan leaves it with the
-	// arriving and new nodes added and the demand placed.
-	Simulator *simulator.Simulator
+	// Provisioner's simulator holds the registered nodes and their pods. Plan leaves
+	// it with the arriving and new nodes added and the demand placed.
+	Provisioner *provision.Provisioner
 	// Usable are the simulator's nodes that may take pods now.
 	Usable []*simulator.Node
-	// Costs has one node's hourly cost for each group.
-	Costs map[string]float64
-	// OutOfTime may be nil.
-	OutOfTime func() bool
 }
 
 // Result is the growth side of a plan.
 type Result struct {
+	provision.Result
 	ScaleUps []plan.ScaleUp
-	// Placed is in the order of simulation.
-	Placed   []Placed
 	Unplaced []plan.Unplaced
-	// Nodes describes the arriving and new nodes.
-	Nodes      []FutureNode
+	// Refused has each group's answer for the batches that are left.
+	Refused map[*provision.Batch][]provision.Refusal
+	// AtRisk has, by group ID, the batches whose zone the cloud may miss.
+	AtRisk     map[string][]*provision.Batch
 	LowerBound float64
 	Findings   []plan.Finding
-	// Displaced are running pods whose larger successors have no room on their node.
-	Displaced []Displaced
-}
-
-// Placed is a pod of the demand on its node.
-type Placed struct {
-	Pod demand.Pod
-	// Class is equal for pods that are placed alike.
-	Class string
-	Node  *simulator.Node
-	Group string
-	State plan.NodeState
-	// Waits is set if the placement was simulated with the arriving and new nodes present.
-	Waits bool
-}
-
-// FutureNode is a node that is not usable yet.
-type FutureNode struct {
-	Node  *simulator.Node
-	Group string
-	State plan.NodeState
 }
 
 // growth is the state of one call to Plan.
 type growth struct {
 	Input
-	sim    *simulator.Simulator
 	config Config
-	memory Memory
-
-	offers  []*offer
-	batches []*batch
-	// present are the usable nodes, fullest first.
-	present   []*simulator.Node
-	slotOf    map[*simulator.Node]*slot
-	placed    []placement
-	displaced []Displaced
-	// unordered counts, by group, arriving nodes that are being planned as if not yet ordered.
-	unordered map[string]int
-	// landedNow and nodesLost say what became of the nodes that the last plan counted on.
-	landedNow, nodesLost bool
-	findings             []plan.Finding
 }
 
 // Plan fits the demand and grows the groups.
 func Plan(in Input, memory Memory, config Config) (Result, Memory) {
-	g := &growth{Input: in, sim: in.Simulator, config: config, memory: memory, slotOf: map[*simulator.Node]*slot{}}
-	g.makeOffers()
+	g := &growth{Input: in, config: config}
 	pinned := g.placePinned()
-	g.makeBatches()
-	g.findPresentNodes()
-
-	slots, remembered := g.recall()
-	g.fitPresent(remembered)
-	g.holdWhileSettling(slots)
-	slots = append(slots, g.slotsForMinSize(slots)...)
-	final := g.converge(slots, g.layOutUnknownArrivals(slots, remembered))
-
-	gambles := g.zoneGambles(final)
-	result := g.report(final, gambles)
-	result.Unplaced = append(result.Unplaced, pinned...)
-	result.LowerBound = g.lowerBound(final)
-	return result, g.remember(final, gambles)
-}
-
-func (g *growth) outOfTime() bool { return g.OutOfTime != nil && g.OutOfTime() }
-
-// findPresentNodes puts full nodes first, so that the demand does not pin those that could be removed.
-func (g *growth) findPresentNodes() {
-	if len(g.batches) == 0 {
-		return
+	history := g.recall(memory)
+	request := provision.Request{Pods: in.Demand.Pods, Arriving: history.arriving, ToMinSize: config.EnforceMinSize, History: history}
+	if len(request.Pods) > 0 {
+		// Full nodes come first, so that the demand does not pin those that could be removed.
+		request.Nodes = provision.FullestFirst(in.Usable)
 	}
-	g.present = FullestFirst(g.Usable)
+	result := Report(in.State, in.Provisioner, in.Provisioner.Provision(request))
+	result.Unplaced = append(result.Unplaced, pinned...)
+	result.LowerBound = result.Result.LowerBound()
+	return result, history.remember(result)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -22,13 +23,13 @@ func (g *growth) placePinned() []plan.Unplaced {
 	var unplaced []plan.Unplaced
 	for _, pod := range g.Demand.Pinned {
 		name, _ := daemonutil.GetTargetNodeName(pod.Pod) // no name finds no node
-		node := g.sim.Node(name)
+		node := g.Provisioner.Simulator.Node(name)
 		if node == nil || g.Assessment.StateOf(node.Name()) != nodegroups.NodeReady {
 			continue
 		}
-		refusals := g.sim.Refusals(pod.Pod, node, node.Name())
+		refusals := g.Provisioner.Simulator.Refusals(pod.Pod, node, node.Name())
 		if len(refusals) == 0 {
-			g.sim.Place(pod.Pod, node)
+			g.Provisioner.Simulator.Place(pod.Pod, node)
 			continue
 		}
 		reason := plan.Reason{
@@ -48,15 +49,15 @@ func (g *growth) placePinned() []plan.Unplaced {
 func (g *growth) podsToMove(pod *corev1.Pod, node *simulator.Node) string {
 	movable := slices.DeleteFunc(node.Pods(), cluster.BelongsToNode)
 	slices.SortStableFunc(movable, func(a, b *corev1.Pod) int {
-		return cmp.Compare(sizeCost(simulator.Requests(b).All()), sizeCost(simulator.Requests(a).All()))
+		return cmp.Compare(provision.SizeCost(simulator.Requests(b).All()), provision.SizeCost(simulator.Requests(a).All()))
 	})
 	var moved []string
 	fits := false
-	g.sim.Try(func() bool {
+	g.Provisioner.Simulator.Try(func() bool {
 		for _, other := range movable {
-			g.sim.RemovePod(other)
+			g.Provisioner.Simulator.RemovePod(other)
 			moved = append(moved, podKey(other))
-			if fits = g.sim.Fits(pod, node); fits {
+			if fits = g.Provisioner.Simulator.Fits(pod, node); fits {
 				break
 			}
 		}

@@ -1,110 +1,65 @@
 package grow
 
 import (
-	"slices"
+	"fmt"
 
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/nodegroups"
-	"github.com/tandem/tandem/simulator"
+	"github.com/tandem/tandem/internal/planner/provision"
+	"github.com/tandem/tandem/internal/words"
 )
 
-// refusal is why one group does not help one batch.
-type refusal struct {
-	group *nodegroups.Group
-	// byPlugins are the objections to a new node, and byPolicy those to ordering one.
-	byPlugins []simulator.Refusal
-	byPolicy  []plan.Reason
-}
-
-// refusalsOf asks every group about every batch that has pods left.
-func (g *growth) refusalsOf(batches []*batch, r *round) map[*batch][]refusal {
-	if len(batches) == 0 {
-		return nil
+// reasonsFor says why a batch has pods left.
+func (r *reporter) reasonsFor(b *provision.Batch, refusals []provision.Refusal) []plan.Reason {
+	switch {
+	case b.TimedOut:
+		return []plan.Reason{{
+			Check: plan.CheckTimeBudget, Message: "the planning budget ran out before this pod was looked at",
+			Remedy: "wait for the next plan, or raise --planning-budget",
+		}}
+	case b.Held != nil:
+		return []plan.Reason{*b.Held}
+	case !b.Pods[0].MayOrder:
+		return []plan.Reason{{Check: plan.CheckPresentNodes, Message: "no node has room for it now, and it is not a pod that nodes are ordered for"}}
+	case len(refusals) == 0:
+		return []plan.Reason{{Check: plan.CheckNoNodeGroups, Message: "no node has room, and there is no node group to grow", Remedy: "add a NodeGroup, or name a cloud provider"}}
 	}
-	all := map[*batch][]refusal{}
-	limits, forecastCapped := g.limits(r.slots), g.forecastAllowance(r) <= 0
-	for i := range g.Assessment.Groups {
-		group := &g.Assessment.Groups[i]
-		byPlugins, byPolicy := g.objectionsToNewNode(group, batches), g.objectionsToOrder(group, limits)
-		for _, b := range batches {
-			next := refusal{group, byPlugins[b], slices.Clone(byPolicy)}
-			if len(next.byPlugins) == 0 {
-				b.awaitsGroup = b.awaitsGroup || group.Backoff != nil
-				if g.triedEveryZone(b, group) {
-					next.byPolicy = append(next.byPolicy, zoneAttemptsReason(group))
-				}
-				if b.urgency == forecast && forecastCapped {
-					next.byPolicy = append(next.byPolicy, plan.Reason{
-						Check: plan.CheckForecastLimit, Remedy: "raise --max-forecast-nodes",
-						Message: "a forecast alone may hold at most " + countOf(g.config.MaxForecastNodes, "node"),
-					})
-				}
-			}
-			all[b] = append(all[b], next)
-		}
-	}
-	return all
-}
-
-// objectionsToNewNode returns the plugins' refusals in the zone of the group where they are fewest.
-func (g *growth) objectionsToNewNode(group *nodegroups.Group, batches []*batch) map[*batch][]simulator.Refusal {
-	fewest := map[*batch][]simulator.Refusal{}
-	for _, o := range g.offers {
-		if o.group != group {
-			continue
-		}
-		g.withNode(o, func(node *simulator.Node) {
-			for _, b := range batches {
-				refusals := g.sim.Refusals(b.pods[b.next].Pod, node, "a new node")
-				if known, ok := fewest[b]; !ok || len(refusals) < len(known) {
-					fewest[b] = refusals
-				}
-			}
-		})
-	}
-	return fewest
-}
-
-func (g *growth) objectionsToOrder(group *nodegroups.Group, limits limits) []plan.Reason {
 	var reasons []plan.Reason
-	if health := g.Assessment.Health; !health.Healthy {
-		reasons = append(reasons, plan.Reason{Check: plan.CheckClusterHealth, Message: health.Message})
-	}
-	for _, closure := range group.Closed {
-		reasons = append(reasons, plan.Reason{Check: plan.Check(closure.Cause), Message: closure.Message})
-	}
-	if at := slices.IndexFunc(g.offers, func(o *offer) bool { return o.group == group }); at >= 0 {
-		for _, l := range limits.blocking(g.offers[at], g.smallestOrder(group)) {
-			message, remedy := l.explain(l.used)
-			reasons = append(reasons, plan.Reason{Check: l.check, Message: message, Remedy: remedy})
+	for _, refusal := range refusals {
+		for _, reason := range r.reasonsOf(refusal) {
+			reason.NodeGroup = refusal.Group.ID
+			reasons = append(reasons, reason)
 		}
 	}
 	return reasons
 }
 
-func reasonsFrom(b *batch, refusals []refusal) []plan.Reason {
-	if b.withheld != nil {
-		return []plan.Reason{*b.withheld}
+func (r *reporter) reasonsOf(refusal provision.Refusal) (reasons []plan.Reason) {
+	add := func(check plan.Check, message, remedy string) {
+		reasons = append(reasons, plan.Reason{Check: check, Message: message, Remedy: remedy})
 	}
-	if len(refusals) == 0 {
-		return []plan.Reason{{Check: plan.CheckNoNodeGroups, Message: "no node has room, and there is no node group to grow", Remedy: "add a NodeGroup, or name a cloud provider"}}
+	group := refusal.Group
+	for _, objection := range refusal.Plugins {
+		add(plan.Check(objection.Plugin), objection.Message, objection.Remedy)
 	}
-	var reasons []plan.Reason
-	for _, r := range refusals {
-		first := len(reasons)
-		for _, objection := range r.byPlugins {
-			reasons = append(reasons, plan.Reason{Check: plan.Check(objection.Plugin), Message: objection.Message, Remedy: objection.Remedy})
-		}
-		reasons = append(reasons, r.byPolicy...)
-		if len(reasons) == first {
-			reasons = append(reasons, plan.Reason{
-				Check: plan.CheckNoGain, Remedy: "wait for the next plan, or relax the pods' spread and affinity rules",
-				Message: "it fits a new node, but no set of nodes was found that places more pods under their spread and affinity rules",
-			})
-		}
-		for i := range reasons[first:] {
-			reasons[first+i].NodeGroup = r.group.ID
-		}
+	reasons = append(reasons, group.Closed...)
+	for _, limit := range refusal.Limits {
+		reasons = append(reasons, limit.Reason(limit.Used))
+	}
+	if refusal.AtMaxSize {
+		add(plan.CheckMaxSize, "the group is at its maximum of "+words.Count(group.MaxSize, "node"), "raise the group's maximum size")
+	}
+	if refusal.OrderFull {
+		add(plan.CheckClusterLimit, fmt.Sprintf("one order may add at most %s; the next plan continues", words.Count(r.Config.MaxNodesPerScaleUp, "node")), "raise --max-nodes-per-scaleup")
+	}
+	if refusal.ZonesExhausted {
+		add(plan.CheckZoneAttempts, words.Count(len(group.Templates), "order")+" for this pod brought no node in a zone that suits it", "add a group that launches only in the pod's zone")
+	}
+	if refusal.ForecastLimit {
+		add(plan.CheckForecastLimit, "a forecast alone may hold at most "+words.Count(r.Config.MaxForecastNodes, "node"), "raise --max-forecast-nodes")
+	}
+	if len(reasons) == 0 {
+		add(plan.CheckNoGain, "it fits a new node, but no set of nodes was found that places more pods under their spread and affinity rules",
+			"wait for the next plan, or relax the pods' spread and affinity rules")
 	}
 	return reasons
 }

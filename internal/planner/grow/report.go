@@ -1,62 +1,76 @@
 package grow
 
 import (
-	"slices"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/provision"
 )
 
-func (g *growth) report(r *round, gambles map[string][]*batch) Result {
-	result := Result{ScaleUps: g.scaleUps(r, gambles), Displaced: g.displaced}
-	result.Placed = make([]Placed, 0, len(g.placed)+len(r.placed))
-	for i, p := range slices.Concat(g.placed, r.placed) {
-		result.Placed = append(result.Placed, Placed{Pod: p.pod, Class: p.batch.fingerprint, Node: p.slot.node, Group: p.slot.group, State: p.slot.state, Waits: i >= len(g.placed)})
-	}
-	for _, s := range r.slots {
-		result.Nodes = append(result.Nodes, FutureNode{Node: s.node, Group: s.group, State: s.state})
-	}
+type reporter struct {
+	*provision.Provisioner
+	state    *cluster.State
+	findings []plan.Finding
+}
 
-	left := unfinished(g.batches)
-	refusals := g.refusalsOf(slices.DeleteFunc(slices.Clone(left), func(b *batch) bool { return b.withheld != nil }), r)
-	for _, b := range left {
-		reasons := reasonsFrom(b, refusals[b])
-		for _, pod := range b.pods[b.next:] {
+// Report words the answer that a provisioner has just given.
+func Report(state *cluster.State, p *provision.Provisioner, answer provision.Result) Result {
+	r := &reporter{Provisioner: p, state: state}
+	result := Result{Result: answer, Refused: answer.Refusals(), AtRisk: answer.UnguaranteedZones()}
+	result.ScaleUps = r.scaleUps(result)
+	var left []*provision.Batch
+	for _, b := range answer.Batches {
+		if b.Left() == 0 {
+			continue
+		}
+		left = append(left, b)
+		reasons := r.reasonsFor(b, result.Refused[b])
+		for _, pod := range b.Pods[b.Placed:] {
 			result.Unplaced = append(result.Unplaced, plan.Unplaced{Pod: podKey(pod.Pod), Origin: pod.Origin, Owner: pod.Owner, Reasons: reasons})
 		}
 	}
-
-	g.findFullGroups(left, refusals)
-	g.findOversizedVPAs(left, refusals)
-	g.findUnknownAttachLimits(r)
-	g.findZoneGambles(gambles)
-	result.Findings = g.findings
+	r.findUnrankedGroups(answer.Compared)
+	r.findFullGroups(provision.FullGroups(result.Refused))
+	r.findOversizedVPAs(left, result.Refused)
+	r.findUnknownAttachLimits(answer.Placed)
+	r.findUnguaranteedZones(result.AtRisk)
+	result.Findings = r.findings
 	return result
 }
 
-func (g *growth) scaleUps(r *round, gambles map[string][]*batch) []plan.ScaleUp {
-	forecastOnly, used := g.forecastOnly(r), map[*slot]bool{}
-	for _, p := range r.placed {
-		used[p.slot] = true
+func (r *reporter) scaleUps(result Result) []plan.ScaleUp {
+	forecastOnly, used := result.ForecastOnly(), map[*provision.Slot]bool{}
+	for _, p := range result.Placed {
+		used[p.Slot] = true
+	}
+	byGroup := map[string]plan.ScaleUp{}
+	for _, slot := range result.Nodes {
+		if slot.State != plan.NodeNew {
+			continue
+		}
+		up := byGroup[slot.Group]
+		up.Add++
+		if forecastOnly[slot] {
+			up.ForForecast++
+		}
+		if slot.Required && !used[slot] {
+			up.ForMinSize++
+		}
+		byGroup[slot.Group] = up
 	}
 	var scaleUps []plan.ScaleUp
-	for _, group := range g.Assessment.Groups {
-		up := plan.ScaleUp{NodeGroup: group.ID, From: group.TargetSize, ZoneNotGuaranteed: len(gambles[group.ID]) > 0}
-		for _, s := range r.slots {
-			if s.state != plan.NodeNew || s.group != group.ID {
-				continue
-			}
-			up.Add++
-			if forecastOnly[s] {
-				up.ForForecast++
-			}
-			if s.required && !used[s] {
-				up.ForMinSize++
-			}
-		}
-		if up.Add > 0 {
-			up.HourlyCost = RoundCost(float64(up.Add) * g.Costs[group.ID])
+	for _, group := range r.Groups {
+		if up, ok := byGroup[group.ID]; ok {
+			up.NodeGroup, up.From, up.ZoneNotGuaranteed = group.ID, group.Size, len(result.AtRisk[group.ID]) > 0
+			up.HourlyCost = provision.RoundCost(float64(up.Add) * group.Cost)
 			scaleUps = append(scaleUps, up)
 		}
 	}
 	return scaleUps
 }
+
+// lastPodKey names the pod that waits longest for a node, as NAMESPACE/NAME.
+func lastPodKey(b *provision.Batch) string { return podKey(b.Pods[len(b.Pods)-1].Pod) }
+
+func podKey(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }

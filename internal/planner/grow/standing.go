@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -25,45 +27,56 @@ const (
 	maxRemembered = 20000
 )
 
-// recall returns a slot for each arriving node, and where the last plan put the pods.
-func (g *growth) recall() ([]*slot, layout) {
-	var slots []*slot
-	l := layout{}
-	for i := range g.Assessment.Groups {
-		group := &g.Assessment.Groups[i]
-		first := len(slots)
+// history is the memory, as one plan's provision.History.
+type history struct {
+	Input
+	memory   Memory
+	arriving []*provision.Slot
+	// assigned is by class key.
+	assigned map[string][]provision.Assignment
+	// landedNow and nodesLost say what became of the nodes that the last plan counted on.
+	landedNow, nodesLost bool
+	keys                 map[*provision.Batch]string
+}
+
+// recall makes a slot for each arriving node, and finds where the last plan put the pods.
+func (g *growth) recall(memory Memory) *history {
+	h := &history{Input: g.Input, memory: memory, assigned: map[string][]provision.Assignment{}, keys: map[*provision.Batch]string{}}
+	for i := range h.Assessment.Groups {
+		group := &h.Assessment.Groups[i]
+		first := len(h.arriving)
 		for a := range group.Arriving {
-			slots = append(slots, &slot{state: plan.NodeArriving, group: group.ID, arrival: &group.Arriving[a]})
+			h.arriving = append(h.arriving, &provision.Slot{State: plan.NodeArriving, Group: group.ID, Arrival: &group.Arriving[a]})
 		}
-		if layouts := g.memory.Layouts[group.ID]; len(layouts) > 0 {
-			g.recallGroup(group, layouts, slots[first:], l)
+		if layouts := memory.Layouts[group.ID]; len(layouts) > 0 {
+			h.recallGroup(group, layouts, h.arriving[first:])
 		}
 	}
-	return slots, l
+	return h
 }
 
 // recallGroup matches layouts to nodes by name where it can. Of the rest, the
 // last go to nodes still on their way, and any before them to the youngest members.
-func (g *growth) recallGroup(group *nodegroups.Group, layouts []Layout, arriving []*slot, l layout) {
-	apply := func(saved Layout, s *slot) {
-		s.known = true
-		if s.arrival != nil {
-			g.assumeZone(s, saved.Zone)
+func (h *history) recallGroup(group *nodegroups.Group, layouts []Layout, arriving []*provision.Slot) {
+	apply := func(saved Layout, s *provision.Slot) {
+		s.Known = true
+		if s.Arrival != nil {
+			s.AssumeZone(group.Templates, saved.Zone)
 		}
-		g.landedNow = g.landedNow || s.state == plan.NodePresent && !saved.Usable
-		for fingerprint, count := range saved.Pods {
+		h.landedNow = h.landedNow || s.State == plan.NodePresent && !saved.Usable
+		for key, count := range saved.Pods {
 			if count > 0 {
-				l.add(fingerprint, s, count)
+				h.assigned[key] = append(h.assigned[key], provision.Assignment{Slot: s, Count: count})
 			}
 		}
 	}
-	members := g.usableMembers(group)
-	byName := map[string]*slot{}
+	members := h.usableMembers(group)
+	byName := map[string]*provision.Slot{}
 	for _, s := range members {
-		byName[s.node.Name()] = s
+		byName[s.Node.Name()] = s
 	}
 	for _, s := range arriving {
-		byName[s.arrival.Node.Name] = s
+		byName[s.Arrival.Node.Name] = s
 	}
 	var nameless []Layout
 	for _, saved := range layouts {
@@ -72,110 +85,125 @@ func (g *growth) recallGroup(group *nodegroups.Group, layouts []Layout, arriving
 		} else if saved.Node == "" {
 			nameless = append(nameless, slices.Repeat([]Layout{saved}, min(max(saved.Times, 0), len(byName)+1))...)
 		} else {
-			g.nodesLost = true
+			h.nodesLost = true
 		}
 	}
 
-	takers := slices.DeleteFunc(slices.Clone(arriving), func(s *slot) bool { return s.known })
-	young := slices.DeleteFunc(members, func(s *slot) bool {
-		return s.known || g.State.Now.Sub(s.node.Object().CreationTimestamp.Time) > youngNode
+	takers := slices.DeleteFunc(slices.Clone(arriving), func(s *provision.Slot) bool { return s.Known })
+	young := slices.DeleteFunc(members, func(s *provision.Slot) bool {
+		return s.Known || h.State.Now.Sub(s.Node.Object().CreationTimestamp.Time) > youngNode
 	})
 	landed := min(len(young), max(0, len(nameless)-len(takers)))
 	takers = append(young[:landed], takers...)
-	g.nodesLost = g.nodesLost || len(nameless) > len(takers) || len(nameless) > 0 && group.Backoff != nil
+	h.nodesLost = h.nodesLost || len(nameless) > len(takers) || len(nameless) > 0 && group.Backoff != nil
 	for i, s := range takers[:min(len(takers), len(nameless))] {
 		apply(nameless[i], s)
 	}
 }
 
 // usableMembers returns the slots of a group's ready nodes, youngest first.
-func (g *growth) usableMembers(group *nodegroups.Group) []*slot {
-	var slots []*slot
+func (h *history) usableMembers(group *nodegroups.Group) []*provision.Slot {
+	var slots []*provision.Slot
 	for _, member := range group.Members {
-		if node := g.sim.Node(member.Name); node != nil && g.Assessment.StateOf(member.Name) == nodegroups.NodeReady {
-			slots = append(slots, g.presentSlot(node))
+		if node := h.Provisioner.Simulator.Node(member.Name); node != nil && h.Assessment.StateOf(member.Name) == nodegroups.NodeReady {
+			slots = append(slots, &provision.Slot{State: plan.NodePresent, Group: group.ID, Node: node})
 		}
 	}
-	slices.SortStableFunc(slots, func(a, b *slot) int {
-		return b.node.Object().CreationTimestamp.Compare(a.node.Object().CreationTimestamp.Time)
+	slices.SortStableFunc(slots, func(a, b *provision.Slot) int {
+		return b.Node.Object().CreationTimestamp.Compare(a.Node.Object().CreationTimestamp.Time)
 	})
 	return slots
 }
 
-// holdWhileSettling orders nothing more for pods that an order already covers,
+func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {
+	assigned := provision.Assignments{}
+	for _, b := range batches {
+		h.keys[b] = b.Class.Fingerprint() //nolint:staticcheck // Saved memory names classes so.
+		assigned[b] = slices.Clone(h.assigned[h.keys[b]])
+	}
+	return assigned
+}
+
+// Hold orders nothing more for pods that an order already covers,
 // in two cases. While its nodes are landing, the scheduler fills them its own
 // way, and what it leaves over is known only when it is done. And while all are
 // on their way, pods with spread or affinity rules may fit only in the order in
 // which they were first placed, which is not remembered.
-func (g *growth) holdWhileSettling(arriving []*slot) {
-	if g.landedNow {
-		g.memory.LandedAt = g.State.Now
+func (h *history) Hold(batches []*provision.Batch, placed []provision.Placement) {
+	if h.landedNow {
+		h.memory.LandedAt = h.State.Now
 	}
-	binding := slices.ContainsFunc(g.placed, func(p placement) bool { return p.pod.Origin == plan.OriginPending })
-	landing := g.landedWithin(settleTime) && (binding || len(arriving) > 0)
-	if g.nodesLost || !landing && len(arriving) == 0 {
+	binding := slices.ContainsFunc(placed, func(p provision.Placement) bool { return p.Pod.Exists })
+	landing := h.landedWithin(settleTime) && (binding || len(h.arriving) > 0)
+	if h.nodesLost || !landing && len(h.arriving) == 0 {
 		return
 	}
-	demand := map[string]int{}
-	for _, b := range g.batches {
-		demand[b.fingerprint] += len(b.pods)
+	pods := map[string]int{}
+	for _, b := range batches {
+		pods[h.keys[b]] += len(b.Pods)
 	}
-	for _, b := range g.batches {
+	for _, b := range batches {
 		// A climb adds forecast pods as fast as earlier ones are bound, so their count
 		// does not show that an order covers them. Holding them would cost a boot.
-		held := b.class.DependsOnPods()
+		held := b.Class.DependsOnPods()
 		if landing {
-			held = b.urgency != forecast
+			held = b.Urgency != demand.Expected
 		}
-		if held && b.withheld == nil && demand[b.fingerprint] <= g.memory.Covered[b.fingerprint] {
-			b.withheld = &plan.Reason{Check: plan.CheckSettling, Message: "nodes ordered for it are still joining; it is planned again once the scheduler has filled them"}
+		if held && !b.TimedOut && pods[h.keys[b]] <= h.memory.Covered[h.keys[b]] {
+			b.Held = &plan.Reason{Check: plan.CheckSettling, Message: "nodes ordered for it are still joining; it is planned again once the scheduler has filled them"}
 		}
 	}
 }
 
-func (g *growth) landedWithin(window time.Duration) bool {
-	since := g.State.Now.Sub(g.memory.LandedAt)
+func (h *history) landedWithin(window time.Duration) bool {
+	since := h.State.Now.Sub(h.memory.LandedAt)
 	return since >= 0 && since < window
 }
 
-// toppingUp says whether the wants are what the scheduler left over of an order that has just landed.
-func (g *growth) toppingUp(wants []want) bool {
-	return g.landedWithin(topUpTime) && !slices.ContainsFunc(wants, func(w want) bool { return g.memory.Covered[w.batch.fingerprint] == 0 })
+func (h *history) TopUp(b *provision.Batch) bool {
+	return h.landedWithin(topUpTime) && h.memory.Covered[h.keys[b]] > 0
 }
 
-func (g *growth) recentFailures(group *nodegroups.Group) int {
-	return max(0, group.Failures-g.memory.Forgiven[group.ID])
+func (h *history) Failures(group *provision.Group) int {
+	return max(0, h.Assessment.Group(group.ID).Failures-h.memory.Forgiven[group.ID])
 }
 
-// remember returns the memory that follows from the final round.
-func (g *growth) remember(r *round, gambles map[string][]*batch) Memory {
-	m := Memory{Layouts: g.layoutsOf(r), ZoneAttempts: g.liveZoneAttempts()}
-	if g.landedWithin(topUpTime) {
-		m.LandedAt = g.memory.LandedAt
+// ZonesExhausted gives up on a group after as many orders for the same pod as it has zones.
+func (h *history) ZonesExhausted(b *provision.Batch, group *provision.Group) bool {
+	return len(group.Templates) > 1 && h.memory.ZoneAttempts[lastPodKey(b)].Count >= len(group.Templates)
+}
+
+// remember returns the memory that follows from a result.
+func (h *history) remember(r Result) Memory {
+	m := Memory{Layouts: h.layoutsOf(r), ZoneAttempts: h.liveZoneAttempts(r.Batches)}
+	if h.landedWithin(topUpTime) {
+		m.LandedAt = h.memory.LandedAt
 	}
-	waiting := len(r.placed) > 0
-	for _, b := range g.batches[:min(len(g.batches), maxRemembered)] {
-		covered := b.next
-		if b.withheld != nil && b.withheld.Check == plan.CheckSettling {
-			covered = len(b.pods)
+	waiting := slices.ContainsFunc(r.Placed, func(p provision.Placement) bool { return p.Waits })
+	for _, b := range r.Batches[:min(len(r.Batches), maxRemembered)] {
+		covered := b.Placed
+		if b.Held != nil {
+			covered = len(b.Pods)
 		}
-		if covered > 0 && (len(r.slots) > 0 || g.landedWithin(topUpTime)) {
-			put(&m.Covered, b.fingerprint, m.Covered[b.fingerprint]+covered)
+		if covered > 0 && (len(r.Nodes) > 0 || h.landedWithin(topUpTime)) {
+			put(&m.Covered, h.keys[b], m.Covered[h.keys[b]]+covered)
 		}
-		waiting = waiting || b.left() > 0 && b.awaitsGroup
+		waiting = waiting || slices.ContainsFunc(r.Refused[b], func(refusal provision.Refusal) bool {
+			return len(refusal.Plugins) == 0 && h.Assessment.Group(refusal.Group.ID).Backoff != nil
+		})
 	}
-	for _, group := range g.Assessment.Groups {
+	for _, group := range h.Assessment.Groups {
 		forgiven := group.Failures
 		if waiting {
-			forgiven = min(forgiven, g.memory.Forgiven[group.ID])
+			forgiven = min(forgiven, h.memory.Forgiven[group.ID])
 		}
 		if forgiven > 0 {
 			put(&m.Forgiven, group.ID, forgiven)
 		}
 	}
-	for group, batches := range gambles {
-		for _, b := range batches[:min(len(batches), maxRemembered/len(gambles))] {
-			put(&m.Gambles, group, append(m.Gambles[group], b.lastPodKey()))
+	for group, batches := range r.AtRisk {
+		for _, b := range batches[:min(len(batches), maxRemembered/len(r.AtRisk))] {
+			put(&m.Gambles, group, append(m.Gambles[group], lastPodKey(b)))
 		}
 	}
 	return m
@@ -188,49 +216,46 @@ func put[V int | []string | []Layout | Attempts](m *map[string]V, key string, va
 	(*m)[key] = value
 }
 
-func (g *growth) liveZoneAttempts() map[string]Attempts {
+func (h *history) liveZoneAttempts(batches []*provision.Batch) map[string]Attempts {
 	var live map[string]Attempts
-	for _, b := range g.batches {
-		if attempts, ok := g.memory.ZoneAttempts[b.lastPodKey()]; ok && g.State.Now.Sub(attempts.Last) < zoneRetry {
-			put(&live, b.lastPodKey(), attempts)
+	for _, b := range batches {
+		if attempts, ok := h.memory.ZoneAttempts[lastPodKey(b)]; ok && h.State.Now.Sub(attempts.Last) < zoneRetry {
+			put(&live, lastPodKey(b), attempts)
 		}
 	}
 	return live
 }
 
 // layoutsOf keeps every future node's pods, and those on present nodes that the scheduler will not bind at once.
-func (g *growth) layoutsOf(r *round) map[string][]Layout {
-	pods, slots := map[*slot]map[string]int{}, slices.Clone(r.slots)
-	kept := slices.DeleteFunc(slices.Clone(g.placed), func(p placement) bool { return p.batch.urgency != forecast })
-	for _, p := range append(kept, r.placed...) {
-		if pods[p.slot] == nil {
-			pods[p.slot] = map[string]int{}
-			if p.slot.state == plan.NodePresent && p.slot.group != "" {
-				slots = append(slots, p.slot)
+func (h *history) layoutsOf(r Result) map[string][]Layout {
+	pods, slots := map[*provision.Slot]map[string]int{}, slices.Clone(r.Nodes)
+	for _, p := range r.Placed {
+		if !p.Waits && p.Batch.Urgency != demand.Expected {
+			continue
+		}
+		if pods[p.Slot] == nil {
+			pods[p.Slot] = map[string]int{}
+			if p.Slot.State == plan.NodePresent && p.Slot.Group != "" {
+				slots = append(slots, p.Slot)
 			}
 		}
-		pods[p.slot][p.batch.fingerprint]++
+		pods[p.Slot][h.keys[p.Batch]]++
 	}
 	var layouts map[string][]Layout
 	entries := 0
 	for _, s := range slots {
-		next := Layout{Times: 1, Usable: s.state == plan.NodePresent, Pods: pods[s]}
-		if next.Usable || s.arrival != nil && s.arrival.Stage != nodegroups.StageOrdered {
-			next.Node = s.node.Name()
+		next := Layout{Times: 1, Usable: s.State == plan.NodePresent, Pods: pods[s]}
+		if next.Usable || s.Arrival != nil && s.Arrival.Stage != nodegroups.StageOrdered {
+			next.Node = s.Node.Name()
 		} else {
-			next.Zone = s.node.Object().Labels[corev1.LabelTopologyZone]
+			next.Zone = s.Node.Object().Labels[corev1.LabelTopologyZone]
 		}
-		list := layouts[s.group]
+		list := layouts[s.Group]
 		if last := len(list) - 1; last >= 0 && next.Node == "" && list[last].Node == "" && list[last].Zone == next.Zone && maps.Equal(list[last].Pods, next.Pods) {
 			list[last].Times++
 		} else if entries += 1 + len(next.Pods); entries <= maxRemembered {
-			put(&layouts, s.group, append(list, next))
+			put(&layouts, s.Group, append(list, next))
 		}
 	}
 	return layouts
 }
-
-// lastPodKey names the pod that waits longest for a node, as NAMESPACE/NAME.
-func (b *batch) lastPodKey() string { return podKey(b.pods[len(b.pods)-1].Pod) }
-
-func podKey(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }

@@ -29,8 +29,8 @@ type greedy struct {
 }
 
 type filling struct {
-	shares []Share
-	worth  float64
+	portions []Portion
+	worth    float64
 }
 
 // pack solves the problem in one pass. The first bin is given, or anyBin.
@@ -88,7 +88,7 @@ func (g *greedy) bestBin(preferred int) int {
 			g.filled[bin] = g.fill(bin)
 		}
 		f := g.filled[bin]
-		if len(f.shares) == 0 {
+		if len(f.portions) == 0 {
 			continue
 		}
 		if bin == preferred {
@@ -106,16 +106,16 @@ func (g *greedy) bestBin(preferred int) int {
 // repeats returns how often the items that are left allow a filling.
 func (g *greedy) repeats(f *filling) int {
 	times := Unlimited
-	for _, share := range f.shares {
-		times = min(times, g.problem.Items[share.Item].Count/share.Count)
+	for _, portion := range f.portions {
+		times = min(times, g.problem.Items[portion.Item].Count/portion.Count)
 	}
 	return times
 }
 
 func (g *greedy) take(bin int) Load {
-	load := Load{Bin: bin, Shares: g.filled[bin].shares, Times: min(g.repeats(g.filled[bin]), g.problem.Available(bin))}
-	for _, share := range load.Shares {
-		g.problem.Items[share.Item].Count -= share.Count * load.Times
+	load := Load{Bin: bin, Portions: g.filled[bin].portions, Times: min(g.repeats(g.filled[bin]), g.problem.Available(bin))}
+	for _, portion := range load.Portions {
+		g.problem.Items[portion.Item].Count -= portion.Count * load.Times
 	}
 	for q := range g.problem.Quotas {
 		g.problem.Quotas[q].Left -= g.problem.Quotas[q].Use[bin] * int64(load.Times)
@@ -136,7 +136,7 @@ func (g *greedy) fill(bin int) *filling {
 		if len(open) == 0 {
 			break
 		}
-		next := g.choose(open, room, len(f.shares) == 0)
+		next := g.choose(open, room, len(f.portions) == 0)
 		item := &g.problem.Items[next]
 		// Small items go in by the handful, and the mix is looked at again between handfuls.
 		count := min(g.spare(next, bin), max(1, item.Fit(room)/4))
@@ -144,15 +144,15 @@ func (g *greedy) fill(bin int) *filling {
 			room[k] -= need * int64(count)
 		}
 		if g.taken[next] == 0 {
-			f.shares = append(f.shares, Share{Item: next})
+			f.portions = append(f.portions, Portion{Item: next})
 			open = g.withoutConflicts(open, next)
 		}
 		g.taken[next] += count
 		f.worth += g.values[next] * float64(count)
 	}
-	for s := range f.shares {
-		share := &f.shares[s]
-		share.Count, g.taken[share.Item] = g.taken[share.Item], 0
+	for s := range f.portions {
+		portion := &f.portions[s]
+		portion.Count, g.taken[portion.Item] = g.taken[portion.Item], 0
 	}
 	return f
 }
@@ -186,6 +186,6 @@ func (g *greedy) choose(open []int, room []int64, first bool) int {
 func (g *greedy) withoutConflicts(open []int, added int) []int {
 	items := g.problem.Items
 	return slices.DeleteFunc(open, func(i int) bool {
-		return i != added && (items[i].Wary || items[added].Wary) && g.problem.Conflict(added, i)
+		return i != added && (items[i].HasConflicts || items[added].HasConflicts) && g.problem.Conflict(added, i)
 	})
 }

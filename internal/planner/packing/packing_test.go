@@ -16,7 +16,7 @@ func smallProblem(seed uint64) Problem {
 		p.Bins = append(p.Bins, Bin{Cost: float64(room[0]+room[1]) * (0.8 + 0.4*r.Float64()), Room: room})
 	}
 	for i := range 1 + r.IntN(3) {
-		item := Item{Count: 1 + r.IntN(5), Need: []int64{r.Int64N(6), 1 + r.Int64N(6)}, Wary: i == 0 && r.IntN(3) == 0}
+		item := Item{Count: 1 + r.IntN(5), Need: []int64{r.Int64N(6), 1 + r.Int64N(6)}, HasConflicts: i == 0 && r.IntN(3) == 0}
 		for _, bin := range p.Bins {
 			item.Limit = append(item.Limit, min(item.Fit(bin.Room), []int{0, 1, Unlimited, Unlimited, Unlimited}[r.IntN(5)]))
 		}
@@ -28,15 +28,15 @@ func smallProblem(seed uint64) Problem {
 	return p
 }
 
-func (p *Problem) allows(bin int, shares []Share) bool {
-	for _, a := range shares {
-		for _, b := range shares {
-			if a.Item != b.Item && p.Items[a.Item].Wary && p.Conflict(a.Item, b.Item) {
+func (p *Problem) allows(bin int, portions []Portion) bool {
+	for _, a := range portions {
+		for _, b := range portions {
+			if a.Item != b.Item && p.Items[a.Item].HasConflicts && p.Conflict(a.Item, b.Item) {
 				return false
 			}
 		}
 	}
-	return p.Holds(bin, shares)
+	return p.Holds(bin, portions)
 }
 
 // cheapest tries every way of filling every bin.
@@ -50,15 +50,15 @@ func cheapest(p *Problem, left [3]int, known map[[3]int]float64) float64 {
 	best := math.Inf(1)
 	for n := 1; n < (left[0]+1)*(left[1]+1)*(left[2]+1); n++ {
 		rest, digits := left, n
-		var shares []Share
+		var portions []Portion
 		for i := range left {
 			if count := digits % (left[i] + 1); count > 0 {
-				shares, rest[i] = append(shares, Share{i, count}), rest[i]-count
+				portions, rest[i] = append(portions, Portion{i, count}), rest[i]-count
 			}
 			digits /= left[i] + 1
 		}
 		for bin := range p.Bins {
-			if p.allows(bin, shares) {
+			if p.allows(bin, portions) {
 				best = min(best, p.Bins[bin].Cost+cheapest(p, rest, known))
 			}
 		}
@@ -70,7 +70,7 @@ func cheapest(p *Problem, left [3]int, known map[[3]int]float64) float64 {
 func checkSolution(t *testing.T, p Problem, s Solution) {
 	t.Helper()
 	for _, load := range s.Loads {
-		if !p.allows(load.Bin, load.Shares) {
+		if !p.allows(load.Bin, load.Portions) {
 			t.Errorf("%+v does not fit its bin", load)
 		}
 	}
@@ -94,7 +94,7 @@ func TestBoundAndSolutionEncloseTheOptimum(t *testing.T) {
 			}
 			optimum, solution := cheapest(&p, counts, map[[3]int]float64{}), Solve(p)
 			checkSolution(t, p, solution)
-			checkSolution(t, p, SolveSurely(p))
+			checkSolution(t, p, SolveForScheduler(p))
 			if bound := LowerBound(p, nil); bound > optimum+epsilon {
 				t.Errorf("the bound %v is above the optimum %v", bound, optimum)
 			}
@@ -132,7 +132,7 @@ func TestQuotasAreKept(t *testing.T) {
 }
 
 // The scheduler spreads the small pods over both nodes of the tightest set, which leaves the large one no room.
-func TestSolveSurelyAvoidsASetThatTheSchedulerSpoils(t *testing.T) {
+func TestSolveForSchedulerAvoidsASetThatTheSchedulerSpoils(t *testing.T) {
 	anywhere := []int{Unlimited, Unlimited}
 	p := Problem{
 		Bins:  []Bin{{Cost: 1, Room: []int64{4, 4}}, {Cost: 2.1, Room: []int64{8, 8}}},
@@ -141,7 +141,7 @@ func TestSolveSurelyAvoidsASetThatTheSchedulerSpoils(t *testing.T) {
 	if got := binsOf(Solve(p)); !slices.Equal(got, []int{0, 0}) {
 		t.Errorf("the tightest set is %v, want two small bins", got)
 	}
-	if got := binsOf(SolveSurely(p)); !slices.Equal(got, []int{1}) {
-		t.Errorf("the sure set is %v, want one large bin", got)
+	if got := binsOf(SolveForScheduler(p)); !slices.Equal(got, []int{1}) {
+		t.Errorf("the scheduler-aware set is %v, want one large bin", got)
 	}
 }

@@ -40,15 +40,15 @@ const (
 )
 
 type climb struct {
-	problem *Problem
-	options [][]option
-	pairs   int
+	problem  *Problem
+	pairings [][]pairing
+	pairs    int
 	// split and demand have a share for each bin and dimension.
 	split, demand [][]float64
 }
 
-// option is an item in a bin that holds it.
-type option struct {
+// pairing is an item in a bin that holds it.
+type pairing struct {
 	bin int
 	// size is the item's share of each dimension.
 	size  []float64
@@ -56,7 +56,7 @@ type option struct {
 }
 
 func newClimb(p *Problem) *climb {
-	c := &climb{problem: p, options: make([][]option, len(p.Items))}
+	c := &climb{problem: p, pairings: make([][]pairing, len(p.Items))}
 	for _, bin := range p.Bins {
 		c.split = append(c.split, slices.Repeat([]float64{1 / float64(len(bin.Room))}, len(bin.Room)))
 		c.demand = append(c.demand, make([]float64, len(bin.Room)))
@@ -72,7 +72,7 @@ func newClimb(p *Problem) *climb {
 					size[k] = float64(need) / float64(bin.Room[k])
 				}
 			}
-			c.options[i] = append(c.options[i], option{bin: b, size: size})
+			c.pairings[i] = append(c.pairings[i], pairing{bin: b, size: size})
 			c.pairs++
 		}
 	}
@@ -85,40 +85,40 @@ func (c *climb) price(values []float64, blur float64) float64 {
 		clear(demand)
 	}
 	total := 0.0
-	for i, options := range c.options {
-		if len(options) == 0 {
+	for i, pairings := range c.pairings {
+		if len(pairings) == 0 {
 			continue
 		}
 		cheapest := math.Inf(1)
-		for o := range options {
-			option := &options[o]
-			option.price = 0
-			for k, size := range option.size {
-				option.price += size * c.split[option.bin][k]
+		for o := range pairings {
+			pairing := &pairings[o]
+			pairing.price = 0
+			for k, size := range pairing.size {
+				pairing.price += size * c.split[pairing.bin][k]
 			}
-			option.price *= c.problem.Bins[option.bin].Cost
-			cheapest = min(cheapest, option.price)
+			pairing.price *= c.problem.Bins[pairing.bin].Cost
+			cheapest = min(cheapest, pairing.price)
 		}
 		count := float64(c.problem.Items[i].Count)
 		values[i] = cheapest
 		total += count * cheapest
 		if cheapest > 0 {
-			c.spread(options, count, cheapest, blur)
+			c.spread(pairings, count, cheapest, blur)
 		}
 	}
 	return total
 }
 
 // spread divides an item among the bins that are nearly its cheapest. It reuses the prices as weights.
-func (c *climb) spread(options []option, count, cheapest, blur float64) {
+func (c *climb) spread(pairings []pairing, count, cheapest, blur float64) {
 	sum := 0.0
-	for o := range options {
-		options[o].price = math.Exp((1 - options[o].price/cheapest) / blur)
-		sum += options[o].price
+	for o := range pairings {
+		pairings[o].price = math.Exp((1 - pairings[o].price/cheapest) / blur)
+		sum += pairings[o].price
 	}
-	for _, option := range options {
-		for k, size := range option.size {
-			c.demand[option.bin][k] += count * option.price / sum * size
+	for _, pairing := range pairings {
+		for k, size := range pairing.size {
+			c.demand[pairing.bin][k] += count * pairing.price / sum * size
 		}
 	}
 }

@@ -18,8 +18,8 @@ type Item struct {
 	Need []int64
 	// Limit is, for each bin, how many may share it. Zero rules the bin out.
 	Limit []int
-	// Wary is set if Problem.Conflict may be true of this item.
-	Wary bool
+	// HasConflicts is set if Problem.Conflict may be true of this item.
+	HasConflicts bool
 }
 
 // Bin is a kind of container, of which any number may be used.
@@ -40,18 +40,18 @@ type Problem struct {
 	Items  []Item
 	Bins   []Bin
 	Quotas []Quota
-	// Conflict says whether two different items, one of them Wary, cannot share a bin.
+	// Conflict says whether two different items, one of them HasConflicts, cannot share a bin.
 	Conflict func(a, b int) bool
 }
 
-// Share is some of one item.
-type Share struct{ Item, Count int }
+// Portion is some of one item.
+type Portion struct{ Item, Count int }
 
 // Load is one way of filling a bin, used Times over.
 type Load struct {
-	Bin    int
-	Times  int
-	Shares []Share
+	Bin      int
+	Times    int
+	Portions []Portion
 }
 
 // Solution is a set of filled bins.
@@ -121,8 +121,8 @@ func (p Problem) Only(keep func(bin int) bool) Problem {
 func (p Problem) Without(loads []Load) Problem {
 	p.Items, p.Quotas = slices.Clone(p.Items), slices.Clone(p.Quotas)
 	for _, load := range loads {
-		for _, share := range load.Shares {
-			p.Items[share.Item].Count -= share.Count * load.Times
+		for _, portion := range load.Portions {
+			p.Items[portion.Item].Count -= portion.Count * load.Times
 		}
 		for q := range p.Quotas {
 			p.Quotas[q].Left -= p.Quotas[q].Use[load.Bin] * int64(load.Times)
@@ -142,15 +142,15 @@ func (p *Problem) Available(bin int) int {
 	return int(available)
 }
 
-// Holds says whether one bin takes these shares together.
-func (p *Problem) Holds(bin int, shares []Share) bool {
+// Holds says whether one bin takes these portions together.
+func (p *Problem) Holds(bin int, portions []Portion) bool {
 	for k, room := range p.Bins[bin].Room {
-		for _, share := range shares {
-			room -= p.Items[share.Item].Need[k] * int64(share.Count)
+		for _, portion := range portions {
+			room -= p.Items[portion.Item].Need[k] * int64(portion.Count)
 		}
 		if room < min(0, p.Bins[bin].Room[k]) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(shares, func(s Share) bool { return s.Count > p.Items[s.Item].Limit[bin] })
+	return !slices.ContainsFunc(portions, func(s Portion) bool { return s.Count > p.Items[s.Item].Limit[bin] })
 }

@@ -68,8 +68,8 @@ func newSolver(p Problem) *solver {
 
 func (l Load) worth(values []float64) float64 {
 	worth := 0.0
-	for _, share := range l.Shares {
-		worth += values[share.Item] * float64(share.Count)
+	for _, portion := range l.Portions {
+		worth += values[portion.Item] * float64(portion.Count)
 	}
 	return worth
 }
@@ -98,8 +98,8 @@ func (s *solver) correct(values []float64, solution Solution) {
 	paid := make([]float64, len(values))
 	for _, load := range solution.Loads {
 		markup := s.costs[load.Bin] / load.worth(values)
-		for _, share := range load.Shares {
-			paid[share.Item] += markup * values[share.Item] * float64(share.Count*load.Times)
+		for _, portion := range load.Portions {
+			paid[portion.Item] += markup * values[portion.Item] * float64(portion.Count*load.Times)
 		}
 	}
 	for i, item := range s.problem.Without(solution.Loads).Items {

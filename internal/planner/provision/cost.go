@@ -1,4 +1,4 @@
-package grow
+package provision
 
 import (
 	"cmp"
@@ -27,7 +27,7 @@ func Costs(groups []nodegroups.Group) (costs map[string]float64, priced bool) {
 	var pricedCost, pricedSize float64
 	for i, group := range groups {
 		if len(group.Templates) > 0 {
-			sizes[i] = sizeCost(capacityOf(group.Templates[0].Node))
+			sizes[i] = SizeCost(capacityOf(group.Templates[0].Node))
 		}
 		if group.HourlyPrice != nil && sizes[i] > 0 {
 			pricedCost, pricedSize = pricedCost+*group.HourlyPrice, pricedSize+sizes[i]
@@ -51,19 +51,19 @@ func Costs(groups []nodegroups.Group) (costs map[string]float64, priced bool) {
 // RoundCost removes the noise of floating-point sums.
 func RoundCost(cost float64) float64 { return math.Round(cost*1e6) / 1e6 }
 
-// capacityOf yields a node's resources in the scheduler's units. It takes the
-// allocatable amount where no capacity is given.
+// capacityOf yields a node's resources in the scheduler's units.
 func capacityOf(node *corev1.Node) iter.Seq2[corev1.ResourceName, int64] {
 	return func(yield func(corev1.ResourceName, int64) bool) {
 		for name := range node.Status.Allocatable {
-			if !yield(name, capacity(node, name)) {
+			if !yield(name, Capacity(node, name)) {
 				return
 			}
 		}
 	}
 }
 
-func capacity(node *corev1.Node, name corev1.ResourceName) int64 {
+// Capacity is a node's amount of a resource in the scheduler's units, or the allocatable amount if none is given.
+func Capacity(node *corev1.Node, name corev1.ResourceName) int64 {
 	if _, ok := node.Status.Capacity[name]; ok {
 		return amountIn(node.Status.Capacity, name)
 	}
@@ -82,7 +82,8 @@ func amountIn(list corev1.ResourceList, name corev1.ResourceName) int64 {
 	return quantity.Value()
 }
 
-func sizeCost(amounts iter.Seq2[corev1.ResourceName, int64]) float64 {
+// SizeCost is what some resources would cost by the hour, where there is no price.
+func SizeCost(amounts iter.Seq2[corev1.ResourceName, int64]) float64 {
 	var millicores, bytes, accelerators int64
 	for name, amount := range amounts {
 		switch {

@@ -1,4 +1,4 @@
-package grow
+package provision
 
 import (
 	"maps"
@@ -9,75 +9,67 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/planner/packing"
-	"github.com/tandem/tandem/simulator"
 )
 
 // balancer gives each new node to the smallest of the offers that are as good
 // as the one chosen: the other zones of its group, and similar groups if asked.
 type balancer struct {
-	model  *model
-	limits limits
+	model *model
+	used  *usage
 	// peers lists each offer's alternatives, itself first.
-	peers [][]int
-	// groupSize and zoneSize count the nodes of each group and offer.
-	groupSize map[string]int
-	zoneSize  map[*offer]int
+	peers map[int][]int
+	// inZone counts the new nodes of each offer.
+	inZone map[*Offer]int
 }
 
-func (g *growth) newBalancer(m *model, slots []*slot, limits limits) *balancer {
-	b := &balancer{model: m, limits: limits, groupSize: map[string]int{}, zoneSize: map[*offer]int{}}
-	for i, o := range m.offers {
-		peers := []int{i}
-		for j, other := range m.offers {
-			if j != i && (other.group == o.group || g.config.Balance.Enabled && g.config.Balance.similar(o, other)) {
-				peers = append(peers, j)
-			}
-		}
-		b.peers = append(b.peers, peers)
-		b.groupSize[o.group.ID] = g.targetSize(o.group)
-		for _, member := range o.group.Members {
-			if member.Labels[corev1.LabelTopologyZone] == o.template.Zone {
-				b.zoneSize[o]++
-			}
-		}
-	}
-	for _, s := range slots {
-		if s.offer != nil {
-			b.groupSize[s.group]++
-			b.zoneSize[s.offer]++
-		}
+func newBalancer(m *model, slots []*Slot, used *usage) *balancer {
+	b := &balancer{model: m, used: used, peers: map[int][]int{}, inZone: map[*Offer]int{}}
+	for _, slot := range slots {
+		b.inZone[slot.Offer]++
 	}
 	return b
 }
 
+func (b *balancer) peersOf(bin int) []int {
+	if b.peers[bin] == nil {
+		o, balance := b.model.offers[bin], b.used.Config.Balance
+		b.peers[bin] = []int{bin}
+		for j, other := range b.model.offers {
+			if j != bin && (other.Group == o.Group || balance.Enabled && balance.similar(o, other)) {
+				b.peers[bin] = append(b.peers[bin], j)
+			}
+		}
+	}
+	return b.peers[bin]
+}
+
 // pick returns the offer for one node of a load and counts it, or nil if the limits allow none.
-func (b *balancer) pick(load packing.Load) *offer {
-	var best *offer
-	for _, peer := range b.peers[load.Bin] {
+func (b *balancer) pick(load packing.Load) *Offer {
+	var best *Offer
+	for _, peer := range b.peersOf(load.Bin) {
 		o := b.model.offers[peer]
-		if !b.model.problem.Holds(peer, load.Shares) || len(b.limits.blocking(o, 1)) > 0 {
+		if !b.model.problem.Holds(peer, load.Portions) || !b.used.allows(o, 1) {
 			continue
 		}
-		if best == nil || b.groupSize[o.group.ID] < b.groupSize[best.group.ID] || o.group == best.group && b.zoneSize[o] < b.zoneSize[best] {
+		if best == nil || b.used.size(o.Group) < b.used.size(best.Group) || o.Group == best.Group && o.members+b.inZone[o] < best.members+b.inZone[best] {
 			best = o
 		}
 	}
 	if best != nil {
-		b.limits.spend(best)
-		b.groupSize[best.group.ID]++
-		b.zoneSize[best]++
+		b.used.count(best)
+		b.inZone[best]++
 	}
 	return best
 }
 
 // similar is Cluster Autoscaler's test for groups that growth may be split over.
-func (c Balance) similar(a, b *offer) bool {
-	x, y := a.template.Node, b.template.Node
-	if growsAsOne(a.group) || growsAsOne(b.group) {
+func (c Balance) similar(a, b *Offer) bool {
+	x, y := a.Template.Node, b.Template.Node
+	if a.Group.ZeroOrMax || b.Group.ZeroOrMax {
 		return false
 	}
 	if c.BySize {
-		return a.cost == b.cost && maps.Equal(maps.Collect(capacityOf(x)), maps.Collect(capacityOf(y)))
+		return a.Group.Cost == b.Group.Cost && maps.Equal(maps.Collect(capacityOf(x)), maps.Collect(capacityOf(y)))
 	}
 	if len(c.OnlyLabels) > 0 {
 		return !slices.ContainsFunc(c.OnlyLabels, func(key string) bool {
@@ -94,8 +86,8 @@ func (c Balance) similar(a, b *offer) bool {
 		if name == corev1.ResourceMemory {
 			slack = c.MemoryRatio
 		}
-		if !within(capacity(x, name), capacity(y, name), slack) ||
-			!within(allocatable(x, name), allocatable(y, name), c.AllocatableRatio) || !within(freeOn(a, name), freeOn(b, name), c.FreeRatio) {
+		if !within(Capacity(x, name), Capacity(y, name), slack) ||
+			!within(allocatable(x, name), allocatable(y, name), c.AllocatableRatio) || !within(a.Free(name), b.Free(name), c.FreeRatio) {
 			return false
 		}
 	}
@@ -125,12 +117,4 @@ func differsBetweenSimilarGroups(label string) bool {
 
 func within(a, b int64, ratio float64) bool {
 	return math.Abs(float64(a-b)) <= float64(max(a, b))*ratio
-}
-
-func freeOn(o *offer, name corev1.ResourceName) int64 {
-	free := allocatable(o.template.Node, name)
-	for _, pod := range o.template.Pods {
-		free -= simulator.Requests(pod).Get(name)
-	}
-	return free
 }

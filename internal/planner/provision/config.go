@@ -1,4 +1,4 @@
-package grow
+package provision
 
 import (
 	"fmt"
@@ -6,24 +6,16 @@ import (
 	"strings"
 )
 
-// Config holds the settings that shape growth.
+// Config holds the settings that shape the choice of nodes.
 type Config struct {
 	// Expanders narrow the choice of group, in order (--expander). Among the groups
 	// that they leave, or all if there are none, the cheapest mix is chosen.
 	Expanders []Expander
 
-	// MaxNodesTotal caps the cluster's nodes, and 0 is no cap (--max-nodes-total).
-	MaxNodesTotal int
 	// MaxNodesPerScaleUp caps one order, and 0 is no cap (--max-nodes-per-scaleup).
 	MaxNodesPerScaleUp int
-	// The upper bounds of --cores-total, --memory-total and, by GPU type, --gpu-total.
-	MaxCores       int64
-	MaxMemoryBytes int64
-	MaxGPUs        map[string]int64
 	// MaxForecastNodes caps the nodes that hold only forecast pods (--max-forecast-nodes).
 	MaxForecastNodes int
-	// EnforceMinSize grows groups that are below their minimum (--enforce-node-group-min-size).
-	EnforceMinSize bool
 
 	Balance Balance
 }
@@ -49,8 +41,6 @@ type Balance struct {
 func DefaultConfig() Config {
 	return Config{
 		MaxNodesPerScaleUp: 1000,
-		MaxCores:           320000,
-		MaxMemoryBytes:     6400000 << 30,
 		MaxForecastNodes:   100,
 		Balance:            Balance{MemoryRatio: 0.015, AllocatableRatio: 0.05, FreeRatio: 0.05},
 	}

@@ -1,18 +1,16 @@
-// Package groupreport puts a nodegroups.Assessment into a plan's terms.
-package groupreport
+package planner
 
 import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// Health reports the cluster's health gate. The caller fills in the cooldown.
-func Health(a nodegroups.Assessment) plan.Health {
+func healthOf(a nodegroups.Assessment) plan.Health {
 	return plan.Health{Healthy: a.Health.Healthy, Message: a.Health.Message, Nodes: plan.NodeCounts(a.Health.Nodes)}
 }
 
-// NodeGroups reports each group, given the hourly cost of one node by group ID.
-func NodeGroups(a nodegroups.Assessment, costs map[string]float64) []plan.NodeGroup {
+// nodeGroupsOf reports each group, given the hourly cost of one node by group ID.
+func nodeGroupsOf(a nodegroups.Assessment, costs map[string]float64) []plan.NodeGroup {
 	groups := make([]plan.NodeGroup, len(a.Groups))
 	for i, g := range a.Groups {
 		groups[i] = plan.NodeGroup{
@@ -24,7 +22,7 @@ func NodeGroups(a nodegroups.Assessment, costs map[string]float64) []plan.NodeGr
 			BootTime:   plan.Duration(g.BootTime),
 			Healthy:    g.Health.Healthy,
 			Nodes:      plan.NodeCounts(g.Health.Nodes),
-			Arriving:   arrivals(g.Arriving),
+			Arriving:   arrivalsOf(g.Arriving),
 		}
 		if b := g.Backoff; b != nil {
 			groups[i].Backoff = &plan.Backoff{Until: b.Until, Code: b.Code, Message: b.Message, OutOfResources: b.OutOfResources}
@@ -33,7 +31,7 @@ func NodeGroups(a nodegroups.Assessment, costs map[string]float64) []plan.NodeGr
 	return groups
 }
 
-func arrivals(arriving []nodegroups.Arrival) []plan.Arrival {
+func arrivalsOf(arriving []nodegroups.Arrival) []plan.Arrival {
 	reported := make([]plan.Arrival, len(arriving))
 	for i, a := range arriving {
 		reported[i] = plan.Arrival{Node: a.Node.Name, WaitingFor: a.WaitingFor, Since: a.Since, Deadline: a.Deadline}
@@ -41,8 +39,7 @@ func arrivals(arriving []nodegroups.Arrival) []plan.Arrival {
 	return reported
 }
 
-// Repairs reports the repairs, by group.
-func Repairs(a nodegroups.Assessment) []plan.Repair {
+func repairsOf(a nodegroups.Assessment) []plan.Repair {
 	repairs := make([]plan.Repair, len(a.Repairs))
 	for i, r := range a.Repairs {
 		repairs[i] = plan.Repair{
@@ -57,8 +54,7 @@ func Repairs(a nodegroups.Assessment) []plan.Repair {
 	return repairs
 }
 
-// Findings reports the warnings.
-func Findings(a nodegroups.Assessment) []plan.Finding {
+func warningsOf(a nodegroups.Assessment) []plan.Finding {
 	findings := make([]plan.Finding, len(a.Warnings))
 	for i, w := range a.Warnings {
 		findings[i] = plan.Finding{

@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// rehearsal is a rough model of what kube-scheduler does with a set of new
+// schedulerRun is a rough model of what kube-scheduler does with a set of new
 // nodes. It takes pods in queue order and gives each the node with the best
 // default scores, which favour empty nodes and spread each workload. That is
 // nothing like packing, so it can strand pods that the nodes have room for.
-type rehearsal struct {
+type schedulerRun struct {
 	problem *Problem
 	// queue holds one item index for each pod, in random order.
 	queue []int32
@@ -19,8 +19,8 @@ type rehearsal struct {
 	seed  uint64
 }
 
-func newRehearsal(p *Problem, seed uint64, waves int) *rehearsal {
-	r := &rehearsal{problem: p, waves: waves, seed: seed}
+func newSchedulerRun(p *Problem, seed uint64, waves int) *schedulerRun {
+	r := &schedulerRun{problem: p, waves: waves, seed: seed}
 	for i, item := range p.Items {
 		r.queue = append(r.queue, slices.Repeat([]int32{int32(i)}, item.Count)...)
 	}
@@ -28,8 +28,8 @@ func newRehearsal(p *Problem, seed uint64, waves int) *rehearsal {
 	return r
 }
 
-// stage is one node of a rehearsal.
-type stage struct {
+// modelNode is one node of a run.
+type modelNode struct {
 	bin  int
 	free []int64
 	// held counts by item, and kinds lists the items that it holds.
@@ -40,13 +40,13 @@ type stage struct {
 }
 
 // run returns how many of each item find no place on these bins, and where the others went.
-func (r *rehearsal) run(bins []int, work *int) (stranded []int, stages []stage) {
+func (r *schedulerRun) run(bins []int, work *int) (stranded []int, nodes []modelNode) {
 	p := r.problem
-	stages = make([]stage, len(bins))
+	nodes = make([]modelNode, len(bins))
 	held := make([]int32, len(bins)*len(p.Items))
 	for n, at := range rand.New(rand.NewPCG(r.seed, 2)).Perm(len(bins)) {
 		room := p.Bins[bins[at]].Room
-		stages[n] = stage{
+		nodes[n] = modelNode{
 			bin: bins[at], free: slices.Clone(room), held: held[n*len(p.Items):][:len(p.Items)],
 			perCPU: 1 / float64(max(1, room[0])), perMemory: 1 / float64(max(1, room[1])),
 		}
@@ -58,7 +58,7 @@ func (r *rehearsal) run(bins []int, work *int) (stranded []int, stages []stage) 
 	queue, placed := slices.Clone(r.queue), make([]int, len(p.Items))
 	stuck := make([]bool, len(p.Items))
 	// A pod that is still waiting fits none of the earlier waves.
-	for wave := range slices.Chunk(stages, waveSize) {
+	for wave := range slices.Chunk(nodes, waveSize) {
 		clear(stuck)
 		*work += len(queue) / 8
 		queue = slices.DeleteFunc(queue, func(i int32) bool {
@@ -76,22 +76,22 @@ func (r *rehearsal) run(bins []int, work *int) (stranded []int, stages []stage) 
 	for _, i := range queue {
 		stranded[i]++
 	}
-	return stranded, stages
+	return stranded, nodes
 }
 
 // bind puts one pod on the best-scoring node that takes it.
-func (r *rehearsal) bind(i int, stages []stage, siblings int) bool {
+func (r *schedulerRun) bind(i int, nodes []modelNode, siblings int) bool {
 	item := &r.problem.Items[i]
 	cpu, memory := float64(item.Need[0]), float64(item.Need[1])
 	// The default spread score is relative to a total that grows with the siblings in the zone.
 	const spreadWeight, zoneWeight, skewAllowance = 2, 1.1, 6
-	hostWeight := math.Log(float64(len(stages) + 2))
-	perSibling := spreadWeight * hostWeight / (hostWeight*(1+float64(siblings)/float64(len(stages))) + zoneWeight*float64(siblings) + skewAllowance)
+	hostWeight := math.Log(float64(len(nodes) + 2))
+	perSibling := spreadWeight * hostWeight / (hostWeight*(1+float64(siblings)/float64(len(nodes))) + zoneWeight*float64(siblings) + skewAllowance)
 
-	var best *stage
+	var best *modelNode
 	bestScore := math.Inf(-1)
-	for n := range stages {
-		s := &stages[n]
+	for n := range nodes {
+		s := &nodes[n]
 		if !item.fits(s.free) || int(s.held[i]) >= item.Limit[s.bin] {
 			continue
 		}
@@ -115,10 +115,12 @@ func (r *rehearsal) bind(i int, stages []stage, siblings int) bool {
 	return true
 }
 
-func (r *rehearsal) conflicts(i int, s *stage) bool {
+func (r *schedulerRun) conflicts(i int, s *modelNode) bool {
 	if s.held[i] > 0 {
 		return false
 	}
 	items := r.problem.Items
-	return slices.ContainsFunc(s.kinds, func(other int) bool { return (items[i].Wary || items[other].Wary) && r.problem.Conflict(i, other) })
+	return slices.ContainsFunc(s.kinds, func(other int) bool {
+		return (items[i].HasConflicts || items[other].HasConflicts) && r.problem.Conflict(i, other)
+	})
 }

@@ -6,33 +6,33 @@ import (
 )
 
 const (
-	// surelyWork bounds the pod-and-node comparisons of all rehearsals together.
-	surelyWork = 6_000_000
+	// awareWork bounds the pod-and-node comparisons of all runs together.
+	awareWork = 6_000_000
 	// maxRepairs is how often bins are added to a set that strands pods before it is given up.
 	maxRepairs = 6
 )
 
-// SolveSurely returns the cheapest set of bins that it finds in which the
+// SolveForScheduler returns the cheapest set of bins that it finds in which the
 // scheduler, going its own way, strands nothing. It falls back on Solve where
-// the problem is too large to rehearse or a quota stands in the way.
+// the problem is too large to model or a quota stands in the way.
 //
 // Such a set costs several percent more than the tightest, and a first order is
 // cheaper tight and then topped up. A top-up is where it pays, since it is small
 // and a third wait for nodes is worse than the price.
-func SolveSurely(p Problem) Solution {
+func SolveForScheduler(p Problem) Solution {
 	tightest := Solve(p)
-	s := &sureSearch{solver: newSolver(p)}
+	s := &awareSearch{solver: newSolver(p)}
 	pods := 0
 	for _, item := range p.Items {
 		pods += item.Count
 	}
 	// Nodes come all at once, in a few waves, or one by one.
 	arrivals := []int{1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 0, 0, 0, 0, 0, 0, 0, 0}
-	if tightest.Unpacked > 0 || pods*tightest.Bins()*len(arrivals) > surelyWork/8 {
+	if tightest.Unpacked > 0 || pods*tightest.Bins()*len(arrivals) > awareWork/8 {
 		return tightest
 	}
 	for seed, waves := range arrivals {
-		s.rehearsals = append(s.rehearsals, newRehearsal(&p, uint64(seed), waves))
+		s.runs = append(s.runs, newSchedulerRun(&p, uint64(seed), waves))
 	}
 	if s.strandedOn(binsOf(tightest)) == nil {
 		return tightest
@@ -47,12 +47,12 @@ func SolveSurely(p Problem) Solution {
 		return tightest
 	}
 	s.trim()
-	return s.asRehearsed()
+	return s.asScheduled()
 }
 
-type sureSearch struct {
+type awareSearch struct {
 	*solver
-	rehearsals []*rehearsal
+	runs []*schedulerRun
 	// best is the cheapest set so far that strands nothing.
 	best []int
 	work int
@@ -66,7 +66,7 @@ func binsOf(solution Solution) []int {
 	return bins
 }
 
-func (s *sureSearch) cost(bins []int) float64 {
+func (s *awareSearch) cost(bins []int) float64 {
 	total := 0.0
 	for _, bin := range bins {
 		total += s.costs[bin]
@@ -74,9 +74,9 @@ func (s *sureSearch) cost(bins []int) float64 {
 	return total
 }
 
-// strandedOn returns what the first rehearsal that fails leaves of each item, or nil if none fails.
-func (s *sureSearch) strandedOn(bins []int) []int {
-	for _, r := range s.rehearsals {
+// strandedOn returns what the first run that fails leaves of each item, or nil if none fails.
+func (s *awareSearch) strandedOn(bins []int) []int {
+	for _, r := range s.runs {
 		if stranded, _ := r.run(bins, &s.work); slices.Max(stranded) > 0 {
 			return stranded
 		}
@@ -84,7 +84,7 @@ func (s *sureSearch) strandedOn(bins []int) []int {
 	return nil
 }
 
-func (s *sureSearch) worthTrying(bins []int) bool {
+func (s *awareSearch) worthTrying(bins []int) bool {
 	loads := make([]Load, len(bins))
 	for i, bin := range bins {
 		loads[i] = Load{Bin: bin, Times: 1}
@@ -92,11 +92,11 @@ func (s *sureSearch) worthTrying(bins []int) bool {
 	exceeded := slices.ContainsFunc(s.problem.Without(loads).Quotas, func(q Quota) bool {
 		return q.Left < 0 && slices.ContainsFunc(bins, func(bin int) bool { return q.Use[bin] > 0 })
 	})
-	return s.work < surelyWork && !exceeded && (s.best == nil || s.cost(bins) < s.cost(s.best)-epsilon)
+	return s.work < awareWork && !exceeded && (s.best == nil || s.cost(bins) < s.cost(s.best)-epsilon)
 }
 
 // repair adds bins for what a set strands, until it strands nothing or is no longer the cheapest.
-func (s *sureSearch) repair(bins []int) {
+func (s *awareSearch) repair(bins []int) {
 	for attempt := 0; attempt < maxRepairs && s.worthTrying(bins); attempt++ {
 		stranded := s.strandedOn(bins)
 		if stranded == nil {
@@ -112,7 +112,7 @@ func (s *sureSearch) repair(bins []int) {
 }
 
 // trim drops a bin, or swaps one or two for a cheaper one, for as long as that strands nothing.
-func (s *sureSearch) trim() {
+func (s *awareSearch) trim() {
 	for improved := true; improved; {
 		improved = slices.ContainsFunc(s.neighbours(), func(bins []int) bool {
 			if !s.worthTrying(bins) || s.strandedOn(bins) != nil {
@@ -125,7 +125,7 @@ func (s *sureSearch) trim() {
 }
 
 // neighbours lists the sets one step from the best, cheapest first.
-func (s *sureSearch) neighbours() [][]int {
+func (s *awareSearch) neighbours() [][]int {
 	without := func(bins []int, bin int) []int {
 		at := slices.Index(bins, bin)
 		return slices.Delete(slices.Clone(bins), at, at+1)
@@ -151,17 +151,17 @@ func (s *sureSearch) neighbours() [][]int {
 	return all
 }
 
-// asRehearsed fills the best set as the scheduler would, which leaves no spare bin empty.
-func (s *sureSearch) asRehearsed() Solution {
+// asScheduled fills the best set as the scheduler would, which leaves no spare bin empty.
+func (s *awareSearch) asScheduled() Solution {
 	var solution Solution
-	_, stages := s.rehearsals[0].run(s.best, &s.work)
-	for _, stage := range stages {
-		load := Load{Bin: stage.bin, Times: 1}
-		for _, item := range stage.kinds {
-			load.Shares = append(load.Shares, Share{item, int(stage.held[item])})
+	_, nodes := s.runs[0].run(s.best, &s.work)
+	for _, node := range nodes {
+		load := Load{Bin: node.bin, Times: 1}
+		for _, item := range node.kinds {
+			load.Portions = append(load.Portions, Portion{item, int(node.held[item])})
 		}
-		if len(load.Shares) > 0 {
-			solution.Loads, solution.Cost = append(solution.Loads, load), solution.Cost+s.costs[stage.bin]
+		if len(load.Portions) > 0 {
+			solution.Loads, solution.Cost = append(solution.Loads, load), solution.Cost+s.costs[node.bin]
 		}
 	}
 	return solution

@@ -1,0 +1,126 @@
+package provision
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/simulator"
+)
+
+// Batch is the pods of one class, priority and urgency. The search works on batches, not pods.
+type Batch struct {
+	Class   *simulator.Class
+	Urgency demand.Urgency
+	// The first Placed of Pods have a place.
+	Pods   []demand.Pod
+	Placed int
+	// Held is the caller's reason for ordering no node for the batch, if it has one.
+	Held *plan.Reason
+	// TimedOut is set if the planning budget did not reach the batch.
+	TimedOut bool
+
+	priority int32
+	// level batches spread over hosts of which none is empty, so every new node must take its part.
+	level bool
+	// relaxed holds copies of pods with their zone spread lifted.
+	relaxed map[int]*corev1.Pod
+}
+
+// Left counts the pods that have no place.
+func (b *Batch) Left() int { return len(b.Pods) - b.Placed }
+
+func (b *Batch) mayOrder() bool { return b.Held == nil && !b.TimedOut && b.Pods[0].MayOrder }
+
+// makeBatches sorts the pods as they will be placed: by urgency, by priority, then largest first.
+func (s *search) makeBatches() {
+	type key struct {
+		class    *simulator.Class
+		priority int32
+		urgency  demand.Urgency
+		mayOrder bool
+	}
+	pods := make([]*corev1.Pod, len(s.Pods))
+	for i, pod := range s.Pods {
+		pods[i] = pod.Pod
+		if pod.Replaces != nil && pod.Urgency != demand.Resizing {
+			s.sim.RemovePod(pod.Replaces)
+		}
+	}
+	if len(pods) == 0 {
+		return
+	}
+	byKey := map[key]*Batch{}
+	for i, class := range s.sim.Classify(pods) {
+		pod := s.Pods[i]
+		k := key{class, corehelpers.PodPriority(pod.Pod), pod.Urgency, pod.MayOrder}
+		if byKey[k] == nil {
+			byKey[k] = &Batch{Class: class, priority: k.priority, Urgency: k.urgency}
+			s.batches = append(s.batches, byKey[k])
+		}
+		byKey[k].Pods = append(byKey[k].Pods, pod)
+	}
+	slices.SortStableFunc(s.batches, func(a, b *Batch) int {
+		return cmp.Or(cmp.Compare(a.Urgency, b.Urgency), cmp.Compare(b.priority, a.priority),
+			cmp.Compare(SizeCost(b.Class.Needs().All()), SizeCost(a.Class.Needs().All())))
+	})
+}
+
+func unfinished(batches []*Batch) []*Batch {
+	return slices.DeleteFunc(slices.Clone(batches), func(b *Batch) bool { return b.Left() == 0 })
+}
+
+// families gathers batches whose spread constraints count the same pods. Such
+// batches make room for each other, so they have to take turns.
+func families(batches []*Batch) [][]*Batch {
+	var all [][]*Batch
+	bySpread := map[int]int{}
+	for _, b := range batches {
+		spread, ok := wideSpread(b.Class)
+		if at, known := bySpread[spread.ID]; ok && known {
+			all[at] = append(all[at], b)
+			continue
+		}
+		if ok {
+			bySpread[spread.ID] = len(all)
+		}
+		all = append(all, []*Batch{b})
+	}
+	return all
+}
+
+// wideSpread returns the class's first constraint over domains wider than a host.
+func wideSpread(class *simulator.Class) (simulator.Spread, bool) {
+	for _, spread := range class.Spreads() {
+		if spread.Key != corev1.LabelHostname {
+			return spread, true
+		}
+	}
+	return simulator.Spread{}, false
+}
+
+// untilStuck calls step for each batch while it returns true, and returns to
+// the batches that other pods may have made room for.
+func untilStuck(batches []*Batch, step func(*Batch) bool) {
+	pending := families(unfinished(batches))
+	for progress := true; progress; {
+		progress = false
+		for _, family := range pending {
+			for moved := true; moved; {
+				moved = false
+				for _, b := range family {
+					for b.Left() > 0 && step(b) {
+						moved, progress = len(family) > 1, true
+					}
+				}
+			}
+		}
+		pending = slices.DeleteFunc(pending, func(family []*Batch) bool {
+			return !slices.ContainsFunc(family, func(b *Batch) bool { return b.Left() > 0 && b.Class.DependsOnPods() })
+		})
+	}
+}
