@@ -104,9 +104,7 @@ func assemble(ctx context.Context, settings flags.Settings, config *rest.Config,
 	if deps.Replicas, err = replicas.New(replicas.Options{Config: settings.Planner.Demand.HPA, DryRun: settings.Controller.DryRun}, driving); err != nil {
 		return nil, err
 	}
-	options := settings.Controller
-	options.Planner = settings.Planner
-	return controller.New(options, deps)
+	return controller.New(settings.Controller, deps)
 }
 
 // eventRecorder sends the autoscalers' events until ctx ends.

@@ -8,21 +8,22 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/controller"
-	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/simulator"
 )
 
 // Settings is what the flags say.
 type Settings struct {
-	Cluster    Cluster
-	Provider   Provider
-	Planner    planner.Config
-	Controller controller.Options
-	Logging    Logging
+	Cluster  Cluster
+	Provider Provider
+	Controller
+	Logging Logging
 
 	schedulerConfigFile string
 }
+
+// Controller holds the loop's settings, and in Planner those of every command.
+type Controller = controller.Options
 
 // Provider chooses and configures the cloud provider.
 type Provider struct {
@@ -41,7 +42,6 @@ func defaultSettings() Settings {
 		Cluster: defaultCluster(),
 		// The AWS package's own defaults would bring its SDK into every test here; a test of cmd/tandem compares them.
 		Provider:   Provider{AWSPodLimit: "eni", AWSMemoryOverhead: 0.075},
-		Planner:    planner.DefaultConfig(),
 		Controller: controller.DefaultOptions(),
 		Logging:    defaultLogging(),
 	}

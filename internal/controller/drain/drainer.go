@@ -109,7 +109,7 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 	var batches [][]plan.ScaleDown
 	atomic := map[string]bool{}
 	for _, group := range state.NodeGroups {
-		if whole := group.Options.ZeroOrMaxNodeScaling; whole == nil || !*whole {
+		if !cluster.ZeroOrMax(group.Options) {
 			continue
 		}
 		atomic[group.ID] = true

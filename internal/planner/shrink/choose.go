@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
@@ -76,15 +76,11 @@ func (p *planner) choose() {
 	}
 }
 
-func isWhole(group *nodegroups.Group) bool {
-	return ptr.Deref(group.Options.ZeroOrMaxNodeScaling, false)
-}
-
 // keepPartsOfWholes keeps all of a zero-or-max group if any of its nodes must stay.
 func (p *planner) keepPartsOfWholes() {
 	for i := range p.Assessment.Groups {
 		group := &p.Assessment.Groups[i]
-		if !isWhole(group) {
+		if !cluster.ZeroOrMax(group.Options) {
 			continue
 		}
 		var idle unit
@@ -118,7 +114,7 @@ func unitsOf(ordered []*candidate) []unit {
 			units[at] = append(units[at], c)
 			continue
 		}
-		if isWhole(c.group) {
+		if cluster.ZeroOrMax(c.group.Options) {
 			wholes[c.group.ID] = len(units)
 		}
 		units = append(units, unit{c})

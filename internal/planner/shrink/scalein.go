@@ -151,7 +151,7 @@ func (p *planner) sites(byPod map[*corev1.Pod]*scaleIn) []*site {
 
 func (p *planner) siteOf(node *corev1.Node, group *nodegroups.Group, byPod map[*corev1.Pod]*scaleIn) *site {
 	_, protected := slices.BinarySearch(group.Protected, node.Name)
-	if protected || isWhole(group) || p.Assessment.StateOf(node.Name) != nodegroups.NodeReady ||
+	if protected || cluster.ZeroOrMax(group.Options) || p.Assessment.StateOf(node.Name) != nodegroups.NodeReady ||
 		node.Annotations[scaleDownDisabled] == "true" || len(p.awaited[node.Name]) > 0 {
 		return nil
 	}
