@@ -122,7 +122,7 @@ func (a *announcer) unplaced(state *cluster.State, p *plan.Plan) {
 			continue
 		}
 		for _, reason := range unplaced.Reasons {
-			if reason.Check == plan.CheckClusterLimit && strings.Contains(reason.Message+reason.Remedy, "max-nodes-total") {
+			if reason.Limit == plan.MaxNodesTotal {
 				limits.Insert(reason.Message)
 			}
 		}

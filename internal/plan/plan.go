@@ -56,7 +56,15 @@ type Reason struct {
 	Message   string `json:"message"`
 	// Remedy is the smallest change that would lift this reason.
 	Remedy string `json:"remedy,omitempty"`
+	// Limit says which limit it was, under CheckClusterLimit. Readers find it in Message.
+	Limit Limit `json:"-"`
 }
+
+// Limit is a cap on the whole cluster, by the name of its flag.
+type Limit string
+
+// MaxNodesTotal is the limit that has an event of its own.
+const MaxNodesTotal Limit = "--max-nodes-total"
 
 // Check is a scheduler plugin's name, or one of Tandem's own rules.
 type Check string

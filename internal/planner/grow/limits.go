@@ -46,10 +46,10 @@ func ExceededLimits(state *cluster.State, nodes []*simulator.Node, config Config
 
 func limitsWith(state *cluster.State, nodes []*corev1.Node, config Config) []provision.Limit {
 	var all []provision.Limit
-	add := func(flag string, most int64, format func(int64) string, use func(*corev1.Node) int64) {
+	add := func(flag plan.Limit, most int64, format func(int64) string, use func(*corev1.Node) int64) {
 		limit := provision.Limit{Max: most, Use: use, Reason: func(used int64) plan.Reason {
 			message := fmt.Sprintf("the cluster would have %s, and %s allows %s", format(used), flag, format(most))
-			return plan.Reason{Check: plan.CheckClusterLimit, Message: message, Remedy: "raise " + flag}
+			return plan.Reason{Check: plan.CheckClusterLimit, Message: message, Remedy: "raise " + string(flag), Limit: flag}
 		}}
 		for _, node := range nodes {
 			limit.Used += use(node)
@@ -57,7 +57,7 @@ func limitsWith(state *cluster.State, nodes []*corev1.Node, config Config) []pro
 		all = append(all, limit)
 	}
 	if config.MaxNodesTotal > 0 {
-		add("--max-nodes-total", int64(config.MaxNodesTotal), func(n int64) string { return words.Count(n, "node") }, func(*corev1.Node) int64 { return 1 })
+		add(plan.MaxNodesTotal, int64(config.MaxNodesTotal), func(n int64) string { return words.Count(n, "node") }, func(*corev1.Node) int64 { return 1 })
 	}
 	add("--cores-total", config.MaxCores, func(n int64) string { return words.Count(n, "core") },
 		func(node *corev1.Node) int64 { return (provision.Capacity(node, corev1.ResourceCPU) + 999) / 1000 })
