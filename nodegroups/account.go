@@ -31,18 +31,28 @@ func (g *groupRun) account() {
 		g.target = max(g.target, g.registered()+len(g.requests))
 		g.gap = len(g.requests)
 	}
-	late := g.requests.GiveUp(func(r ledger.Request) bool { return g.now.Sub(r.At) >= g.provisionTime })
+	late := g.requests.GiveUp(func(r ledger.Request) bool { return !g.now.Before(g.deadline(r)) })
 	if late > 0 && g.gap > 0 {
 		g.fail(Backoff{Code: CodeTimeout, Message: fmt.Sprintf("%s did not register within %s", count(late, "node"), g.provisionTime)})
 	}
 	g.memory.Requests = g.requests.Batches()
 }
 
+// deadline counts from the order, but leaves a machine that the cloud launched late
+// its time to boot: a replacement would be slower still.
+func (g *groupRun) deadline(r ledger.Request) time.Time {
+	deadline := r.At.Add(g.provisionTime)
+	if booted := r.LaunchedAt.Add(g.provisionTime / 2); !r.Unfilled() && booted.After(deadline) {
+		return booted
+	}
+	return deadline
+}
+
 // believedTarget is the cloud's figure, unless it is older than the latest order.
 func (g *groupRun) believedTarget() int {
 	reported, f := max(0, g.TargetSize), &g.memory.Floor
 	if f.At.IsZero() {
-		*f = floor{}
+		*f = expectedTarget{}
 		return reported
 	}
 	f.Shown = f.Shown || g.ReadError == "" && reported >= f.Target
@@ -50,9 +60,9 @@ func (g *groupRun) believedTarget() int {
 	case age < staleReadTime, !f.Shown && (age < unshownOrderTime || g.ReadError != ""):
 		return max(reported, f.Target)
 	case f.Shown:
-		*f = floor{}
+		*f = expectedTarget{}
 	default:
-		g.memory.dropFloor()
+		g.memory.dropLatestOrder()
 		g.memory.Failures = g.memory.Failures.noted(g.now)
 	}
 	return reported
@@ -95,7 +105,14 @@ func (g *groupRun) welcomeNewcomers(unregistered []string) {
 	}
 	slices.SortStableFunc(newcomers, func(a, b *member) int { return a.node.CreationTimestamp.Compare(b.node.CreationTimestamp.Time) })
 	for _, m := range newcomers {
-		if request, found := g.requests.Close(m.node.Spec.ProviderID, m.node.CreationTimestamp.Add(clockSkew)); found && request.Ordered {
+		request, found := g.requests.Close(m.node.Spec.ProviderID, m.node.CreationTimestamp.Add(clockSkew))
+		if found {
+			if g.newcomers == nil {
+				g.newcomers = map[string]string{}
+			}
+			g.newcomers[m.node.Name] = request.Order
+		}
+		if request.Ordered {
 			m.history.OrderedAt = request.At
 		}
 	}
@@ -112,7 +129,7 @@ func (g *groupRun) registered() int {
 }
 
 func (g *groupRun) reconcile(unregistered []string) {
-	g.requests.Tie(unregistered, g.now)
+	g.requests.Tie(unregistered, g.now, g.provisionTime)
 	g.gap = min(max(0, g.target-g.registered()), maxRequests)
 	unfilled := max(0, g.gap-len(g.failed)-len(unregistered))
 	// A target read before a removal still holds that node. It is not on its way back.

@@ -39,7 +39,7 @@ func (g *groupRun) arrivals() []Arrival {
 	}
 	serial := 0
 	for _, r := range awaited {
-		a := Arrival{Stage: StageOrdered, Since: r.At, Deadline: r.At.Add(g.provisionTime), WaitingFor: "its machine to register"}
+		a := Arrival{Stage: StageOrdered, Order: r.Order, Since: r.At, Deadline: g.deadline(r), WaitingFor: "its machine to register"}
 		if r.Unfilled() && g.listed() {
 			a.WaitingFor = "the cloud to launch a machine"
 		}

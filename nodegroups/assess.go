@@ -81,6 +81,8 @@ type groupRun struct {
 	// gap is the part of the target that has no Node.
 	gap      int
 	requests ledger.Ledger
+	// newcomers has the order behind each node that has just closed a request.
+	newcomers map[string]string
 	// failed are the instances that the cloud could not launch.
 	failed    []cloudprovider.Instance
 	observed  *learn.Observed
@@ -131,6 +133,7 @@ func (g *groupRun) assess() Group {
 		Options:     g.Options,
 		Templates:   g.templates,
 		Arriving:    g.arrivals(),
+		Newcomers: g.newcomers,
 		Failures:    g.memory.Failures.Count,
 		Backoff:     g.memory.Failures.backoffAt(g.now),
 		Health:      g.health(),

@@ -28,6 +28,9 @@ type Group struct {
 	// Some may be unready or being deleted: see Assessment.StateOf.
 	Members  []*corev1.Node
 	Arriving []Arrival
+	// Newcomers holds the awaited nodes that have registered since the last assessment,
+	// each with the ID of its order, or "" if that has none.
+	Newcomers map[string]string
 	// Closed lists why the group cannot be grown now.
 	Closed []Closure
 	// Failures counts the launch failures still remembered. Growth prefers
@@ -76,6 +79,8 @@ type Template struct {
 // Machine.Node has its real name and replaces the real object in a simulation.
 type Arrival struct {
 	Machine
+	// Order is the ID given to OrderedAs. It is set only until the node registers.
+	Order string
 	Stage    Stage
 	Since    time.Time
 	Deadline time.Time

@@ -34,7 +34,7 @@ type groupMemory struct {
 	MissingSince time.Time `json:"missingSince,omitzero"`
 
 	Requests []ledger.Batch `json:"requests,omitempty"`
-	Floor    floor          `json:"floor,omitzero"`
+	Floor expectedTarget `json:"floor,omitzero"`
 	// Lowered is how far the target has been lowered since the last assessment.
 	Lowered int `json:"lowered,omitempty"`
 	// RepairedAt is set while the last repair may not show yet.
@@ -61,8 +61,8 @@ type groupMemory struct {
 	StartupTaints bool `json:"startupTaints,omitempty"`
 }
 
-// floor is the target after the latest order. A lower reading soon after is stale.
-type floor struct {
+// expectedTarget is the target after the latest order. A lower reading soon after is stale.
+type expectedTarget struct {
 	Target int       `json:"target"`
 	At     time.Time `json:"at"`
 	// Shown is set once the cloud has reported the target.
@@ -79,9 +79,15 @@ type youngNode struct {
 // Ordered records that a group's target was raised by add, from from. It may be
 // recorded before the call to the cloud: an order that never shows is dropped.
 func (m Memory) Ordered(group string, from, add int, at time.Time) Memory {
+	return m.OrderedAs("", group, from, add, at)
+}
+
+// OrderedAs is Ordered for an order with an ID, which comes back with each of
+// its nodes in Arrival.Order and Group.Newcomers.
+func (m Memory) OrderedAs(order, group string, from, add int, at time.Time) Memory {
 	return m.change(group, func(g *groupMemory) {
-		g.Requests = append(slices.Clip(g.Requests), ledger.Batch{At: at, Ordered: true, Unfilled: add})
-		g.Floor = floor{Target: from - g.Lowered + add, At: at}
+		g.Requests = append(slices.Clip(g.Requests), ledger.Batch{Status: ledger.Status{At: at, Ordered: true, Order: order}, Unfilled: add})
+		g.Floor = expectedTarget{Target: from - g.Lowered + add, At: at}
 	})
 }
 
@@ -90,21 +96,21 @@ func (m Memory) Ordered(group string, from, add int, at time.Time) Memory {
 func (m Memory) OrderFailed(group string, err error, at time.Time, config Config) Memory {
 	return m.change(group, func(g *groupMemory) {
 		if !g.Floor.Shown {
-			g.dropFloor()
+			g.dropLatestOrder()
 		}
 		g.Failures = g.Failures.backOff(causeOf(err), at, config)
 	})
 }
 
-// dropFloor forgets the latest order, and its requests that have no machine.
-func (g *groupMemory) dropFloor() {
+// dropLatestOrder forgets the latest order, and its requests that have no machine.
+func (g *groupMemory) dropLatestOrder() {
 	g.Requests = slices.Clone(g.Requests)
 	for i, batch := range g.Requests {
 		if batch.Ordered && batch.At.Equal(g.Floor.At) {
 			g.Requests[i].Unfilled = 0
 		}
 	}
-	g.Floor = floor{}
+	g.Floor = expectedTarget{}
 }
 
 // Withdrawn records a Repair that was carried out, given its Count and Instances.

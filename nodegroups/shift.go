@@ -22,6 +22,11 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		g.Requests, g.Removed, g.Young = slices.Clone(g.Requests), maps.Clone(g.Removed), maps.Clone(g.Young)
 		for i := range g.Requests {
 			shift(&g.Requests[i].At)
+			shift(&g.Requests[i].LaunchedAt)
+		}
+		if g.Miss != nil {
+			g.Miss = new(*g.Miss)
+			shift(&g.Miss.At)
 		}
 		for name, at := range g.Removed {
 			g.Removed[name] = at.Add(by)

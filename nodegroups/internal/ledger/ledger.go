@@ -1,7 +1,7 @@
 // Package ledger accounts for the part of a group's target that has no Node yet.
 //
 // The cloud's figures decide how many nodes are on their way; the ledger adds how
-// long each has been waited for. A request is opened by an order, or adopted when
+// long each has been waited for, and which order asked for it. A request is opened by an order, or adopted when
 // the target outruns the nodes (a restart, a lost machine, another writer). It is
 // tied to an instance once the cloud lists one, and closed when a Node registers
 // or the target falls. One that misses its deadline stays, marked late, until a
@@ -15,20 +15,31 @@ import (
 
 // Batch is the stored form of requests that were opened together.
 type Batch struct {
-	At time.Time `json:"at"`
-	// Ordered is set if Tandem placed the order, so that At is its true start.
-	Ordered   bool     `json:"ordered,omitempty"`
-	Late      bool     `json:"late,omitempty"`
+	Status
 	Instances []string `json:"instances,omitempty"`
 	// Unfilled counts the requests that have no instance.
 	Unfilled int `json:"unfilled,omitempty"`
 }
 
+// Status is all that is known of a request but its instance.
+type Status struct {
+	At time.Time `json:"at"`
+	// Ordered is set if Tandem placed the order, so that At is its true start.
+	Ordered bool `json:"ordered,omitempty"`
+	// Order is the order's ID, if it has one.
+	Order string `json:"order,omitempty"`
+	// LaunchedAt is when the cloud was first seen to have a machine for the request.
+	LaunchedAt time.Time `json:"launchedAt,omitzero"`
+	Late       bool      `json:"late,omitempty"`
+}
+
+func (s Status) equal(o Status) bool {
+	return s.At.Equal(o.At) && s.LaunchedAt.Equal(o.LaunchedAt) && s.Ordered == o.Ordered && s.Order == o.Order && s.Late == o.Late
+}
+
 // Request is one awaited node.
 type Request struct {
-	At       time.Time
-	Ordered  bool
-	Late     bool
+	Status
 	Instance string
 }
 
@@ -40,7 +51,10 @@ type Ledger []Request
 func Open(batches []Batch, now time.Time, limit int) Ledger {
 	var l Ledger
 	for _, b := range batches {
-		request := Request{At: b.At, Ordered: b.Ordered, Late: b.Late}
+		request := Request{Status: b.Status}
+		if request.LaunchedAt.After(now) {
+			request.LaunchedAt = now
+		}
 		if request.At.After(now) {
 			request.At = now
 		}
@@ -60,10 +74,10 @@ func Open(batches []Batch, now time.Time, limit int) Ledger {
 func (l Ledger) Batches() []Batch {
 	var batches []Batch
 	for _, r := range l {
-		i := slices.IndexFunc(batches, func(b Batch) bool { return b.At.Equal(r.At) && b.Ordered == r.Ordered && b.Late == r.Late })
+		i := slices.IndexFunc(batches, func(b Batch) bool { return b.equal(r.Status) })
 		if i < 0 {
 			i = len(batches)
-			batches = append(batches, Batch{At: r.At, Ordered: r.Ordered, Late: r.Late})
+			batches = append(batches, Batch{Status: r.Status})
 		}
 		if r.Instance == "" {
 			batches[i].Unfilled++
@@ -102,7 +116,7 @@ func (l *Ledger) Close(instance string, openedBy time.Time) (Request, bool) {
 // Tie gives each of the unregistered instances the newest unfilled request: an older
 // one may be stuck or never have reached the cloud, and would cut the machine's time
 // short. One that nobody was still waiting for gets a new request, and so a full deadline.
-func (l *Ledger) Tie(instances []string, now time.Time) {
+func (l *Ledger) Tie(instances []string, now time.Time, patience time.Duration) {
 	tied := make(map[string]bool, len(*l))
 	for _, r := range *l {
 		tied[r.Instance] = true
@@ -117,9 +131,13 @@ func (l *Ledger) Tie(instances []string, now time.Time) {
 			next--
 		}
 		if next < 0 {
-			*l = append(*l, Request{At: now, Instance: id})
-		} else {
-			(*l)[next].Instance = id
+			*l = append(*l, Request{Status{At: now, LaunchedAt: now}, id})
+			continue
+		}
+		r := &(*l)[next]
+		// Once the patience is spent, a replacement buys no more time.
+		if r.Instance = id; r.LaunchedAt.IsZero() || now.Sub(r.At) < patience {
+			r.LaunchedAt = now
 		}
 	}
 }
@@ -143,7 +161,7 @@ func (r Request) Unfilled() bool { return r.Instance == "" }
 func (l *Ledger) SetUnfilled(n int, now time.Time) {
 	excess := l.Count(Request.Unfilled) - n
 	for ; excess < 0; excess++ {
-		*l = append(*l, Request{At: now})
+		*l = append(*l, Request{Status: Status{At: now}})
 	}
 	for _, late := range []bool{true, false} {
 		*l = slices.DeleteFunc(*l, func(r Request) bool {

@@ -1,0 +1,16 @@
+package demand
+
+import (
+	"maps"
+	"time"
+)
+
+// Shifted moves the waits along with a clock that has jumped.
+func (m Memory) Shifted(by time.Duration) Memory {
+	m.Shortfalls = maps.Clone(m.Shortfalls)
+	for key, shortfall := range m.Shortfalls {
+		shortfall.Since = shortfall.Since.Add(by)
+		m.Shortfalls[key] = shortfall
+	}
+	return m
+}
