@@ -133,7 +133,7 @@ func (g *groupRun) assess() Group {
 		Options:     g.Options,
 		Templates:   g.templates,
 		Arriving:    g.arrivals(),
-		Newcomers: g.newcomers,
+		Newcomers:   g.newcomers,
 		Failures:    g.memory.Failures.Count,
 		Backoff:     g.memory.Failures.backoffAt(g.now),
 		Health:      g.health(),

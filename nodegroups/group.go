@@ -80,7 +80,7 @@ type Template struct {
 type Arrival struct {
 	Machine
 	// Order is the ID given to OrderedAs. It is set only until the node registers.
-	Order string
+	Order    string
 	Stage    Stage
 	Since    time.Time
 	Deadline time.Time

@@ -34,7 +34,7 @@ type groupMemory struct {
 	MissingSince time.Time `json:"missingSince,omitzero"`
 
 	Requests []ledger.Batch `json:"requests,omitempty"`
-	Floor expectedTarget `json:"floor,omitzero"`
+	Floor    expectedTarget `json:"floor,omitzero"`
 	// Lowered is how far the target has been lowered since the last assessment.
 	Lowered int `json:"lowered,omitempty"`
 	// RepairedAt is set while the last repair may not show yet.

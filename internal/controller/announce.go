@@ -10,7 +10,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
@@ -74,12 +73,10 @@ func (a *announcer) priorities(p *plan.Plan) {
 }
 
 // triggered tells the pods whose nodes the cloud has agreed to make.
-func (a *announcer) triggered(state *cluster.State, p *plan.Plan, receipts []cloud.Receipt) {
+func (a *announcer) triggered(state *cluster.State, p *plan.Plan, orders []plan.ScaleUp) {
 	taken := map[string]plan.ScaleUp{}
-	for _, receipt := range receipts {
-		if receipt.Err == nil {
-			taken[receipt.NodeGroup] = receipt.ScaleUp
-		}
+	for _, up := range orders {
+		taken[up.NodeGroup] = up
 	}
 	for _, placement := range p.Placements {
 		up, ordered := taken[placement.NodeGroup]

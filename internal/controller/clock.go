@@ -10,6 +10,7 @@ const smallestJump = 5 * time.Second
 type loopClock struct {
 	// wall is the last State's time, and read the same moment on the monotonic clock.
 	wall, read time.Time
+	monotonic  func() time.Time
 }
 
 // set takes a new State's time, and returns how far the wall clock has jumped since the last.
@@ -18,11 +19,28 @@ func (c *loopClock) set(wall time.Time) time.Duration {
 	if !c.read.IsZero() {
 		jump = wall.Sub(c.now())
 	}
-	c.wall, c.read = wall, time.Now()
+	c.wall, c.read = wall, c.monotonic()
 	if jump.Abs() < smallestJump {
 		return 0
 	}
 	return jump
 }
 
-func (c *loopClock) now() time.Time { return c.wall.Add(time.Since(c.read)) }
+func (c *loopClock) now() time.Time { return c.at(c.monotonic()) }
+
+// at converts a reading of the monotonic clock.
+func (c *loopClock) at(moment time.Time) time.Time { return c.wall.Add(moment.Sub(c.read)) }
+
+// stopwatch measures for how long something has been so without a break.
+type stopwatch struct{ since time.Time }
+
+func (s *stopwatch) observe(so bool, now time.Time) time.Duration {
+	if !so {
+		s.since = time.Time{}
+		return 0
+	}
+	if s.since.IsZero() {
+		s.since = now
+	}
+	return now.Sub(s.since)
+}

@@ -36,6 +36,9 @@ func New(options Options, deps Dependencies) (*Controller, error) {
 	if deps.Registry == nil {
 		deps.Registry = prometheus.NewRegistry()
 	}
+	if deps.Monotonic == nil {
+		deps.Monotonic = time.Now
+	}
 	if deps.Now == nil {
 		deps.Now = func() time.Time { return time.Now().UTC() }
 	}
@@ -74,5 +77,5 @@ func (c *Controller) Run(ctx context.Context) error {
 		c.shadow(ctx)
 		return nil
 	}
-	return leader.Run(ctx, c.LeaseClient, c.options.Namespace, c.options.Leader, func(authority context.Context) { c.lead(ctx, authority) })
+	return leader.Run(ctx, c.LeaseClient, c.options.Namespace, c.options.Leader, func(leading context.Context) { c.lead(ctx, leading) })
 }

@@ -279,7 +279,7 @@ func TestASuccessorWaitsAWhileForNewsOfAGroupWithOpenOrders(t *testing.T) {
 		s.kill(s.start())
 		s.meddle(worldtest.ListGroups, worldtest.Fate{Omit: 1})
 		s.start()
-		time.Sleep(blindWait)
+		time.Sleep(hiddenOrderWait)
 		s.wantResizes("b+2")
 		time.Sleep(time.Minute)
 		s.wantResizes("b+2", "a+2")

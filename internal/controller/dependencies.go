@@ -33,6 +33,8 @@ type Dependencies struct {
 	Registry *prometheus.Registry
 	// Now is the wall clock, which must be the Source's. Nil means the real one.
 	Now func() time.Time
+	// Monotonic measures elapsed time, and never jumps. Nil means the real one.
+	Monotonic func() time.Time
 }
 
 // Source shows the cluster and the cloud.

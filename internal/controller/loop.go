@@ -36,7 +36,7 @@ type loop struct {
 type pass func(context.Context) (Urgency, error)
 
 func (c *Controller) newLoop() *loop {
-	l := &loop{Controller: c}
+	l := &loop{Controller: c, clock: loopClock{monotonic: c.Monotonic}}
 	if name := c.options.MemoryConfigMap; name != "" {
 		l.store = memory.NewStore(c.Client.CoreV1().ConfigMaps(c.options.Namespace), name)
 	}
@@ -133,7 +133,7 @@ func (l *loop) read(ctx context.Context) (*cluster.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.clock == (loopClock{}) {
+	if l.clock.read.IsZero() {
 		l.record(planner.Inherited{At: state.Now})
 	}
 	if jump := l.clock.set(state.Now); jump != 0 {

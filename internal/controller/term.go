@@ -20,59 +20,56 @@ const shutdownGrace = 15 * time.Second
 // term is the loop of a leader.
 type term struct {
 	*loop
-	// authority ends when the right to write does.
-	authority context.Context
+	// leading ends when the right to write does.
+	leading   context.Context
 	cloud     *cloud.Cloud
-	orders    cloud.Orders
 	drainer   *drain.Drainer
 	events    *telemetry.Events
 	writers   *writers
 	announcer *announcer
 	// state is the latest that was read.
 	state *cluster.State
-	// blindSince is set while the cloud says nothing of a group with open orders.
-	blindSince time.Time
-	// unsavedSince is set while orders cannot be saved before they are sent.
-	unsavedSince time.Time
+	// hiddenFor runs while the cloud says nothing of a group with open orders,
+	// and unsavedFor while orders cannot be saved before they are sent.
+	hiddenFor, unsavedFor stopwatch
 }
 
-// lead acts until ctx or authority ends, and in the first case then tidies up.
-func (c *Controller) lead(ctx, authority context.Context) {
+// lead acts until ctx or leading ends, and in the first case then tidies up.
+func (c *Controller) lead(ctx, leading context.Context) {
 	klog.FromContext(ctx).Info("Leading")
 	c.metrics.Leading(true)
 	defer c.metrics.Leading(false)
 
-	authority, expire := context.WithCancel(authority)
+	leading, expire := context.WithCancel(leading)
 	defer expire()
-	working, stop := context.WithCancel(authority)
+	working, stop := context.WithCancel(leading)
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
 		stop()
 		select {
-		case <-authority.Done():
+		case <-leading.Done():
 		case <-time.After(shutdownGrace):
 		}
 		expire()
 	})()
 
-	t := c.newTerm(authority)
+	t := c.newTerm(leading)
 	t.writers.start(working)
 	t.repeat(working, t.drainer.Done(), t.once)
 	t.drainer.Wait()
 	t.background.Wait()
-	if authority.Err() == nil {
-		t.handOver(authority)
+	if leading.Err() == nil {
+		t.handOver(leading)
 	}
 }
 
-func (c *Controller) newTerm(authority context.Context) *term {
+func (c *Controller) newTerm(leading context.Context) *term {
 	o := c.options
-	t := &term{loop: c.newLoop(), authority: authority, cloud: cloud.New(c.Provider, o.CloudTimeout)}
-	t.orders.Cloud = t.cloud
-	t.events = c.newEvents(authority)
+	t := &term{loop: c.newLoop(), leading: leading, cloud: cloud.New(c.Provider, o.CloudTimeout)}
+	t.events = c.newEvents(leading)
 	t.drainer = drain.New(drain.Setup{
 		Config: o.Drain, Planner: o.Planner,
-		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: authority,
+		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: leading,
 	})
 	t.writers = newWriters(t.loop)
 	t.announcer = &announcer{events: t.events, metrics: c.metrics}
@@ -83,16 +80,16 @@ func (c *Controller) newTerm(authority context.Context) *term {
 func (t *term) once(ctx context.Context) (Urgency, error) {
 	defer t.save()
 	t.collectRemovals()
-	readAt := time.Now()
+	began := t.Monotonic()
 	state, err := t.read(ctx)
 	if err == nil {
-		err = t.checkOpenOrdersShow(state)
+		err = t.awaitHiddenOrders(state)
 	}
 	if err != nil {
 		return Idle, err
 	}
 	t.state = t.drainer.Overlay(state)
-	t.account(ctx, t.orders.Settle(state.NodeGroups, readAt))
+	t.confirmOrders(ctx, t.clock.at(began))
 
 	p := t.decide(ctx, t.state)
 	if err := ctx.Err(); err != nil {

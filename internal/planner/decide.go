@@ -116,8 +116,10 @@ func (d *decision) fitAndGrow() {
 		Config: d.config.Grow.Config, OutOfTime: d.config.OutOfTime,
 	})
 	d.grown, d.memory.Grow = grow.Plan(grow.Input{
-		State: d.state, Assessment: d.assessment, Demand: d.demand, Provisioner: d.provisioner, Usable: d.usableNodes(),
+		State: d.state, Assessment: d.assessment, Demand: d.demand, Operations: d.memory.Operations,
+		Provisioner: d.provisioner, Usable: d.usableNodes(),
 	}, d.memory.Grow, d.config.Grow)
+	d.memory.Operations = d.grown.Operations
 	d.nodes = d.nodeFills()
 
 	// Until they are evicted, these pods are still what their nodes hold.

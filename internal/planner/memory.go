@@ -25,7 +25,7 @@ type Memory struct {
 }
 
 // memoryVersion is the format of the saved memory. Raise it only with a migration from the one before.
-const memoryVersion = 1
+const memoryVersion = 2
 
 // ErrNewerMemory says that a later release saved the memory.
 var ErrNewerMemory = errors.New("the memory was saved by a newer Tandem")
@@ -55,7 +55,11 @@ func DecodeMemory(data []byte) (Memory, error) {
 		return Memory{}, errors.New("the saved memory is damaged: it has no format version")
 	}
 	var saved savedMemory
-	if err := json.Unmarshal(data, &saved); err != nil {
+	err := json.Unmarshal(data, &saved)
+	if err == nil && header.Version == 1 {
+		saved.Memory, err = migrateV1(data, saved.Memory)
+	}
+	if err != nil {
 		return Memory{}, fmt.Errorf("the saved memory is damaged: %w", err)
 	}
 	return saved.Memory, nil

@@ -43,8 +43,18 @@ func TestKeptMemoryOpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, err := EncodeMemory(memory); err != nil || !bytes.Equal(again, data) {
-		t.Errorf("the memory changed on its way through (%v):\n%s\n%s", err, data, again)
+	var old, migrated map[string]json.RawMessage
+	again, err := EncodeMemory(memory)
+	if err = errors.Join(err, json.Unmarshal(data, &old), json.Unmarshal(again, &migrated)); err != nil {
+		t.Fatal(err)
+	}
+	for _, part := range []string{"groups", "demand", "autoscalers", "shrink"} {
+		if !bytes.Equal(old[part], migrated[part]) {
+			t.Errorf("%s changed on its way through:\n%s\n%s", part, old[part], migrated[part])
+		}
+	}
+	if open := memory.Operations.Open; len(open) != 1 || open[0].Group != "a" || len(open[0].Nodes) != 3 || open[0].Nodes[2].Classes["b386cf50d3907867"] != 1 {
+		t.Errorf("the open order became %+v", open)
 	}
 
 	// The cloud does not show the order yet, so only the memory knows of it.
@@ -66,7 +76,7 @@ func TestUnreadableMemoryIsRefused(t *testing.T) {
 			t.Errorf("%q: got %v, want it called damaged", text, err)
 		}
 	}
-	if _, err := DecodeMemory([]byte(`{"version":2,"grow":7}`)); !errors.Is(err, ErrNewerMemory) {
+	if _, err := DecodeMemory([]byte(`{"version":3,"grow":7}`)); !errors.Is(err, ErrNewerMemory) {
 		t.Errorf("got %v, want it called newer", err)
 	}
 }
@@ -75,6 +85,7 @@ func TestUnreadableMemoryIsRefused(t *testing.T) {
 func FuzzDecodeMemory(f *testing.F) {
 	f.Add(readKeptMemory(f))
 	f.Add([]byte(`{"version":1,"grow":{"layouts":{"a":[{"times":2000000000,"pods":{"x":-1}},{"node":"n","times":-4}]}}}`))
+	f.Add([]byte(`{"version":2,"operations":{"open":[{"kind":"Order","group":"a","nodes":[{"name":"n"},{"name":"n"},{"classes":{"x.y":-1}}]},{"kind":"Order","group":"a"}]}}`))
 	state := stateOfKeptMemory()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		memory, err := DecodeMemory(data)

@@ -6,9 +6,10 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/operation"
 )
 
-// Outcome is what an action did. It is one of the types below.
+// Outcome is what an action did. It is one of the types here and in orders.go.
 type Outcome interface {
 	record(Memory, Config) Memory
 }
@@ -17,51 +18,6 @@ type Outcome interface {
 // uses up a rate limit, so a dry run or a failed write does neither.
 func Record(memory Memory, outcome Outcome, config Config) Memory {
 	return outcome.record(memory, config)
-}
-
-// Ordered says that a group's target was raised by Add, from From. It is
-// OrderSent and OrderTaken at once.
-type Ordered OrderSent
-
-func (o Ordered) record(m Memory, config Config) Memory {
-	return OrderTaken{o.Group, o.At}.record(OrderSent(o).record(m, config), config)
-}
-
-// OrderSent says that the cloud is about to be asked. The nodes count as coming from then on.
-type OrderSent struct {
-	Group     string
-	Add, From int
-	At        time.Time
-}
-
-func (o OrderSent) record(m Memory, _ Config) Memory {
-	m.Groups = m.Groups.Ordered(o.Group, o.From, o.Add, o.At)
-	return m
-}
-
-// OrderTaken says that the cloud accepted an order.
-type OrderTaken struct {
-	Group string
-	At    time.Time
-}
-
-func (o OrderTaken) record(m Memory, _ Config) Memory {
-	m.Grow = m.Grow.Ordered(o.Group, o.At)
-	m.Shrink = m.Shrink.ScaledUp(o.Group, o.At)
-	return m
-}
-
-// OrderFailed says that the cloud refused an order.
-type OrderFailed struct {
-	Group string
-	Err   error
-	At    time.Time
-}
-
-func (o OrderFailed) record(m Memory, config Config) Memory {
-	m.Groups = m.Groups.OrderFailed(o.Group, o.Err, o.At, config.Groups)
-	m.Grow = m.Grow.Unmet()
-	return m
 }
 
 // Repaired says that a plan's repair was carried out.
@@ -103,6 +59,10 @@ type ClockJumped struct{ By time.Duration }
 
 func (o ClockJumped) record(m Memory, _ Config) Memory {
 	m.Operations, m.Groups, m.Shrink = m.Operations.Shifted(o.By), m.Groups.Shifted(o.By), m.Shrink.Shifted(o.By)
+	m.Demand, m.Grow, m.Autoscalers = m.Demand.Shifted(o.By), m.Grow.Shifted(o.By), maps.Clone(m.Autoscalers)
+	for key, history := range m.Autoscalers {
+		m.Autoscalers[key] = history.Shifted(o.By)
+	}
 	return m
 }
 
@@ -111,6 +71,11 @@ type Inherited struct{ At time.Time }
 
 func (o Inherited) record(m Memory, _ Config) Memory {
 	m.Groups = m.Groups.Inherited(o.At)
+	// The other process's clock may have been wrong, so its deadline proves no failure.
+	for _, order := range m.Operations.Of(operation.Order, operation.Unknown) {
+		order.Phase, order.Resize.Failure = operation.Sent, nil
+		m.Operations = m.Operations.Put(order)
+	}
 	return m
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -31,6 +33,10 @@ func twoGroups(verb worldtest.Verb, fate worldtest.Fate) (*worldtest.World, *wor
 	}
 	p := w.NewProcess("tandem")
 	return w, p, New(p.Provider(), timeout)
+}
+
+func orderOf(group string, from, add int) operation.Operation {
+	return operation.Operation{ID: operation.ID(group), Kind: operation.Order, Group: group, Resize: operation.Resize{From: from, Add: add}}
 }
 
 func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
@@ -57,15 +63,22 @@ func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				_, p, cloud := twoGroups(worldtest.IncreaseSize, c.fate)
 				before, _ := p.State(t.Context())
-				orders, began := Orders{Cloud: cloud}, time.Now()
-				receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", From: 2 + c.unshown, Add: 3}}, before.NodeGroups)
-				for len(receipts) == 0 && time.Since(began) < time.Hour {
+				began, order := time.Now(), orderOf("a", 2+c.unshown, 3)
+				memory := planner.Memory{Operations: operation.Set{}.Put(order)}
+				receipt := cloud.Place(t.Context(), []operation.Operation{order}, before.NodeGroups)[0]
+				known, failed := !receipt.Unconfirmed, receipt.Err != nil
+				if !known {
+					unconfirmed := planner.OrderUnconfirmed{Order: order.ID, Err: receipt.Err, Until: time.Now().Add(receipt.Wait)}
+					memory = planner.Record(memory, unconfirmed, planner.DefaultConfig())
+				}
+				for !known && time.Since(began) < time.Hour {
 					time.Sleep(time.Second)
 					state, _ := p.State(t.Context())
-					receipts = orders.Settle(state.NodeGroups, time.Now())
+					taken, lost := memory.ConfirmOrders(state.NodeGroups, time.Now())
+					known, failed = len(taken)+len(lost) > 0, len(lost) > 0
 				}
-				if len(receipts) != 1 || (receipts[0].Err != nil) != c.failed || time.Since(began) != c.known {
-					t.Errorf("got %v after %s, want failed=%t after %s", receipts, time.Since(began), c.failed, c.known)
+				if failed != c.failed || time.Since(began) != c.known {
+					t.Errorf("got failed=%t after %s, want failed=%t after %s", failed, time.Since(began), c.failed, c.known)
 				}
 			})
 		})
@@ -75,8 +88,8 @@ func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
 func TestOrdersGoOutTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, _, cloud := twoGroups(worldtest.IncreaseSize, worldtest.Fate{Delay: 3 * time.Second})
-		orders, began := Orders{Cloud: cloud}, time.Now()
-		receipts := orders.Place(t.Context(), []plan.ScaleUp{{NodeGroup: "a", Add: 1}, {NodeGroup: "b", Add: 1}}, nil)
+		began := time.Now()
+		receipts := cloud.Place(t.Context(), []operation.Operation{orderOf("a", 2, 1), orderOf("b", 0, 1)}, nil)
 		if len(receipts) != 2 || time.Since(began) != 3*time.Second {
 			t.Errorf("got %v after %s", receipts, time.Since(began))
 		}

@@ -52,7 +52,7 @@ func pack(memory planner.Memory, encoded []byte) (r record, omitted string, err 
 		drop func()
 	}{
 		{"the autoscalers' histories", func() { memory.Autoscalers = nil }},
-		{"the autoscalers' histories and the placements of open orders", func() { memory.Grow = planner.Memory{}.Grow }},
+		{"the autoscalers' histories and the placements of open orders", func() { memory.Operations, memory.Grow.Kept = memory.Operations.WithoutClasses(), nil }},
 	}
 	for i := 0; ; i++ {
 		if r, err = compress(encoded); err != nil || len(r.data) <= maxStored && len(encoded) <= maxExpanded {

@@ -25,6 +25,9 @@ import (
 // policy whose period equals the sync period allows a step at every sync.
 const tick = time.Second
 
+// smallestJump is beyond the drift of a wall clock between two ticks.
+const smallestJump = 5 * time.Second
+
 // Options say how to drive.
 type Options struct {
 	Config hpa.Config
@@ -40,6 +43,8 @@ type Dependencies struct {
 	// Events and Registry may be nil.
 	Events   record.EventRecorder
 	Registry prometheus.Registerer
+	// Now is the wall clock. Nil means the real one.
+	Now func() time.Time
 }
 
 // Driver is the loop. Its methods are safe for concurrent use, but only one Run may be under way.
@@ -61,10 +66,15 @@ type entry struct {
 	// While busy, a sync has a copy of memory and will replace it.
 	busy   bool
 	memory memory
+	// jumped is how far the clock has jumped since that copy was made.
+	jumped time.Duration
 }
 
 // New makes a Driver and registers its Prometheus metrics.
 func New(options Options, deps Dependencies) (*Driver, error) {
+	if deps.Now == nil {
+		deps.Now = time.Now
+	}
 	d := &Driver{options: options, deps: deps, writer: newWriter(deps.API), entries: map[string]*entry{}}
 	d.telemetry = newTelemetry(d.latest)
 	if deps.Registry != nil {
@@ -103,13 +113,28 @@ func (d *Driver) Histories() hpa.Histories {
 func (d *Driver) Run(ctx context.Context) {
 	var syncs sync.WaitGroup
 	defer syncs.Wait()
+	// Round drops the monotonic reading, so that wall is the wall clock alone.
+	wall, read := d.deps.Now().Round(0), time.Now()
 	for ctx.Err() == nil {
-		now := time.Now().Truncate(tick)
+		expected := wall.Add(time.Since(read))
+		if wall, read = d.deps.Now().Round(0), time.Now(); wall.Sub(expected).Abs() >= smallestJump {
+			d.shift(wall.Sub(expected).Round(tick))
+		}
+		now := wall.Truncate(tick)
 		d.startDue(ctx, now, &syncs)
 		select {
 		case <-ctx.Done():
-		case <-time.After(min(tick, time.Until(now.Add(tick)))):
+		case <-time.After(min(tick, now.Add(tick).Sub(d.deps.Now()))):
 		}
+	}
+}
+
+// shift moves the histories along with a clock that has jumped, so that no stabilisation window ends early.
+func (d *Driver) shift(by time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, e := range d.entries {
+		e.memory.history, e.jumped = e.memory.history.Shifted(by), e.jumped+by
 	}
 }
 
@@ -204,7 +229,7 @@ func (d *Driver) claimDue(autoscalers []*hpa.Autoscaler, now time.Time) (map[*hp
 		period := d.options.Config.Period(a)
 		if wait := e.due.Sub(now); !e.busy && (wait <= 0 || wait > period || e.generation != a.Generation) {
 			e.busy, e.due, e.generation = true, now.Add(period), a.Generation
-			due[a] = e.memory
+			due[a], e.jumped = e.memory, 0
 		}
 	}
 	maps.DeleteFunc(d.entries, func(key string, e *entry) bool { return !present[key] && !e.busy })
@@ -215,6 +240,7 @@ func (d *Driver) release(a *hpa.Autoscaler, m memory, again bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if e := d.entries[a.Key()]; e != nil && e.busy && e.uid == a.UID {
+		m.history = m.history.Shifted(e.jumped)
 		e.busy, e.memory = false, m
 		if again {
 			e.due = time.Time{}

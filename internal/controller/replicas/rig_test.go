@@ -39,6 +39,8 @@ type rig struct {
 	mu          sync.Mutex
 	autoscalers []*hpa.Autoscaler
 	replicas    map[string]int32
+	// skew is how far the wall clock has been set forward.
+	skew time.Duration
 	// frozen, if set, is what the cache goes on showing.
 	frozen *cluster.State
 	// onWrite may take over a write of replicas by giving a status code.
@@ -114,6 +116,11 @@ func (r *rig) check(err error) {
 	}
 }
 
+func (r *rig) now() (now time.Time) {
+	r.edit(func() { now = time.Now().Add(r.skew) })
+	return now
+}
+
 func (r *rig) cached() *cluster.State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -134,7 +141,7 @@ func (r *rig) cached() *cluster.State {
 func (r *rig) start(saved hpa.Histories) {
 	var err error
 	r.registry, r.events = prometheus.NewPedanticRegistry(), record.NewFakeRecorder(1000)
-	r.driver, err = replicas.New(r.options, replicas.Dependencies{Cached: r.cached, API: r.api, Events: r.events, Registry: r.registry})
+	r.driver, err = replicas.New(r.options, replicas.Dependencies{Cached: r.cached, API: r.api, Events: r.events, Registry: r.registry, Now: r.now})
 	if err != nil {
 		r.t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
@@ -48,6 +49,7 @@ type Input struct {
 	State      *cluster.State
 	Assessment nodegroups.Assessment
 	Demand     demand.Demand
+	Operations operation.Set
 	// Provisioner's simulator holds the registered nodes and their pods. Plan leaves
 	// it with the arriving and new nodes added and the demand placed.
 	Provisioner *provision.Provisioner
@@ -66,6 +68,8 @@ type Result struct {
 	AtRisk     map[string][]*provision.Batch
 	LowerBound float64
 	Findings   []plan.Finding
+	// Operations are the input's, with the open orders brought up to date and the ScaleUps as planned ones.
+	Operations operation.Set
 }
 
 // growth is the state of one call to Plan.
@@ -78,7 +82,7 @@ type growth struct {
 func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	g := &growth{Input: in, config: config}
 	pinned := g.placePinned()
-	history := g.recall(memory)
+	history := recall(in, memory)
 	request := provision.Request{Pods: in.Demand.Pods, Arriving: history.arriving, ToMinSize: config.EnforceMinSize, History: history}
 	if len(request.Pods) > 0 {
 		// Full nodes come first, so that the demand does not pin those that could be removed.
@@ -87,5 +91,6 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	result := Report(in.State, in.Provisioner, in.Provisioner.Provision(request))
 	result.Unplaced = append(result.Unplaced, pinned...)
 	result.LowerBound = result.Result.LowerBound()
-	return result, history.remember(result)
+	result.Operations, memory = history.remember(result)
+	return result, memory
 }

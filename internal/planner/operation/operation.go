@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tandem/tandem/cloudprovider"
 )
 
 // ID names an operation, as in "order-17".
@@ -47,6 +49,8 @@ const (
 	Unknown Phase = "Unknown"
 	// Launching has been accepted by the cloud.
 	Launching Phase = "Launching"
+	// Joining has brought its first usable node.
+	Joining Phase = "Joining"
 )
 
 // Operation is one piece of work.
@@ -64,13 +68,21 @@ type Operation struct {
 	Group string `json:"group,omitempty"`
 	// Nodes belong to the operation: no other may remove them.
 	Nodes []Node `json:"nodes,omitempty"`
-	// Pods are the pods that the operation acts on.
+	// Pods are the pods that the operation acts on. An order's are those that
+	// need a zone which the cloud does not guarantee.
 	Pods []Pod `json:"pods,omitempty"`
 	// Classes counts the pods that an order is for. They go by class, since many do not exist yet.
 	Classes map[string]int `json:"classes,omitempty"`
 
+	// LandedAt is when a node of an order last became usable.
+	LandedAt time.Time `json:"landedAt,omitzero"`
 	// Resize is set for an order that Tandem placed.
 	Resize Resize `json:"resize,omitzero"`
+}
+
+// Adopt returns the order that holds a group's arriving nodes which no other asked for.
+func Adopt(group string, at time.Time) Operation {
+	return Operation{ID: ID("adopted-" + group), Kind: Order, Purpose: Adopted, Phase: Launching, Began: at, Group: group}
 }
 
 // Node is a node that an operation brings or takes away.
@@ -98,6 +110,9 @@ type Resize struct {
 	// From is the group's target before the order.
 	From int `json:"from"`
 	Add  int `json:"add"`
-	// Error is the failure of the call, in the phase Unknown.
-	Error string `json:"error,omitempty"`
+	// ForForecast and ForMinSize are as in the plan's ScaleUp.
+	ForForecast int `json:"forForecast,omitempty"`
+	ForMinSize  int `json:"forMinSize,omitempty"`
+	// Failure is how the call ended, in the phase Unknown.
+	Failure *cloudprovider.LaunchError `json:"failure,omitempty"`
 }

@@ -95,9 +95,23 @@ func (s Set) Shifted(by time.Duration) Set {
 		o := &s.Open[i]
 		shift(&o.Began)
 		shift(&o.Deadline)
+		shift(&o.LandedAt)
 		o.Nodes = slices.Clone(o.Nodes)
 		for n := range o.Nodes {
 			shift(&o.Nodes[n].UsableAt)
+		}
+	}
+	return s
+}
+
+// WithoutClasses forgets which pods are planned where, which is the bulk of a large order.
+func (s Set) WithoutClasses() Set {
+	s.Open = slices.Clone(s.Open)
+	for i := range s.Open {
+		o := &s.Open[i]
+		o.Classes, o.Nodes = nil, slices.Clone(o.Nodes)
+		for n := range o.Nodes {
+			o.Nodes[n].Classes = nil
 		}
 	}
 	return s

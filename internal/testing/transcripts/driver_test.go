@@ -10,6 +10,7 @@ import (
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/golden"
 )
 
@@ -97,12 +98,13 @@ func (d *driver) order(up plan.ScaleUp) string {
 	if up.ForForecast > 0 {
 		text += fmt.Sprintf(", %d for the forecast", up.ForForecast)
 	}
-	d.record(planner.OrderSent{Group: up.NodeGroup, Add: up.Add, From: up.From, At: d.now})
+	planned := d.memory.Operations.Of(operation.Order, operation.Planned)[0].ID
+	d.record(planner.OrderSent{Order: planned, At: d.now})
 	if err := d.increase(up.NodeGroup, up.Add); err != nil {
-		d.record(planner.OrderFailed{Group: up.NodeGroup, Err: err, At: d.now})
+		d.record(planner.OrderFailed{Group: up.NodeGroup, Order: planned, Err: err, At: d.now})
 		return text + ": refused"
 	}
-	d.record(planner.OrderTaken{Group: up.NodeGroup, At: d.now})
+	d.record(planner.OrderTaken{Order: planned, At: d.now})
 	return text
 }
 

@@ -1,0 +1,156 @@
+package grow
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/provision"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+// history tells a search what the open orders are for.
+type history struct {
+	Input
+	memory Memory
+	now    time.Time
+	keys   classKeys
+
+	orders []*order
+	// arriving has a slot for each arriving node, and planned the pods that memory has for each slot.
+	arriving []*provision.Slot
+	planned  tally[*provision.Slot]
+	// orderedAs has the node of an order that each slot stands for.
+	orderedAs map[*provision.Slot]*orderedNode
+	// covering has the orders that each batch's remaining pods are covered by, if they all are.
+	covering map[*provision.Batch][]portion[*order]
+}
+
+func recall(in Input, memory Memory) *history {
+	h := &history{Input: in, memory: memory, now: in.State.Now, keys: classKeys{}, orderedAs: map[*provision.Slot]*orderedNode{}}
+	h.orders = followOrders(in.Operations, in.Assessment, h.now)
+	slots := map[*nodegroups.Arrival]*provision.Slot{}
+	for i := range in.Assessment.Groups {
+		group := &in.Assessment.Groups[i]
+		for a := range group.Arriving {
+			slot := &provision.Slot{State: plan.NodeArriving, Group: group.ID, Arrival: &group.Arriving[a]}
+			h.arriving, slots[slot.Arrival] = append(h.arriving, slot), slot
+		}
+	}
+	owned := map[string]bool{}
+	for _, o := range h.orders {
+		for _, node := range o.nodes {
+			slot := slots[node.arrival]
+			if slot == nil {
+				slot, owned[node.Name] = h.presentSlot(node.Name), true
+			} else {
+				slot.Known = node.planned
+				h.assumeZone(slot, node.Zone)
+			}
+			h.orderedAs[slot] = node
+			h.planned.add(slot, node.Classes)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(memory.Kept)) {
+		if in.Assessment.StateOf(name) == nodegroups.NodeReady && !owned[name] {
+			h.planned.add(h.presentSlot(name), memory.Kept[name])
+		}
+	}
+	return h
+}
+
+func (h *history) presentSlot(name string) *provision.Slot {
+	return &provision.Slot{State: plan.NodePresent, Group: h.Assessment.GroupOf(name), Node: h.Provisioner.Simulator.Node(name)}
+}
+
+// assumeZone plans an unregistered node in the zone that it was ordered for.
+// Assuming any other would order it again.
+func (h *history) assumeZone(slot *provision.Slot, zone string) {
+	templates := h.Assessment.Group(slot.Group).Templates
+	at := slices.IndexFunc(templates, func(t nodegroups.Template) bool { return t.Zone == zone })
+	if at >= 0 && slot.Arrival.ZoneGuessed {
+		arrival := *slot.Arrival
+		arrival.Machine = templates[at].Stamp(arrival.Node.Name)
+		slot.Arrival = &arrival
+	}
+}
+
+func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {
+	assigned := provision.Assignments{}
+	for b, portions := range h.planned.deal(batches, h.keys) {
+		for _, p := range portions {
+			if p.holder.Node != nil || p.holder.Arrival != nil {
+				assigned.Add(b, p.holder, p.count)
+			}
+		}
+	}
+	return assigned
+}
+
+// Hold orders nothing more for pods that orders already cover, in two cases. While
+// their nodes are landing, the scheduler fills them its own way, and what it leaves over
+// is known only when it is done. And while they are on their way, pods with spread or
+// affinity rules may fit only in the sequence of their first plan, which is not remembered.
+func (h *history) Hold(batches []*provision.Batch, placed []provision.Placement) {
+	var covered tally[*order]
+	for _, o := range h.orders {
+		if !o.lost {
+			covered.add(o, o.Classes)
+		}
+	}
+	h.covering = covered.deal(batches, h.keys)
+	landing := h.landing(slices.ContainsFunc(placed, func(p provision.Placement) bool { return p.Pod.Exists }))
+	for b, portions := range h.covering {
+		count, lands, awaited := 0, false, false
+		for _, p := range portions {
+			count, lands = count+p.count, lands || landing[p.holder]
+			awaited = awaited || b.Class.DependsOnPods() && p.holder.awaitsNodeFor(h.keys.of(b))
+		}
+		// A climb adds forecast pods as fast as earlier ones are bound, so their count
+		// does not show that an order covers them. Holding them would cost a boot.
+		if lands {
+			awaited = b.Urgency != demand.Expected
+		}
+		if awaited && b.Held == nil && b.Left() > 0 && b.Left() <= count {
+			b.Held = &plan.Reason{Check: plan.CheckSettling, Message: "nodes ordered for it are still joining; it is planned again once the scheduler has filled them"}
+		}
+	}
+}
+
+// landing finds the orders whose nodes the scheduler is filling. Those that began
+// together land as one, since it takes no notice of which pod was meant for which group.
+func (h *history) landing(binding bool) map[*order]bool {
+	landed, more := map[int64]bool{}, map[int64]bool{}
+	for _, o := range h.orders {
+		began := o.Began.UnixNano()
+		landed[began] = landed[began] || h.now.Sub(o.LandedAt).Abs() < settleTime
+		more[began] = more[began] || binding || o.hasArriving()
+	}
+	landing := map[*order]bool{}
+	for _, o := range h.orders {
+		landing[o] = landed[o.Began.UnixNano()] && more[o.Began.UnixNano()]
+	}
+	return landing
+}
+
+// awaitsNodeFor lets no straggler hold back pods that it was never meant for.
+func (o *order) awaitsNodeFor(class string) bool {
+	return slices.ContainsFunc(o.nodes, func(node *orderedNode) bool {
+		return node.arrival != nil && (o.LandedAt.IsZero() || node.Classes[class] > 0)
+	})
+}
+
+func (h *history) TopUp(b *provision.Batch) bool {
+	return slices.ContainsFunc(h.covering[b], func(p portion[*order]) bool { return h.now.Sub(p.holder.LandedAt).Abs() < topUpTime })
+}
+
+func (h *history) Failures(group *provision.Group) int {
+	return max(0, h.Assessment.Group(group.ID).Failures-h.memory.FailureBaseline[group.ID])
+}
+
+// ZonesExhausted gives up on a group after as many orders for the same pod as the group has zones.
+func (h *history) ZonesExhausted(b *provision.Batch, group *provision.Group) bool {
+	return len(group.Templates) > 1 && h.memory.ZoneAttempts[lastPodKey(b)].Count >= len(group.Templates)
+}

@@ -1,0 +1,174 @@
+package grow
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/planner/provision"
+)
+
+const (
+	// topUpTime is how long after a node lands another order for its pods counts as a top-up.
+	topUpTime = time.Minute
+	// zoneRetry is when a pod that got the wrong zones is tried again.
+	zoneRetry = time.Hour
+	// maxZonePods bounds the pods whose zone attempts one plan counts.
+	maxZonePods = 20000
+)
+
+// remember returns the operations and the memory that follow from a plan, with its orders as planned ones.
+func (h *history) remember(result Result) (operation.Set, Memory) {
+	m := Memory{FailureBaseline: h.failureBaseline(result), ZoneAttempts: h.liveZoneAttempts(result.Batches)}
+	open := h.Operations
+	h.releaseSettledNodes()
+	for _, up := range result.ScaleUps {
+		planned := h.plannedOrder(up, result)
+		open, planned.ID = open.Add(planned.Operation)
+		h.orders = append(h.orders, planned)
+	}
+	m.Kept = h.countPods(result)
+
+	var orders []operation.Operation
+	for _, o := range h.orders {
+		if _, hasParent := open.Get(o.Parent); hasParent || len(o.nodes)+len(o.Classes) > 0 || o.Phase == operation.Unknown {
+			orders = append(orders, o.record())
+		}
+	}
+	return open.Replace(operation.Order, orders), m
+}
+
+// releaseSettledNodes takes out of their orders the nodes that the scheduler has had time to fill.
+func (h *history) releaseSettledNodes() {
+	for _, o := range h.orders {
+		if _, hasParent := h.Operations.Get(o.Parent); !hasParent {
+			o.nodes = slices.DeleteFunc(o.nodes, func(node *orderedNode) bool { return node.arrival == nil && !node.settling(h.now) })
+		}
+	}
+}
+
+func (h *history) plannedOrder(up plan.ScaleUp, result Result) *order {
+	o := &order{Operation: operation.Operation{
+		Kind: operation.Order, Purpose: operation.ForPods, Phase: operation.Planned, Group: up.NodeGroup,
+		Resize: operation.Resize{From: up.From, Add: up.Add, ForForecast: up.ForForecast, ForMinSize: up.ForMinSize},
+	}}
+	switch up.Add {
+	case up.ForForecast:
+		o.Purpose = operation.ForForecast
+	case up.ForMinSize:
+		o.Purpose = operation.ForMinSize
+	}
+	for _, slot := range result.Nodes {
+		if slot.State == plan.NodeNew && slot.Group == up.NodeGroup {
+			h.orderedAs[slot] = &orderedNode{}
+			o.nodes = append(o.nodes, h.orderedAs[slot])
+		}
+	}
+	atRisk := result.AtRisk[up.NodeGroup]
+	for _, b := range atRisk[:min(len(atRisk), maxZonePods/len(result.ScaleUps))] {
+		last := b.Pods[len(b.Pods)-1]
+		o.Pods = append(o.Pods, operation.Pod{Namespace: last.Namespace, Name: last.Name})
+	}
+	return o
+}
+
+// countPods gives each order, and each of its nodes, the pods that this plan has for it. It returns those of other nodes.
+func (h *history) countPods(result Result) (kept map[string]map[string]int) {
+	orderOf := map[*orderedNode]*order{}
+	usable := map[string]*orderedNode{}
+	for _, o := range h.orders {
+		o.Classes = nil
+		for _, node := range o.nodes {
+			if orderOf[node], node.Classes = o, nil; !node.UsableAt.IsZero() {
+				usable[node.Name] = node
+			}
+		}
+	}
+	for _, slot := range result.Nodes {
+		if node := h.orderedAs[slot]; node != nil {
+			node.Zone = slot.Node.Object().Labels[corev1.LabelTopologyZone]
+		}
+	}
+	count := func(classes *map[string]int, b *provision.Batch, n int) {
+		put(classes, h.keys.of(b), (*classes)[h.keys.of(b)]+n)
+	}
+	// Pods that wait for an order's nodes without going onto them are that order's too.
+	waiting, awaited := map[*provision.Batch]int{}, map[*provision.Batch]*order{}
+	for _, p := range result.Placed {
+		name, node := p.Slot.Node.Name(), h.orderedAs[p.Slot]
+		if p.Slot.State == plan.NodePresent {
+			node = usable[name]
+		}
+		if o := orderOf[node]; o != nil {
+			count(&node.Classes, p.Batch, 1)
+			count(&o.Classes, p.Batch, 1)
+			awaited[p.Batch] = o
+			continue
+		}
+		if p.Waits {
+			waiting[p.Batch]++
+		}
+		if p.Slot.Group != "" && (p.Waits || p.Batch.Urgency == demand.Expected) {
+			classes := kept[name]
+			count(&classes, p.Batch, 1)
+			put(&kept, name, classes)
+		}
+	}
+	for _, b := range result.Batches {
+		if b.Held != nil && b.Held.Check == plan.CheckSettling {
+			waiting[b], awaited[b] = waiting[b]+b.Left(), h.covering[b][0].holder
+		}
+		if o := awaited[b]; o != nil && waiting[b] > 0 {
+			count(&o.Classes, b, waiting[b])
+		}
+	}
+	return kept
+}
+
+func (o *order) record() operation.Operation {
+	record, deadline := o.Operation, o.LandedAt.Add(settleTime)
+	record.Nodes = nil
+	for _, node := range o.nodes {
+		record.Nodes = append(record.Nodes, node.Node)
+		if node.arrival != nil && node.arrival.Deadline.After(deadline) {
+			deadline = node.arrival.Deadline
+		}
+	}
+	if o.Phase == operation.Launching && o.hasArriving() || o.Phase == operation.Joining {
+		record.Deadline = deadline.UTC()
+	}
+	return record
+}
+
+// failureBaseline lets a group's failures count against it only while pods keep waiting.
+func (h *history) failureBaseline(result Result) (baseline map[string]int) {
+	waiting := slices.ContainsFunc(result.Placed, func(p provision.Placement) bool { return p.Waits })
+	for _, refusals := range result.Refused {
+		waiting = waiting || slices.ContainsFunc(refusals, func(r provision.Refusal) bool {
+			return len(r.Plugins) == 0 && h.Assessment.Group(r.Group.ID).Backoff != nil
+		})
+	}
+	for _, group := range h.Assessment.Groups {
+		failures := group.Failures
+		if waiting {
+			failures = min(failures, h.memory.FailureBaseline[group.ID])
+		}
+		if failures > 0 {
+			put(&baseline, group.ID, failures)
+		}
+	}
+	return baseline
+}
+
+func (h *history) liveZoneAttempts(batches []*provision.Batch) (live map[string]Attempts) {
+	for _, b := range batches {
+		if attempts, ok := h.memory.ZoneAttempts[lastPodKey(b)]; ok && h.now.Sub(attempts.Last) < zoneRetry {
+			put(&live, lastPodKey(b), attempts)
+		}
+	}
+	return live
+}
