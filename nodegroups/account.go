@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups/internal/ledger"
 )
 
@@ -33,7 +34,7 @@ func (g *groupRun) account() {
 	}
 	late := g.requests.GiveUp(func(r ledger.Request) bool { return !g.now.Before(g.deadline(r)) })
 	if late > 0 && g.gap > 0 {
-		g.fail(Backoff{Code: CodeTimeout, Message: fmt.Sprintf("%s did not register within %s", count(late, "node"), g.provisionTime)})
+		g.fail(Backoff{Code: CodeTimeout, Message: fmt.Sprintf("%s did not register within %s", words.Count(late, "node"), g.provisionTime)})
 	}
 	g.memory.Requests = g.requests.Batches()
 }
@@ -181,12 +182,4 @@ func (g *groupRun) noticeFailedInstances() {
 
 func (g *groupRun) fail(cause Backoff) {
 	g.memory.Failures = g.memory.Failures.backOff(cause, g.now, g.config)
-}
-
-// count writes a number with its noun.
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

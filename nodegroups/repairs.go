@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups/internal/ledger"
 )
 
@@ -89,7 +90,7 @@ func (l *repairList) take(wanted int, force bool) int {
 func (l *repairList) delete(action RepairAction, ids []string, force bool, what string) {
 	if n := l.take(len(ids), force); n > 0 {
 		l.repairs = append(l.repairs, Repair{
-			Group: l.group, Action: action, Instances: ids[:n], Count: n, Force: force, Message: count(n, "machine") + " " + what,
+			Group: l.group, Action: action, Instances: ids[:n], Count: n, Force: force, Message: words.Count(n, "machine") + " " + what,
 		})
 	}
 }
@@ -97,7 +98,7 @@ func (l *repairList) delete(action RepairAction, ids []string, force bool, what 
 func (l *repairList) decrease(unfilled int) {
 	if n := l.take(unfilled, false); n > 0 {
 		l.repairs = append(l.repairs, Repair{
-			Group: l.group, Action: DecreaseTarget, Count: n, Message: "the target holds " + count(n, "request") + " that no machine has filled",
+			Group: l.group, Action: DecreaseTarget, Count: n, Message: "the target holds " + words.Count(n, "request") + " that no machine has filled",
 		})
 	}
 }

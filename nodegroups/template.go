@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups/internal/learn"
 )
 
@@ -65,10 +66,10 @@ func (g *groupRun) newDraft(zone string) *draft {
 		Template: Template{Zone: zone, Origins: map[string]string{}},
 		group:    g,
 		declared: cmp.Or(g.Template, &cloudprovider.Template{Node: &corev1.Node{}}),
-		learned:  "seen on " + count(g.observed.Nodes, "node"),
+		learned:  "seen on " + words.Count(g.observed.Nodes, "node"),
 	}
 	if !g.memory.EmptySince.IsZero() {
-		d.learned = "remembered from " + count(g.observed.Nodes, "node")
+		d.learned = "remembered from " + words.Count(g.observed.Nodes, "node")
 	}
 	d.Node = &corev1.Node{}
 	d.Node.Name = g.ID + "-template"

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups/internal/learn"
 	"github.com/tandem/tandem/nodegroups/internal/ledger"
 )
@@ -33,7 +34,7 @@ func warnings(c *cluster, a Assessment, runs []*groupRun) []Warning {
 		}
 		if n := g.requests.Count(func(r ledger.Request) bool { return r.Late && g.mayBeForeign(r) }); n > 0 {
 			all = append(all, Warning{WarnForeignMachines, g.ID,
-				"has never had a node in this cluster, so Tandem leaves alone its " + count(n, "unregistered machine"),
+				"has never had a node in this cluster, so Tandem leaves alone its " + words.Count(n, "unregistered machine"),
 				"narrow the discovery if the group is another cluster's; otherwise mend or delete the machines"})
 		}
 		all = append(all, g.neverStartedWarnings()...)
@@ -158,7 +159,7 @@ func unguardedWarnings(c *cluster, runs []*groupRun) []Warning {
 		}
 		groups := exposed[0]
 		if len(exposed) > 1 {
-			groups += " and " + count(len(exposed)-1, "other group")
+			groups += " and " + words.Count(len(exposed)-1, "other group")
 		}
 		all = append(all, Warning{WarnAttachLimitUnguarded, name,
 			"on a new node of " + groups + ", the scheduler can place more volumes than fit before this driver registers its limit",

@@ -18,11 +18,11 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 )
 
-// DoubtPeriod is how long after its failure an unanswered call may still take effect.
-const DoubtPeriod = time.Minute
+// LateEffectTime is how long after its failure an unanswered call may still take effect.
+const LateEffectTime = time.Minute
 
-// ErrInDoubt marks a failed call that the cloud may have carried out, or may yet.
-var ErrInDoubt = errors.New("the cloud may still carry it out")
+// ErrUnconfirmed marks a failed call that the cloud may have carried out, or may yet.
+var ErrUnconfirmed = errors.New("the cloud may still carry it out")
 
 // Cloud is safe for concurrent use.
 type Cloud struct {
@@ -70,11 +70,11 @@ func ask[T any](ctx context.Context, c *Cloud, call func(context.Context) (T, er
 	}
 }
 
-// change is ask for a call with effects. A failure with no answer wraps ErrInDoubt.
+// change is ask for a call with effects. A failure with no answer wraps ErrUnconfirmed.
 func (c *Cloud) change(ctx context.Context, call func(context.Context) error) error {
 	_, err := ask(ctx, c, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
 	if err != nil && unanswered(err) {
-		return fmt.Errorf("%w (%w)", err, ErrInDoubt)
+		return fmt.Errorf("%w (%w)", err, ErrUnconfirmed)
 	}
 	return err
 }
@@ -121,8 +121,8 @@ func (c *Cloud) turn(group string) chan struct{} {
 
 // endTurn lets the next call lower the group, once this one can have no further effect.
 func endTurn(turn chan struct{}, err error) {
-	if errors.Is(err, ErrInDoubt) {
-		time.AfterFunc(DoubtPeriod, func() { <-turn })
+	if errors.Is(err, ErrUnconfirmed) {
+		time.AfterFunc(LateEffectTime, func() { <-turn })
 		return
 	}
 	<-turn

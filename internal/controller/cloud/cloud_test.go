@@ -53,11 +53,11 @@ func TestAnOrderFailsOnlyWhenItCanNoLongerTakeEffect(t *testing.T) {
 		"refused":              {fate: worldtest.Fate{Lost: true, Err: refused}, known: time.Second, failed: true},
 		"done, yet refused":    {fate: worldtest.Fate{Err: refused}, known: time.Second},
 		"hung, and lands late": {fate: worldtest.Fate{Delay: 39500 * time.Millisecond}, known: 40 * time.Second},
-		"hung, and lost":       {fate: worldtest.Fate{Lost: true, Silent: true}, known: timeout + DoubtPeriod, failed: true},
+		"hung, and lost":       {fate: worldtest.Fate{Lost: true, Silent: true}, known: timeout + LateEffectTime, failed: true},
 
 		"taken, after an unshown order":             {unshown: 1},
-		"out of stock, after an unshown order":      {unshown: 1, fate: worldtest.Fate{Lost: true, Err: worldtest.StockOut()}, known: DoubtPeriod, failed: true},
-		"done, yet refused, after an unshown order": {unshown: 1, fate: worldtest.Fate{Err: refused}, known: DoubtPeriod, failed: true},
+		"out of stock, after an unshown order":      {unshown: 1, fate: worldtest.Fate{Lost: true, Err: worldtest.StockOut()}, known: LateEffectTime, failed: true},
+		"done, yet refused, after an unshown order": {unshown: 1, fate: worldtest.Fate{Err: refused}, known: LateEffectTime, failed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -111,13 +111,13 @@ func TestAProviderThatPanicsOrIgnoresItsDeadlineOnlyFailsTheCall(t *testing.T) {
 		if err := cloud.change(t.Context(), func(context.Context) error { panic("bug") }); err == nil {
 			t.Error("a panic passed for success")
 		}
-		if err := cloud.change(t.Context(), func(context.Context) error { <-t.Context().Done(); return nil }); !errors.Is(err, ErrInDoubt) {
-			t.Errorf("got %v, want ErrInDoubt", err)
+		if err := cloud.change(t.Context(), func(context.Context) error { <-t.Context().Done(); return nil }); !errors.Is(err, ErrUnconfirmed) {
+			t.Errorf("got %v, want ErrUnconfirmed", err)
 		}
 	})
 }
 
-func TestOnlyACallWithNoAnswerIsInDoubt(t *testing.T) {
+func TestOnlyACallWithNoAnswerIsUnconfirmed(t *testing.T) {
 	for err, want := range map[error]bool{
 		context.DeadlineExceeded:                    true,
 		cloudprovider.ErrOutcomeUnknown:             true,
@@ -153,7 +153,7 @@ func TestADeletionStopsWaitingForItsTurnWhenItIsAbandoned(t *testing.T) {
 		cloud.turn("a") <- struct{}{}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := cloud.Delete(ctx, t.Context(), "a", w.Nodes[:1], func() error { return nil }); err == nil || errors.Is(err, ErrInDoubt) {
+		if err := cloud.Delete(ctx, t.Context(), "a", w.Nodes[:1], func() error { return nil }); err == nil || errors.Is(err, ErrUnconfirmed) {
 			t.Errorf("got %v, want a certain failure", err)
 		}
 	})

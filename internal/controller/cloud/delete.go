@@ -39,7 +39,7 @@ func (c *Cloud) sparing(ctx context.Context, groupID string, nodes []*corev1.Nod
 }
 
 // Delete removes the nodes' machines, if their group can spare them and lastLook,
-// which runs right before the call, agrees. After an error that wraps ErrInDoubt
+// which runs right before the call, agrees. After an error that wraps ErrUnconfirmed
 // the machines may be going, so no pod must be let onto the nodes. Cutting the call
 // short would leave its fate unknown, so it runs under term, which outlasts ctx.
 func (c *Cloud) Delete(ctx, term context.Context, groupID string, nodes []*corev1.Node, lastLook func() error) (err error) {
@@ -59,7 +59,7 @@ func (c *Cloud) Delete(ctx, term context.Context, groupID string, nodes []*corev
 		return err
 	}
 	failure := c.change(term, func(ctx context.Context) error { return group.DeleteNodes(ctx, nodes) })
-	if failure == nil || errors.Is(failure, ErrInDoubt) {
+	if failure == nil || errors.Is(failure, ErrUnconfirmed) {
 		return failure
 	}
 	// A cloud may do the work and still report an error, and a short list of machines
@@ -69,7 +69,7 @@ func (c *Cloud) Delete(ctx, term context.Context, groupID string, nodes []*corev
 	case <-time.After(showDelay):
 	}
 	if term.Err() != nil || !c.allAlive(term, group, nodes) {
-		return fmt.Errorf("%w (%w)", failure, ErrInDoubt)
+		return fmt.Errorf("%w (%w)", failure, ErrUnconfirmed)
 	}
 	return failure
 }

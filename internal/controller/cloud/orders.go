@@ -42,8 +42,8 @@ func (c *Cloud) increase(ctx context.Context, order operation.Operation) error {
 }
 
 func receiptOf(err error, followsUnshown bool) Receipt {
-	if err != nil && (followsUnshown || errors.Is(err, ErrInDoubt)) {
-		return Receipt{Err: err, Unconfirmed: true, Wait: DoubtPeriod}
+	if err != nil && (followsUnshown || errors.Is(err, ErrUnconfirmed)) {
+		return Receipt{Err: err, Unconfirmed: true, Wait: LateEffectTime}
 	}
 	_, refused := errors.AsType[*cloudprovider.LaunchError](err)
 	return Receipt{Err: err, Unconfirmed: err != nil && !refused}

@@ -95,7 +95,7 @@ func (r *removal) advance(ctx context.Context) (due time.Time) {
 	if err == nil && !due.IsZero() {
 		return due
 	}
-	if err != nil && !errors.Is(err, cloud.ErrInDoubt) {
+	if err != nil && !errors.Is(err, cloud.ErrUnconfirmed) {
 		if failure := r.each(r.Term, (*target).undo); failure != nil {
 			klog.FromContext(ctx).Error(failure, "Could not give a node back; the next loop tries again")
 		}
