@@ -51,8 +51,8 @@ print the waiting, the cost and the churn of each. Nothing is changed.`,
 			}
 			notify(progress, "%s: %s", own.options.TraceName, load.Reading)
 			progress.show("Replaying")
-			own.options.ScanInterval, own.options.BatchPause = run.loop.ScanInterval, run.loop.BatchPause
-			result, err := replay.Run(cmd.Context(), run.State, load, own.options, run.Config)
+			run.loop.Planner = run.Config
+			result, err := replay.Run(cmd.Context(), run.State, load, own.options, run.loop)
 			if err != nil {
 				return err
 			}
@@ -75,6 +75,7 @@ func (r *replayFlags) addTo(set *pflag.FlagSet) {
 	set.Float64Var(&r.options.LoadPerReplica, "load-per-replica", 0, "The load that puts one replica at the metric's target. The report says what is assumed without it.")
 	set.DurationVar(&r.options.Duration, "duration", 0, "How long to play, if not as long as the trace. Past its end, the last load holds.")
 	set.DurationVar(&r.options.PodStartTime, "pod-start-time", r.options.PodStartTime, "How long a pod takes from bound to ready.")
+	set.DurationVar(&r.options.PodStopTime, "pod-stop-time", 0, "How long a deleted pod keeps its room, within its grace period.")
 	set.Var(many(&r.options.Events, "event", replay.ParseEvent), "event",
 		"TIME,fail-node=NODE|GROUP or TIME,fail-zone=ZONE[,for=D] or TIME,stock-out=GROUP[,for=D] or TIME,vpa=NAME,cpu=AMOUNT|usage,memory=AMOUNT; repeatable.")
 	set.StringVar((*string)(&r.reading.Kind), "trace-kind", "", "What a row is, if the file leaves it open: values or events.")

@@ -20,6 +20,7 @@ type writers struct {
 	loop *loop
 	// status is nil if none is published.
 	status *telemetry.StatusWriter
+	costs  drain.DeletionCosts
 
 	saves    latest[save]
 	statuses latest[*plan.Plan]
@@ -39,6 +40,7 @@ type hint struct {
 
 func newWriters(l *loop) *writers {
 	w := &writers{loop: l, saves: newLatest[save](), statuses: newLatest[*plan.Plan](), hints: newLatest[hint]()}
+	w.costs.Client = l.Client
 	if l.options.WriteStatus {
 		w.status = telemetry.NewStatusWriter(l.Client.CoreV1().ConfigMaps(l.options.Namespace), l.options.StatusConfigMap)
 	}
@@ -50,24 +52,23 @@ func (w *writers) start(ctx context.Context) {
 	l.background.Go(func() {
 		w.saves.Each(ctx, func(s save) { s.result <- w.writeMemory(ctx, s.memory) })
 	})
-	l.background.Go(func() {
-		soft := drain.SoftTaints{Client: l.Client, MaxCount: l.options.MaxSoftTaints, MaxTime: l.options.MaxSoftTaintTime}
-		costs := drain.DeletionCosts{Client: l.Client}
-		w.hints.Each(ctx, func(h hint) {
-			defer l.survive(ctx)
-			stop := l.metrics.Time(telemetry.SoftTaint)
-			soft.Sync(ctx, h.state, h.plan)
-			stop()
-			if l.options.Planner.Shrink.SetDeletionCosts {
-				costs.Sync(ctx, h.state, h.plan.DeletionCosts)
-			}
-		})
-	})
+	l.background.Go(func() { w.hints.Each(ctx, func(h hint) { w.writeHints(ctx, h) }) })
 	if w.status != nil {
 		l.background.Go(func() {
 			w.check(ctx, "write the status", w.status.Initializing(ctx, l.Now()))
 			w.statuses.Each(ctx, func(p *plan.Plan) { w.check(ctx, "write the status", w.status.Running(ctx, p)) })
 		})
+	}
+}
+
+func (w *writers) writeHints(ctx context.Context, h hint) {
+	l := w.loop
+	defer l.survive(ctx)
+	stop := l.metrics.Time(telemetry.SoftTaint)
+	drain.SoftTaints{Client: l.Client, MaxCount: l.options.MaxSoftTaints, MaxTime: l.options.MaxSoftTaintTime}.Sync(ctx, h.state, h.plan)
+	stop()
+	if l.options.Planner.Shrink.SetDeletionCosts {
+		w.costs.Sync(ctx, h.state, h.plan.DeletionCosts)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/world"
 )
 
 // Action is what an Event does.
@@ -111,34 +112,64 @@ func (s *setting) check(e Event) error {
 	return nil
 }
 
-// playEvents carries out those that are due.
-func (w *world) playEvents(elapsed time.Duration) {
-	for len(w.played) < len(w.options.Events) && w.options.Events[len(w.played)].At <= elapsed {
-		e := w.options.Events[len(w.played)]
-		w.played = append(w.played, plan.ReplayEvent{At: plan.Duration(e.At), Message: w.play(e)})
+// playEvents carries out those that are due, and ends the outages that are over.
+func (r *run) playEvents() {
+	for len(r.played) < len(r.options.Events) && r.options.Events[len(r.played)].At <= r.elapsed {
+		e := r.options.Events[len(r.played)]
+		r.played = append(r.played, plan.ReplayEvent{At: plan.Duration(e.At), Message: r.playEvent(e)})
+	}
+	for i, e := range slices.Backward(r.outages) {
+		if e.For == 0 || r.elapsed < e.At+e.For {
+			continue
+		}
+		r.outages = slices.Delete(r.outages, i, i+1)
+		switch {
+		case slices.ContainsFunc(r.outages, func(other Event) bool { return other.Action == e.Action && other.Subject == e.Subject }):
+		case e.Action == FailZone:
+			r.RestoreZone(e.Subject)
+		default:
+			r.Group(e.Subject).Stock = world.InStock
+		}
+		r.Changed()
 	}
 }
 
-func (w *world) play(e Event) string {
-	until, lasting := w.state.Now.Add(w.options.Duration), "until the end"
+func (r *run) playEvent(e Event) string {
+	lasting := "until the end"
 	if e.For > 0 {
-		until, lasting = w.state.Now.Add(e.For), "for "+e.For.String()
+		lasting = "for " + e.For.String()
 	}
 	switch e.Action {
 	case FailNode:
-		node := w.nodeToFail(e.Subject)
-		if node == "" {
+		node := r.nodeToFail(e.Subject)
+		if node == nil {
 			return e.Subject + " has no node left to fail"
 		}
-		w.removeNode(node)
-		return "node " + node + " fails"
+		r.LoseNode(node)
+		return "node " + node.Name + " fails"
 	case FailZone:
-		w.failZone(e.Subject, until)
+		r.FailZone(e.Subject)
+		r.outages = append(r.outages, e)
 		return "zone " + e.Subject + " fails, " + lasting
 	case StockOut:
-		w.outOfStock[e.Subject] = until
+		r.Group(e.Subject).Stock, r.outages = world.RefusesOrders, append(r.outages, e)
 		return "node group " + e.Subject + " is out of stock, " + lasting
 	default:
-		return w.playRecommendation(e)
+		return r.playRecommendation(e)
 	}
+}
+
+// nodeToFail resolves a node's or a group's name, and is nil if nothing is left of it.
+func (r *run) nodeToFail(name string) *corev1.Node {
+	busiest, g := r.Node(name), r.Group(name)
+	if busiest != nil || g == nil {
+		return busiest
+	}
+	pods := world.PodsByNode(r.Pods)
+	for _, m := range g.Machines {
+		if m.Registered && !m.Going() && (busiest == nil || pods[m.Name] > pods[busiest.Name]) {
+			busiest = r.Node(m.Name)
+		}
+	}
+	return busiest
 }

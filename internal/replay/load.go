@@ -3,6 +3,7 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/replay/trace"
+	"github.com/tandem/tandem/internal/world"
 )
 
 // sampleWindow is metrics-server's default resolution.
@@ -41,7 +43,7 @@ func newLoadModel(state *cluster.State, a *hpa.Autoscaler, load *trace.Trace, op
 	if !cluster.TargetIsListed(a) {
 		return nil, fmt.Errorf("%s is a %s; a replay can scale a Deployment, ReplicaSet, StatefulSet or ReplicationController", m.object(), a.Spec.ScaleTargetRef.Kind)
 	}
-	alone := with(state, func(s *cluster.State) { s.Autoscalers = []*hpa.Autoscaler{a} })
+	alone := world.With(state, func(s *cluster.State) { s.Autoscalers = []*hpa.Autoscaler{a} })
 	target := cluster.NewIndex(alone).Targets()[0]
 	if target.Error != "" {
 		return nil, fmt.Errorf("%s/%s cannot take the load: %s", a.Kind, a.Name, target.Error)
@@ -134,10 +136,10 @@ func (m *loadModel) carries(pod *corev1.Pod) float64 {
 }
 
 // readings spreads the load evenly over the ready pods. The autoscaler's other metrics are idle.
-func (m *loadModel) readings(elapsed time.Duration, now time.Time, pods []*corev1.Pod) hpa.Readings {
-	ready := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !isReady(pod) })
+func (m *loadModel) readings(elapsed time.Duration, pods []*corev1.Pod) hpa.Readings {
+	ready := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !world.IsReady(pod) || !m.owns(pod) })
 	sample := func(milli float64) hpa.Sample {
-		return hpa.Sample{Milli: int64(math.Round(min(milli, 1e15))), At: now, Window: sampleWindow}
+		return hpa.Sample{Milli: int64(math.Round(min(milli, 1e15))), Window: sampleWindow}
 	}
 	readings := make(hpa.Readings, len(m.autoscaler.Spec.Metrics))
 	for i, metric := range m.autoscaler.Spec.Metrics {
@@ -164,12 +166,23 @@ func (m *loadModel) readings(elapsed time.Duration, now time.Time, pods []*corev
 }
 
 // measured yields the containers that the metric covers, and none if it is not about a resource.
-func (m *loadModel) measured(spec *corev1.PodSpec) []corev1.Container {
+func (m *loadModel) measured(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	metric := m.spec()
-	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
-	return slices.DeleteFunc(slices.Concat(spec.Containers, sidecars), func(c corev1.Container) bool {
-		return metric.Resource == nil && (metric.ContainerResource == nil || metric.ContainerResource.Container != c.Name)
-	})
+	covers := func(c *corev1.Container) bool {
+		return metric.Resource != nil || metric.ContainerResource != nil && metric.ContainerResource.Container == c.Name
+	}
+	return func(yield func(*corev1.Container) bool) {
+		for i := range spec.Containers {
+			if c := &spec.Containers[i]; covers(c) && !yield(c) {
+				return
+			}
+		}
+		for i := range spec.InitContainers {
+			if c := &spec.InitContainers[i]; c.RestartPolicy != nil && covers(c) && !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 func (m *loadModel) request(spec *corev1.PodSpec) float64 {
@@ -177,7 +190,7 @@ func (m *loadModel) request(spec *corev1.PodSpec) float64 {
 		return m.milli(spec.Resources.Requests)
 	}
 	sum := 0.0
-	for _, container := range m.measured(spec) {
+	for container := range m.measured(spec) {
 		sum += m.milli(container.Resources.Requests)
 	}
 	return sum
@@ -186,7 +199,7 @@ func (m *loadModel) request(spec *corev1.PodSpec) float64 {
 // limit is the most that a pod can use, however high the load.
 func (m *loadModel) limit(spec *corev1.PodSpec) float64 {
 	sum := 0.0
-	for _, container := range m.measured(spec) {
+	for container := range m.measured(spec) {
 		if m.milli(container.Resources.Limits) == 0 {
 			return math.Inf(1)
 		}
@@ -204,8 +217,8 @@ func (m *loadModel) milli(amounts corev1.ResourceList) float64 {
 }
 
 // startingAutoscaler has no past. One that may rest at zero and starts there is taken to have gone there itself.
-func (m *loadModel) startingAutoscaler(replicas int) *hpa.Autoscaler {
-	return with(m.autoscaler, func(a *hpa.Autoscaler) {
+func (m *loadModel) startingAutoscaler(replicas int32) *hpa.Autoscaler {
+	return world.With(m.autoscaler, func(a *hpa.Autoscaler) {
 		a.Status = hpa.Status{}
 		if replicas == 0 && a.MinReplicas() == 0 {
 			a.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.ScaledToZero, Status: corev1.ConditionTrue}}

@@ -1,6 +1,5 @@
-// Package replay plays a load trace against a cluster on a virtual clock. The
-// planner is the real one, closed through Decide and Record; the controllers,
-// the kubelets and the cloud are stand-ins.
+// Package replay plays a load trace against a cluster on a virtual clock. The real
+// controller acts on a simulated world, and the replay adds the load and keeps the score.
 package replay
 
 import (
@@ -10,12 +9,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/replay/trace"
 )
 
@@ -33,17 +34,19 @@ type Options struct {
 	LoadPerReplica float64
 	// Duration is --duration. Zero means the trace's.
 	Duration time.Duration
-	// PodStartTime is --pod-start-time, from bound to ready.
-	PodStartTime time.Duration
-	// ScanInterval and BatchPause are the controller's flags of those names.
-	ScanInterval, BatchPause time.Duration
+	// PodStartTime is --pod-start-time, from bound to ready, and PodStopTime
+	// --pod-stop-time, from deleted to gone.
+	PodStartTime, PodStopTime time.Duration
 	// Events are the --event flags.
 	Events []Event
+
+	// everyLoop skips nothing, so that a test can show that skipping changes nothing.
+	everyLoop bool
 }
 
 // DefaultOptions play the whole trace.
 func DefaultOptions() Options {
-	return Options{PodStartTime: 10 * time.Second, ScanInterval: 10 * time.Second, BatchPause: time.Second}
+	return Options{PodStartTime: 10 * time.Second}
 }
 
 // Validate checks what needs no input.
@@ -55,30 +58,32 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--duration is %s; it must be between 0 and %s", o.Duration, trace.MaxDuration)
 	case o.PodStartTime < 0:
 		return fmt.Errorf("--pod-start-time is %s; it must not be negative", o.PodStartTime)
+	case o.PodStopTime < 0:
+		return fmt.Errorf("--pod-stop-time is %s; it must not be negative", o.PodStopTime)
 	}
 	return nil
 }
 
 // Run plays the trace twice, with the forecast and without. It does not modify the state.
-func Run(ctx context.Context, state *cluster.State, load *trace.Trace, options Options, config planner.Config) (*plan.ReplayReport, error) {
+func Run(ctx context.Context, state *cluster.State, load *trace.Trace, options Options, tandem controller.Options) (*plan.ReplayReport, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
 	options.Duration = max(cmp.Or(options.Duration, load.Duration).Round(tick), tick)
 	options.Events = slices.SortedStableFunc(slices.Values(options.Events), func(a, b Event) int { return cmp.Compare(a.At, b.At) })
-	// The report must not depend on the machine that makes it.
-	config.OutOfTime = nil
-	if config.Demand.HPA.Mode == hpa.ModeOff {
-		config.Demand.HPA.Mode = hpa.ModeForecast
+	if mode := &tandem.Planner.Demand.HPA.Mode; *mode == hpa.ModeOff {
+		*mode = hpa.ModeForecast
 	}
-	s, err := newSetting(state, load, options, config)
+	s, err := newSetting(state, load, options, tandem.Planner)
 	if err != nil {
 		return nil, err
 	}
-	with, without := s.newWorld(config.Demand.HPA.Mode), s.newWorld(hpa.ModeOff)
-	group, ctx := errgroup.WithContext(ctx)
-	for _, w := range []*world{with, without} {
-		group.Go(func() error { return w.run(ctx) })
+	reactive := tandem
+	reactive.Planner.Demand.HPA.Mode = hpa.ModeOff
+	with, without := s.newRun(tandem), s.newRun(reactive)
+	group, ctx := errgroup.WithContext(klog.NewContext(ctx, logr.Discard()))
+	for _, r := range []*run{with, without} {
+		group.Go(func() error { return r.play(ctx) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -92,16 +97,16 @@ func Run(ctx context.Context, state *cluster.State, load *trace.Trace, options O
 }
 
 // finalFindings has the first of each finding that any plan raised, and the replay's own.
-func (w *world) finalFindings() []plan.Finding {
-	findings := []plan.Finding{w.load.assumption()}
-	if over := w.score.overMax; over > 0 {
+func (r *run) finalFindings() []plan.Finding {
+	findings := []plan.Finding{r.load.assumption()}
+	if over := r.score.overMax; over > 0 {
 		findings = append(findings, plan.Finding{
-			Code: plan.MaxReplicasTooSmall, Severity: plan.SeverityWarning, Object: w.load.object(),
-			Message: fmt.Sprintf("for %s the load called for more than maxReplicas, %d", over, w.load.autoscaler.Spec.MaxReplicas),
-			Remedy:  fmt.Sprintf("raise maxReplicas to %.0f, or check --load-per-replica", w.score.peakNeed),
+			Code: plan.MaxReplicasTooSmall, Severity: plan.SeverityWarning, Object: r.load.object(),
+			Message: fmt.Sprintf("for %s the load called for more than maxReplicas, %d", over, r.load.autoscaler.Spec.MaxReplicas),
+			Remedy:  fmt.Sprintf("raise maxReplicas to %.0f, or check --load-per-replica", r.score.peakNeed),
 		})
 	}
-	for _, finding := range w.findings {
+	for _, finding := range r.findings {
 		findings = append(findings, finding)
 	}
 	slices.SortFunc(findings, func(a, b plan.Finding) int {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,13 +14,13 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/api/resource"
+	storagev1 "k8s.io/api/storage/v1"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/plan"
-	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/replay"
 	"github.com/tandem/tandem/internal/replay/trace"
 	"github.com/tandem/tandem/internal/testing/fixture"
@@ -69,7 +70,7 @@ func scripted(t *testing.T, events ...string) replay.Options {
 
 func play(t *testing.T, state *cluster.State, load *trace.Trace, events ...string) *plan.ReplayReport {
 	t.Helper()
-	report, err := replay.Run(t.Context(), state, load, scripted(t, events...), planner.DefaultConfig())
+	report, err := replay.Run(t.Context(), state, load, scripted(t, events...), controller.DefaultOptions())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -226,7 +227,7 @@ func TestWhatCannotBeReplayedSaysWhy(t *testing.T) {
 		"no VerticalPodAutoscaler":                 {other[:1], []string{"1m,vpa=web,cpu=1"}},
 		"the replay ends at 5m0s":                  {other[:1], []string{"1h,stock-out=a"}},
 	} {
-		_, err := replay.Run(t.Context(), shop(tc.parts...), steps(4, 5), scripted(t, tc.events...), planner.DefaultConfig())
+		_, err := replay.Run(t.Context(), shop(tc.parts...), steps(4, 5), scripted(t, tc.events...), controller.DefaultOptions())
 		if err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("got %v, want %q", err, message)
 		}
@@ -238,7 +239,7 @@ func TestWhatCannotBeReplayedSaysWhy(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := replay.Run(ctx, shop(queueScaler()), steps(4, 5), replay.DefaultOptions(), planner.DefaultConfig()); !errors.Is(err, context.Canceled) {
+	if _, err := replay.Run(ctx, shop(queueScaler()), steps(4, 5), replay.DefaultOptions(), controller.DefaultOptions()); !errors.Is(err, context.Canceled) {
 		t.Errorf("an interrupted replay gave %v", err)
 	}
 }
@@ -261,7 +262,7 @@ func TestAPublicRequestLogReplays(t *testing.T) {
 	}
 	options := replay.DefaultOptions()
 	options.LoadPerReplica = 0.25
-	report, err := replay.Run(t.Context(), shop(queueScaler()), load, options, planner.DefaultConfig())
+	report, err := replay.Run(t.Context(), shop(queueScaler()), load, options, controller.DefaultOptions())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -273,28 +274,71 @@ func TestAPublicRequestLogReplays(t *testing.T) {
 	}
 }
 
-// BenchmarkAnHour plays a tenfold spike and its decline, in both modes.
-func BenchmarkAnHour(b *testing.B) {
-	for b.Loop() {
-		if _, err := replay.Run(b.Context(), shop(queueScaler()), steps(4, 10, 40, 20, 12, 10, 4, 20), replay.DefaultOptions(), planner.DefaultConfig()); err != nil {
-			b.Fatal(err)
+// day is a made-up day by the minute: a smooth tide that peaks at the given load, with noise.
+func day(seed uint64, peak, noise float64) *trace.Trace {
+	random, load := rand.New(rand.NewPCG(seed, 0)), &trace.Trace{Duration: 24 * time.Hour}
+	for at := time.Duration(0); at < load.Duration; at += time.Minute {
+		tide := 0.6 - 0.4*math.Cos(2*math.Pi*at.Hours()/24)
+		load.Samples = append(load.Samples, trace.Sample{At: at, Load: peak * tide * max(0, 1+noise*random.NormFloat64())})
+	}
+	return load
+}
+
+func TestSkippingLoopsChangesNothing(t *testing.T) {
+	load := day(1, 30, 0.12)
+	for name, scaler := range map[string]fixture.AutoscalerBuilder{
+		"a queue": queueScaler().Climb(2, 60), "cpu": fixture.HPA("Deployment", "web", 1, 60).CPU(60, 60),
+	} {
+		options := scripted(t, "40m,fail-node=a", "1h,stock-out=a,for=30m")
+		options.Duration, options.LoadPerReplica, options.PodStopTime = 3*time.Hour, 0.3, 20*time.Second
+		tandem := controller.DefaultOptions()
+		tandem.Planner.Shrink.SetDeletionCosts = name == "cpu"
+		quick, err := replay.Run(t.Context(), shop(scaler), load, options, tandem)
+		slow, slowErr := replay.Run(t.Context(), shop(scaler), load, replay.WithEveryLoop(options), tandem)
+		if err := errors.Join(err, slowErr); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff([]plan.ReplayRun{slow.WithForecast, slow.WithoutForecast}, []plan.ReplayRun{quick.WithForecast, quick.WithoutForecast}); diff != "" {
+			t.Errorf("%s: %.2000s", name, diff)
+		}
+		if quick.WithForecast.NodeReversals < 2 {
+			t.Errorf("%s: too little happened: %+v", name, figures(quick.WithForecast))
 		}
 	}
 }
 
-// The spike of `make bench`, which docs/benchmarks.md compares with this.
-func TestTheBenchmarkSpike(t *testing.T) {
-	scaler := fixture.HPA("Deployment", "web", 1, 100).Queue(1, 0).Climb(4, 5).With(func(a *hpa.Autoscaler) {
-		a.Spec.Behavior.ScaleUp.Tolerance = &resource.Quantity{}
-	})
-	state := fixture.State(fixture.Group("general", "4", "16Gi").Boot(20*time.Second), fixture.Deployment("web", 4, fixture.Template("1", "1Gi")), scaler)
-	options, config := replay.DefaultOptions(), planner.DefaultConfig()
-	options.PodStartTime, options.ScanInterval, config.Demand.HPA.SyncPeriod = 0, time.Second, 5*time.Second
-	report, err := replay.Run(t.Context(), state, steps(4, 0.25, 40, 1.25), options, config)
-	if err != nil {
-		t.Fatal(err)
+func TestClaimsOfAnImmediateClassAreBound(t *testing.T) {
+	class := fixture.StorageClass("standard").Default()
+	class.VolumeBindingMode = new(storagev1.VolumeBindingImmediate)
+	run := play(t, shop(queueScaler(), class, fixture.StatefulSet("db", 2, fixture.Template("1", "1Gi")).Volume("data", "")), steps(4, 5)).WithForecast
+	if run.UnplacedPods != 0 || run.PendingPodSeconds != 0 {
+		t.Errorf("got %+v", figures(run))
 	}
-	t.Logf("ready after %s with the forecast, and %s without", report.WithForecast.TimeUntilReady, report.WithoutForecast.TimeUntilReady)
-	between(t, "time until ready", report.WithForecast.TimeUntilReady, 40*time.Second, 43*time.Second)
-	between(t, "time until ready without the forecast", report.WithoutForecast.TimeUntilReady, 60*time.Second, 63*time.Second)
+}
+
+func TestADrainWaitsForPodsToStop(t *testing.T) {
+	state := shop(queueScaler(), fixture.Node("a-1", "4", "16Gi").In("a").Zone("a"), fixture.Node("a-2", "4", "16Gi").In("a").Zone("a"),
+		fixture.Deployment("web", 2, fixture.Template("1", "1Gi")).PodsOn("a-1", "a-2"))
+	var cost []float64
+	for _, stop := range []time.Duration{0, 25 * time.Second} {
+		options := replay.DefaultOptions()
+		options.PodStopTime = stop
+		report, err := replay.Run(t.Context(), state, steps(2, 15), options, controller.DefaultOptions())
+		if err != nil || report.WithForecast.Evictions != 1 {
+			t.Fatalf("got %+v and error %v", report, err)
+		}
+		cost = append(cost, report.WithForecast.Cost)
+	}
+	between(t, "the node's longer life", plan.Duration((cost[1]-cost[0])*float64(time.Hour)), 20*time.Second, 30*time.Second)
+}
+
+// BenchmarkADay plays a day that peaks at 150 replicas, with the forecast and without.
+func BenchmarkADay(b *testing.B) {
+	state, options := shop(fixture.HPA("Deployment", "web", 1, 300).CPU(60, 60)), replay.DefaultOptions()
+	options.LoadPerReplica = 1
+	for b.Loop() {
+		if _, err := replay.Run(b.Context(), state, day(1, 150, 0.03), options, controller.DefaultOptions()); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -9,25 +9,22 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/replay/trace"
+	"github.com/tandem/tandem/internal/world"
 	"github.com/tandem/tandem/nodegroups"
 )
 
-const (
-	kindDeployment  = "Deployment"
-	kindReplicaSet  = "ReplicaSet"
-	kindStatefulSet = "StatefulSet"
-	// revision names the one ReplicaSet that each Deployment is given.
-	revision = "replay"
-)
+// revision names the one ReplicaSet that each Deployment is given.
+const revision = "replay"
 
 // setting is what both runs share and neither modifies.
 type setting struct {
@@ -105,19 +102,15 @@ func chooseAutoscaler(autoscalers []*hpa.Autoscaler, workload string) (*hpa.Auto
 func isNamed(given, namespace, name string) bool { return given == name || given == namespace+"/"+name }
 
 // atRest returns the state with nothing half done: rollouts over, bound pods
-// ready, and every pod naming its controller. Statuses that no stand-in keeps
-// up to date are cleared, so that the planner works them out.
+// ready, and every pod naming its controller. Statuses are left for the world to work out.
 func atRest(state *cluster.State, config demand.Config) *cluster.State {
-	rest := ownLists(state)
+	rest := new(*state)
 	rest.Autoscalers, rest.Readings, rest.Scales, rest.VolumeAttachments = nil, nil, nil, nil
 	rest.Deployments = edited(state.Deployments, func(d *appsv1.Deployment) { d.CreationTimestamp, d.Status = metav1.Time{}, appsv1.DeploymentStatus{} })
 	rest.StatefulSets = edited(state.StatefulSets, func(s *appsv1.StatefulSet) { s.CreationTimestamp, s.Status = metav1.Time{}, appsv1.StatefulSetStatus{} })
-	rest.PodDisruptionBudgets = edited(state.PodDisruptionBudgets, func(b *policyv1.PodDisruptionBudget) {
-		b.Generation, b.Status = 0, policyv1.PodDisruptionBudgetStatus{}
-	})
-	rest.ReplicaSets = slices.DeleteFunc(rest.ReplicaSets, func(set *appsv1.ReplicaSet) bool {
+	rest.ReplicaSets = slices.DeleteFunc(slices.Clone(rest.ReplicaSets), func(set *appsv1.ReplicaSet) bool {
 		owner := metav1.GetControllerOfNoCopy(set)
-		return owner != nil && owner.Kind == kindDeployment && find(rest.Deployments, set.Namespace, owner.Name) != nil
+		return owner != nil && owner.Kind == cluster.KindDeployment && world.Find(rest.Deployments, set.Namespace, owner.Name) != nil
 	})
 	workloads, hashes := demand.NewWorkloads(state, config), map[string]string{}
 	rest.Pods = nil
@@ -125,24 +118,24 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 		kind, name, _ := strings.Cut(workloads.Owner(pod), "/")
 		bound := pod.Spec.NodeName != ""
 		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
-			bound && find(state.Nodes, "", pod.Spec.NodeName) == nil || !bound && kind == "DaemonSet" {
+			bound && world.Find(state.Nodes, "", pod.Spec.NodeName) == nil || !bound && kind == "DaemonSet" {
 			continue
 		}
 		pod = new(*pod)
 		pod.Status.NominatedNodeName = ""
 		if bound {
-			pod.Status = longReady(pod.Status, state.Now)
+			pod.Status = world.LongReady(pod.Status, state.Now)
 		}
-		if kind == kindDeployment && find(rest.Deployments, pod.Namespace, name) != nil {
+		if kind == cluster.KindDeployment && world.Find(rest.Deployments, pod.Namespace, name) != nil {
 			hashes[pod.Namespace+"/"+name] = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-			pod.OwnerReferences = controlledBy(kindReplicaSet, pod.Namespace, name+"-"+revision)
+			pod.OwnerReferences = controlledBy(cluster.KindReplicaSet, pod.Namespace, name+"-"+revision)
 		} else if kind != "" && metav1.GetControllerOfNoCopy(pod) == nil {
 			pod.OwnerReferences = controlledBy(kind, pod.Namespace, name)
 		}
 		rest.Pods = append(rest.Pods, pod)
 	}
 	for _, deployment := range rest.Deployments {
-		put(&rest.ReplicaSets, replicaSetOf(deployment, cmp.Or(hashes[deployment.Namespace+"/"+deployment.Name], revision)))
+		world.Put(&rest.ReplicaSets, replicaSetOf(deployment, cmp.Or(hashes[deployment.Namespace+"/"+deployment.Name], revision)))
 	}
 	return rest
 }
@@ -152,9 +145,41 @@ func replicaSetOf(deployment *appsv1.Deployment, hash string) *appsv1.ReplicaSet
 		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-" + revision},
 		Spec:       appsv1.ReplicaSetSpec{Replicas: deployment.Spec.Replicas, Selector: deployment.Spec.Selector, Template: deployment.Spec.Template},
 	}
-	set.UID = controlledBy(kindReplicaSet, set.Namespace, set.Name)[0].UID
-	set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind(kindDeployment))}
+	set.UID = controlledBy(cluster.KindReplicaSet, set.Namespace, set.Name)[0].UID
+	set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind(cluster.KindDeployment))}
 	set.Spec.Template.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
 	maps.Copy(set.Spec.Template.Labels, deployment.Spec.Template.Labels)
 	return set
+}
+
+// createUnbornPods admits the pods that were written by hand, and makes those that
+// are missing from controllers that the world does not run.
+func createUnbornPods(w *world.World) {
+	wanted, _ := w.Admitted().Collect(nil, nil)
+	for _, pod := range wanted.Pods {
+		if unadmitted := pod.Origin == plan.OriginPending && w.IsUnapplied(pod); unadmitted || pod.Origin == plan.OriginMissing && !w.Manages(pod.Pod) {
+			world.Drop(&w.Pods, pod.Namespace, pod.Name)
+			w.CreatePod(new(*pod.Pod))
+		}
+	}
+}
+
+func edited[T any](list []*T, change func(*T)) []*T {
+	out := make([]*T, len(list))
+	for i, object := range list {
+		out[i] = world.With(object, change)
+	}
+	return out
+}
+
+func controlledBy(kind, namespace, name string) []metav1.OwnerReference {
+	version := "apps/v1"
+	switch kind {
+	case cluster.KindJob:
+		version = "batch/v1"
+	case cluster.KindReplicationController:
+		version = "v1"
+	}
+	uid := types.UID(revision + "/" + kind + "/" + namespace + "/" + name)
+	return []metav1.OwnerReference{{APIVersion: version, Kind: kind, Name: name, UID: uid, Controller: new(true)}}
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/world"
 	"github.com/tandem/tandem/simulator"
 )
 
@@ -55,40 +55,40 @@ func (s *setting) recommender(e Event) (index int, container string, err error) 
 	return index, e.Container, nil
 }
 
-func (w *world) playRecommendation(e Event) string {
+func (r *run) playRecommendation(e Event) string {
 	var parts []string
 	if _, fixed := e.Target[corev1.ResourceCPU]; fixed || e.FollowUsage {
-		w.followers = slices.DeleteFunc(w.followers, func(earlier Event) bool { return earlier.Subject == e.Subject })
+		r.followers = slices.DeleteFunc(r.followers, func(earlier Event) bool { return earlier.Subject == e.Subject })
 	}
 	if e.FollowUsage {
-		w.followers, parts = append(w.followers, e), append(parts, "the cpu that is used")
+		r.followers, parts = append(r.followers, e), append(parts, "the cpu that is used")
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Target)) {
 		amount := e.Target[name]
 		parts = append(parts, amount.String()+" "+string(name))
 	}
-	w.recommend(e, e.Target)
+	r.recommend(e, e.Target)
 	return "VerticalPodAutoscaler " + e.Subject + " recommends " + strings.Join(parts, " and ")
 }
 
-func (w *world) followUsage(elapsed time.Duration) {
-	if w.census.ready == 0 {
+func (r *run) followUsage() {
+	if r.scaler.ready == 0 {
 		return
 	}
-	milli := usageMargin * w.load.work(elapsed) * w.load.atTarget / float64(w.census.ready)
-	for _, e := range w.followers {
-		w.recommend(e, corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(int64(min(max(milli, 1), 1e9)), resource.DecimalSI)})
+	milli := usageMargin * r.load.work(r.elapsed) * r.load.atTarget / float64(r.scaler.ready)
+	for _, e := range r.followers {
+		r.recommend(e, corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(int64(min(max(milli, 1), 1e9)), resource.DecimalSI)})
 	}
 }
 
-func (w *world) recommend(e Event, target corev1.ResourceList) {
-	index, container, _ := w.recommender(e) // Checked before the run.
-	vpa := w.state.VerticalPodAutoscalers[index].DeepCopy()
+func (r *run) recommend(e Event, target corev1.ResourceList) {
+	index, container, _ := r.recommender(e) // Checked before the run.
+	vpa := r.VerticalPodAutoscalers[index].DeepCopy()
 	if vpa.Status.Recommendation == nil {
 		vpa.Status.Recommendation = &vpav1.RecommendedPodResources{}
 	}
 	all := &vpa.Status.Recommendation.ContainerRecommendations
-	at := slices.IndexFunc(*all, func(r vpav1.RecommendedContainerResources) bool { return r.ContainerName == container })
+	at := slices.IndexFunc(*all, func(c vpav1.RecommendedContainerResources) bool { return c.ContainerName == container })
 	if at < 0 {
 		at, *all = len(*all), append(*all, vpav1.RecommendedContainerResources{ContainerName: container})
 	}
@@ -96,7 +96,8 @@ func (w *world) recommend(e Event, target corev1.ResourceList) {
 	recommended.Target = withScaled(recommended.Target, target, 1)
 	recommended.LowerBound = withScaled(recommended.LowerBound, target, 1-boundsWidth)
 	recommended.UpperBound = withScaled(recommended.UpperBound, target, 1+boundsWidth)
-	w.state.VerticalPodAutoscalers[index] = vpa
+	r.Touch(vpa)
+	r.VerticalPodAutoscalers[index] = vpa
 }
 
 func withScaled(list, amounts corev1.ResourceList, factor float64) corev1.ResourceList {
@@ -110,65 +111,63 @@ func withScaled(list, amounts corev1.ResourceList, factor float64) corev1.Resour
 }
 
 // resizePods stands for the VPA's updater, which takes down at most half of a workload's pods at a time.
-func (w *world) resizePods() error {
-	if len(w.state.VerticalPodAutoscalers) == 0 {
+func (r *run) resizePods() error {
+	if len(r.VerticalPodAutoscalers) == 0 {
 		return nil
 	}
-	workloads := w.workloads()
+	workloads := r.Admitted()
 	total, down := map[string]int{}, map[string]int{}
 	var stale []*corev1.Pod
-	for _, pod := range w.state.Pods {
+	for _, pod := range r.Pods {
 		owner := pod.Namespace + "/" + workloads.Owner(pod)
-		if total[owner]++; !isReady(pod) {
+		if total[owner]++; !world.IsReady(pod) {
 			down[owner]++
 		}
-		// A DaemonSet's pods come with their node, and no stand-in recreates them.
-		if workloads.NextResize(pod) != hpa.ResizeNone && !strings.Contains(owner, "/DaemonSet/") {
+		// A DaemonSet's pods come with their node.
+		if workloads.NextResize(pod) != hpa.ResizeNone && !workloads.TiedToNode(pod) && pod.DeletionTimestamp == nil {
 			stale = append(stale, pod)
 		}
 	}
-	resized, err := w.resizeInPlace(workloads, stale)
+	resized, err := r.resizeInPlace(workloads, stale)
 	if err != nil {
 		return err
 	}
 	evicted := slices.DeleteFunc(stale, func(pod *corev1.Pod) bool {
 		owner := pod.Namespace + "/" + workloads.Owner(pod)
-		if resized[pod] != nil || workloads.NextResize(pod) == hpa.ResizeInPlaceOnly || isReady(pod) && down[owner] >= max(total[owner]/2, 1) {
+		if resized[pod] != nil || workloads.NextResize(pod) == hpa.ResizeInPlaceOnly || world.IsReady(pod) && down[owner] >= max(total[owner]/2, 1) {
 			return true
 		}
-		if isReady(pod) {
+		if world.IsReady(pod) {
 			down[owner]++
 		}
 		return false
 	})
 	for _, pod := range resized {
-		put(&w.state.Pods, pod)
-		w.unsettled = true
+		r.PutPod(pod)
 	}
 	for _, pod := range evicted {
-		w.score.run.Evictions++
-		w.evict(pod)
+		r.Evict(pod, world.GraceOf(pod))
 	}
 	return nil
 }
 
 // resizeInPlace returns the new form of each pod whose mode and node allow it.
-func (w *world) resizeInPlace(workloads *demand.Workloads, stale []*corev1.Pod) (map[*corev1.Pod]*corev1.Pod, error) {
+func (r *run) resizeInPlace(workloads *demand.Workloads, stale []*corev1.Pod) (map[*corev1.Pod]*corev1.Pod, error) {
 	resized := map[*corev1.Pod]*corev1.Pod{}
 	stale = slices.DeleteFunc(slices.Clone(stale), func(pod *corev1.Pod) bool {
-		return !isReady(pod) || workloads.NextResize(pod) == hpa.ResizeByEviction
+		return !world.IsReady(pod) || workloads.NextResize(pod) == hpa.ResizeByEviction
 	})
 	if len(stale) == 0 {
 		return resized, nil
 	}
-	sim, err := w.simulate(w.state.Pods)
+	sim, err := r.Simulate()
 	if err != nil {
 		return nil, err
 	}
 	defer sim.Close()
 	for _, pod := range stale {
 		successor, _ := workloads.Recreate(pod)
-		changed := with(pod, func(p *corev1.Pod) { p.Spec.Containers = successor.Spec.Containers })
+		changed := world.With(pod, func(p *corev1.Pod) { p.Spec.Containers = successor.Spec.Containers })
 		node, before, after := sim.Node(pod.Spec.NodeName), simulator.Requests(pod), simulator.Requests(changed)
 		fits := func(name corev1.ResourceName) bool {
 			return after.Get(name)-before.Get(name) <= max(node.Free(name), 0)

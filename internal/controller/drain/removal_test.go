@@ -227,14 +227,14 @@ func TestBadBandsAreRefused(t *testing.T) {
 
 func TestDeletionWaitsForVolumesToDetach(t *testing.T) {
 	attach := func(s *scene) {
-		s.Attachments = []*storagev1.VolumeAttachment{{
+		s.VolumeAttachments = []*storagev1.VolumeAttachment{{
 			ObjectMeta: metav1.ObjectMeta{Name: "csi-1"},
 			Spec:       storagev1.VolumeAttachmentSpec{NodeName: "a-1", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")}},
 		}}
 	}
 	inScene(t, func(s *scene) {
 		attach(s)
-		s.at(time.Minute, func() { s.Attachments = nil })
+		s.at(time.Minute, func() { s.VolumeAttachments = nil })
 		if result := s.remove("a-1"); result.Err != nil || result.Took < time.Minute {
 			t.Errorf("got %+v", result)
 		}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -76,7 +77,7 @@ func newWeather(random *rand.Rand) weather {
 // diceFor makes a call's luck depend on the call alone, and not on the order in which goroutines run.
 func (s *simulation) diceFor(call worldtest.Call) *rand.Rand {
 	hash := fnv.New64a()
-	_, _ = hash.Write(append([]byte(call.Process+"/"+call.Name), byte(call.Verb)))
+	_, _ = hash.Write([]byte(call.Process + "/" + call.Name + "/" + call.Verb.String()))
 	return rand.New(rand.NewPCG(hash.Sum64()+s.seed, uint64(call.Sent.UnixNano())*0x9e3779b97f4a7c15))
 }
 
@@ -92,10 +93,7 @@ func (s *simulation) meddle(call worldtest.Call) worldtest.Fate {
 // fateOf gives each call a latency of its own, which puts concurrent calls in an
 // order that the seed decides, and now and then a fault.
 func (s *simulation) fateOf(call worldtest.Call) worldtest.Fate {
-	switch call.Verb {
-	case worldtest.CreateEvent:
-		return worldtest.Fate{}
-	case worldtest.GetLease, worldtest.WriteLease:
+	if call.Verb == worldtest.GetLease || call.Verb == worldtest.WriteLease {
 		return s.leaseFate(call)
 	}
 	dice := s.diceFor(call)
@@ -235,20 +233,18 @@ func (s *simulation) strikeLeader(f fault, r *replica) bool {
 }
 
 func (s *simulation) strikeNode(f fault, node *corev1.Node) bool {
-	g := s.groupOf(node)
-	machine := g.Machine(node.Spec.ProviderID)
+	machine, g := s.MachineOf(node)
 	switch {
 	case f == nodeVanishes && !machine.Going():
 		// The cloud keeps its target, as after a spot interruption, and the Node lingers.
-		machine.GoneAt = time.Now().Add(s.between(time.Second, time.Minute))
 		s.EditNode(node.Name, func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
-		s.judge.uncounted.Insert(g.Launch())
-	case f == podSlipsIn && isBeingRemoved(node) && len(s.Tenants(node.Name)) < worldtest.Slots:
+		s.judge.uncounted.Insert(g.Lose(machine, s.between(time.Second, time.Minute)))
+	case f == podSlipsIn && isBeingRemoved(node):
 		workload := pick(s.random, s.Workloads)
-		if workload == s.autoscaled {
+		if workload == s.autoscaled || workload.Kind != cluster.KindReplicaSet || !s.wouldFit(s.NextPod(workload), node) {
 			return false
 		}
-		s.Scale(workload, *workload.Spec.Replicas+1)
+		s.Scale(workload, s.ReplicasOf(workload)+1)
 		s.judge.slipped[s.AddPod(workload, node.Name).Name] = time.Now()
 	case f == cordon && worldtest.IsOpen(node):
 		s.EditNode(node.Name, func(node *corev1.Node) { node.Spec.Unschedulable = true })
@@ -258,6 +254,14 @@ func (s *simulation) strikeNode(f fault, node *corev1.Node) bool {
 	}
 	s.note("%s: %s", f, node.Name)
 	return true
+}
+
+// wouldFit reports whether the node would take the pod if it were open.
+func (s *simulation) wouldFit(pod *corev1.Pod, node *corev1.Node) bool {
+	sim := must(s.Simulate())
+	defer sim.Close()
+	pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	return sim.Fits(pod, sim.Node(node.Name))
 }
 
 func (s *simulation) spoilMetric() bool {

@@ -2,15 +2,15 @@ package faultsim
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/drain"
-	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
+	"github.com/tandem/tandem/internal/world"
 )
 
 // invariant is a promise of the controller.
@@ -48,10 +48,9 @@ type judge struct {
 
 	// bounds holds each group's true minimum and maximum.
 	bounds map[string][2]int
-	// demand is the number of pods that wanted room, at each step.
-	demand []int
-	// factsAt holds, by the time that each order was sent, the moment that its plan was about.
-	factsAt map[time.Time]time.Time
+	// facts holds, by the time that each order was sent, the cluster that its plan was about.
+	facts   map[time.Time]*cluster.State
+	ordered []order
 	// uncounted holds the machines that a planner cannot be sure of until they register: those
 	// that the cloud launched by itself, and those that were booting when the leader's clock was off.
 	uncounted sets.Set[*worldtest.Machine]
@@ -65,6 +64,8 @@ type judge struct {
 	restlessAt time.Time
 	// shrunk is set once a working node has been removed under a settled load.
 	shrunk bool
+	// abandoned ends a run that has met a known fault.
+	abandoned bool
 }
 
 func newJudge(s *simulation) judge {
@@ -73,7 +74,7 @@ func newJudge(s *simulation) judge {
 		bounds[g.Name] = [2]int{g.Min, g.Max}
 	}
 	return judge{
-		s: s, bounds: bounds, factsAt: map[time.Time]time.Time{}, uncounted: sets.New[*worldtest.Machine](),
+		s: s, bounds: bounds, facts: map[time.Time]*cluster.State{}, uncounted: sets.New[*worldtest.Machine](),
 		doubted: map[*worldtest.Machine]time.Time{}, slipped: map[string]time.Time{}, cordoned: sets.New[string](),
 	}
 }
@@ -91,10 +92,11 @@ func (j *judge) onSend(call worldtest.Call, fate worldtest.Fate) {
 	}
 	if node := j.s.Node(call.Name); node != nil && (call.Verb == worldtest.GetNode || call.Verb == worldtest.UpdateNode) {
 		// The node's removal may have begun, with the taint still on its way.
-		j.doubt(j.s.groupOf(node).Machine(node.Spec.ProviderID), call.Sent.Add(fate.Delay))
+		machine, _ := j.s.MachineOf(node)
+		j.doubt(machine, call.Sent.Add(fate.Delay))
 	}
 	if call.Verb == worldtest.IncreaseSize {
-		j.factsAt[call.Sent] = j.s.replicas[call.Process].FactsAt.Add(-worldtest.StepTime)
+		j.facts[call.Sent] = j.s.replicas[call.Process].Facts
 	}
 }
 
@@ -124,50 +126,6 @@ func (j *judge) checkBounds(call worldtest.Call, change int) {
 	}
 }
 
-// checkOrder compares the sound machines with the most pods that have wanted room since
-// the order was planned. All are of one size, so the nodes needed are a matter of division.
-func (j *judge) checkOrder(call worldtest.Call) {
-	j.checkBounds(call, call.Count)
-	if j.s.Group(call.Name).Stock != worldtest.InStock {
-		return
-	}
-	sound, since := call.Count, j.factsAt[call.Sent]
-	for _, g := range j.s.Groups {
-		for _, m := range g.Machines {
-			if !j.isDoubtful(m) && j.doubted[m].Before(since) {
-				sound++
-			}
-		}
-	}
-	pods := slices.Max(j.demand[max(0, len(j.demand)-1-int(time.Since(since)/worldtest.StepTime)):])
-	if needed := (pods + worldtest.Slots - 1) / worldtest.Slots; sound > needed {
-		j.fail(boughtOnce, "%s: that makes %d sound machines for at most %d pods", call, sound, pods)
-	}
-	if j.shrunk {
-		j.fail(nothingFlaps, "%s: a node was removed under the same load", call)
-	}
-}
-
-func (j *judge) isDoubtful(m *worldtest.Machine) bool {
-	if m.Going() || m.Stock != worldtest.InStock {
-		return true
-	}
-	if node := j.s.Node(m.Name); node != nil {
-		return !worldtest.IsOpen(node)
-	}
-	// A clock that jumps past a machine's deadline makes it overdue for good.
-	if leader := j.s.leader(); leader != nil && leader.Skew != 0 {
-		j.uncounted.Insert(m)
-	}
-	return j.uncounted.Has(m)
-}
-
-func (j *judge) doubt(m *worldtest.Machine, until time.Time) {
-	if until.After(j.doubted[m]) {
-		j.doubted[m] = until
-	}
-}
-
 func (j *judge) checkDeletion(call worldtest.Call) {
 	g, fewer := j.s.Group(call.Name), 0
 	for _, id := range call.Machines {
@@ -193,7 +151,7 @@ func (j *judge) checkEmpty(call worldtest.Call, node *corev1.Node) {
 		if pod.DeletionTimestamp != nil || j.slipped[pod.Name].After(lastChance(call)) {
 			continue
 		}
-		if workload := j.s.WorkloadOf(pod); len(j.s.Running(workload)) <= workload.MinAvailable {
+		if workload := j.s.WorkloadOf(pod); world.IsReady(pod) && len(j.s.Running(workload)) <= workload.MinAvailable {
 			j.fail(budgetsKept, "%s: it holds %s, whose budget is spent", call, pod.Name)
 		}
 		j.fail(podsEvicted, "%s: it holds %s", call, pod.Name)
@@ -218,24 +176,11 @@ func (j *judge) afterStep() (over bool) {
 		j.fail(amiss, "%s", detail)
 		return true
 	}
-	return time.Since(j.restlessAt) >= quietTime
+	return j.abandoned || time.Since(j.restlessAt) >= quietTime
 }
 
 func (j *judge) takeStock() {
-	s, pods := j.s, 0
-	for _, workload := range s.Workloads {
-		if pods += int(*workload.Spec.Replicas); workload == s.autoscaled {
-			// A forecast may buy for all that the autoscaler is allowed.
-			pods += maxReplicas - int(*workload.Spec.Replicas)
-		}
-	}
-	for _, pod := range s.Pods {
-		if pod.DeletionTimestamp != nil && s.WorkloadOf(pod) != nil {
-			pods++
-		}
-	}
-	j.demand = append(j.demand, pods)
-
+	s := j.s
 	for _, g := range s.Groups {
 		for _, m := range g.Machines {
 			if j.isDoubtful(m) {
@@ -254,14 +199,14 @@ func (j *judge) takeStock() {
 func (j *judge) unsettled() (invariant, string) {
 	s := j.s
 	for _, workload := range s.Workloads {
-		if running := len(s.Running(workload)); running != int(*workload.Spec.Replicas) {
-			return podsRun, fmt.Sprintf("%s has %d of %d", workload.Name, running, *workload.Spec.Replicas)
+		if running := len(s.Running(workload)); running != int(s.ReplicasOf(workload)) {
+			return podsRun, fmt.Sprintf("%s has %d of %d", workload.Name, running, s.ReplicasOf(workload))
 		}
 	}
 	if s.autoscaled != nil {
 		// Within the tolerance of a tenth, one replica more or less will do.
-		if off := int(*s.autoscaled.Spec.Replicas) - max(minAutoscaled, s.load/loadPerReplica); off < -1 || off > 1 {
-			return metricsObeyed, fmt.Sprintf("%d replicas for a load of %d", *s.autoscaled.Spec.Replicas, s.load)
+		if off := int(s.ReplicasOf(s.autoscaled)) - max(minAutoscaled, s.load/loadPerReplica); off < -1 || off > 1 {
+			return metricsObeyed, fmt.Sprintf("%d replicas for a load of %d", s.ReplicasOf(s.autoscaled), s.load)
 		}
 	}
 	for _, node := range s.Nodes {
@@ -270,7 +215,7 @@ func (j *judge) unsettled() (invariant, string) {
 		}
 	}
 	for _, node := range s.Nodes {
-		if g := s.groupOf(node); len(s.Tenants(node.Name)) == 0 && g.Target() > g.Min {
+		if _, g := s.MachineOf(node); len(s.Tenants(node.Name)) == 0 && g.Target() > g.Min {
 			return noWaste, "node " + node.Name
 		}
 	}
@@ -278,7 +223,3 @@ func (j *judge) unsettled() (invariant, string) {
 }
 
 func isBeingRemoved(node *corev1.Node) bool { return drain.HasTaint(node, drain.ToBeDeleted) }
-
-func (s *simulation) groupOf(node *corev1.Node) *worldtest.Group {
-	return s.Group(node.Labels[fixture.GroupLabel])
-}

@@ -16,6 +16,8 @@ import (
 type sabotage struct {
 	// breaks is the invariant that the safeguard upholds. The run looks for no other.
 	breaks invariant
+	// uniform makes every seed one whose pods and nodes are all alike.
+	uniform bool
 	// prepare runs once the world is populated. It may set the weather that the safeguard is for.
 	prepare func(*simulation)
 	fate    func(*simulation, worldtest.Call, *worldtest.Fate)
@@ -85,7 +87,7 @@ func drainSafeguards() map[string]sabotage {
 			},
 		},
 		"finding room for evicted pods first": {
-			breaks: nothingFlaps, prepare: only(nil, nil),
+			breaks: nothingFlaps, uniform: true, prepare: only(nil, nil),
 			distort: func(_ *simulation, state *cluster.State) {
 				if !slices.ContainsFunc(state.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }) {
 					state.Pods = edited(state.Pods, func(pod *corev1.Pod) { fixture.PodBuilder{Pod: pod}.Requests("10m", "") })

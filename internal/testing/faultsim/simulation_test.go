@@ -18,6 +18,7 @@ import (
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/controller/leader"
 	"github.com/tandem/tandem/internal/controller/replicas"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/source/metrics"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
@@ -33,9 +34,11 @@ type simulation struct {
 	// sabotage is the zero value unless a safeguard is to be defeated.
 	sabotage sabotage
 
-	autoscaled *worldtest.Workload
-	load       int
-	calmAt     time.Time
+	// uniform is set if all pods and all nodes are of one size, and no pod has a rule. spreads is set if one has a spread.
+	uniform, spreads bool
+	autoscaled       *worldtest.Workload
+	load             int
+	calmAt           time.Time
 
 	replicas map[string]*replica
 	story    []string
@@ -133,7 +136,7 @@ func (s *simulation) keepRunning(ctx context.Context, t *testing.T, pod string, 
 func (s *simulation) runController(ctx context.Context, p *worldtest.Process) error {
 	o := s.options
 	o.Leader.Identity = p.Name
-	deps := controller.Dependencies{Client: p.Client(), Source: p, Provider: p.Provider(), Now: p.Now}
+	deps := controller.Dependencies{Client: p.Client(), Source: p, Provider: p.Provider(), Now: p.Now, Events: &telemetry.Events{}}
 	if s.autoscaled != nil {
 		api, err := metrics.NewClient(p.RESTConfig())
 		if err != nil {

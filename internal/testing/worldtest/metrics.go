@@ -19,7 +19,9 @@ import (
 	externalv1beta1 "k8s.io/metrics/pkg/apis/external_metrics/v1beta1"
 
 	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/world"
 )
 
 // RESTConfig reaches, without a socket, what the replicas driver uses: discovery,
@@ -67,7 +69,7 @@ func (t transport) serve(request *http.Request) (any, error) {
 }
 
 func (t transport) metric(request *http.Request) (externalv1beta1.ExternalMetricValueList, error) {
-	return send(request.Context(), t.p, Call{Verb: GetMetric}, func(Fate) (list externalv1beta1.ExternalMetricValueList, _ error) {
+	return world.Send(request.Context(), t.p.link, Call{Verb: GetMetric}, func(int) (list externalv1beta1.ExternalMetricValueList, _ error) {
 		if value, age, found := t.p.world.Metric(); found {
 			list.Items = []externalv1beta1.ExternalMetricValue{{Value: resource.MustParse(value), Timestamp: metav1.NewTime(time.Now().Add(-age))}}
 		}
@@ -84,14 +86,15 @@ func (t transport) scale(request *http.Request, name string) (autoscalingv1.Scal
 		}
 		call.Verb, call.Count = PutScale, int(sent.Spec.Replicas)
 	}
-	return send(request.Context(), t.p, call, func(Fate) (autoscalingv1.Scale, error) {
-		workload := find(t.p.world.Workloads, name)
+	return world.Send(request.Context(), t.p.link, call, func(int) (autoscalingv1.Scale, error) {
+		w := t.p.world
 		if call.Verb == PutScale {
-			if sent.ResourceVersion != workload.ResourceVersion {
+			if sent.ResourceVersion != find(w.ReplicaSets, name).ResourceVersion {
 				return sent, Conflict(name)
 			}
-			t.p.world.Scale(workload, sent.Spec.Replicas)
+			w.SetReplicas(fixture.Namespace, cluster.KindReplicaSet, name, sent.Spec.Replicas)
 		}
+		workload := find(w.ReplicaSets, name)
 		return autoscalingv1.Scale{
 			ObjectMeta: workload.ObjectMeta,
 			Spec:       autoscalingv1.ScaleSpec{Replicas: *workload.Spec.Replicas},
@@ -109,7 +112,7 @@ func (t transport) patchStatus(request *http.Request, name string) error {
 	if err := json.Unmarshal(operations[len(operations)-1].Value, &status); err != nil {
 		return err
 	}
-	return do(request.Context(), t.p, Call{Verb: PatchStatus, Name: name}, func() error {
+	return t.p.link(request.Context(), Call{Verb: PatchStatus, Name: name}, func(int) error {
 		changed := *find(t.p.world.Autoscalers, name)
 		changed.Status = status
 		fixture.Insert(&t.p.world.Autoscalers, &changed)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
 // Start makes a Process the controller's Source. Its caches are always full.
@@ -17,47 +16,44 @@ func (p *Process) Wake() <-chan struct{} { return p.wake }
 
 // Freeze makes the process's caches show the world as it is now, for a while.
 func (p *Process) Freeze(d time.Duration) {
-	p.frozen, p.frozenAt, p.frozenUntil = p.world.objects(), time.Now(), time.Now().Add(d)
+	p.frozen, p.frozenUntil = p.world.objects(), time.Now().Add(d)
 }
 
 // Cached returns what the caches show.
-func (p *Process) Cached() *cluster.State {
-	p.world.mu.Lock()
-	defer p.world.mu.Unlock()
-	state := p.frozen
-	if !time.Now().Before(p.frozenUntil) {
-		state = p.world.objects()
+func (p *Process) Cached() (shown *cluster.State) {
+	p.world.Do(func() { shown = p.show(p.cached()) })
+	return shown
+}
+
+func (p *Process) cached() *cluster.State {
+	if time.Now().Before(p.frozenUntil) {
+		return p.frozen
 	}
-	shown := *state
+	return p.world.objects()
+}
+
+func (p *Process) show(facts *cluster.State) *cluster.State {
+	shown := new(*facts)
 	shown.Now = time.Now().Add(p.Skew)
 	if p.Distort != nil {
-		p.Distort(&shown)
+		shown.Nodes, shown.Autoscalers = slices.Clone(shown.Nodes), slices.Clone(shown.Autoscalers)
+		p.Distort(shown)
 	}
-	return &shown
+	return shown
 }
 
 func (w *World) objects() *cluster.State {
-	state := &cluster.State{
-		Nodes: slices.Clone(w.Nodes), Pods: slices.Clone(w.Pods), PodDisruptionBudgets: w.budgets(),
-		VolumeAttachments: slices.Clone(w.Attachments), Autoscalers: slices.Clone(w.Autoscalers),
-	}
-	for _, workload := range w.Workloads {
-		fixture.Insert(&state.ReplicaSets, workload.ReplicaSet)
-	}
-	if w.DaemonSet != nil {
-		fixture.Insert(&state.DaemonSets, w.DaemonSet)
-	}
-	return state
+	w.syncBudgets()
+	return w.Objects()
 }
 
 // State adds the cloud to the cached objects, read as a live source reads it.
 func (p *Process) State(ctx context.Context) (*cluster.State, error) {
+	var state *cluster.State
 	p.world.Do(func() {
-		if p.FactsAt = time.Now(); p.FactsAt.Before(p.frozenUntil) {
-			p.FactsAt = p.frozenAt
-		}
+		p.Facts = p.cached()
+		state = p.show(p.Facts)
 	})
-	state := p.Cached()
 	if err := p.readCloud(ctx, state); err != nil {
 		return nil, err
 	}

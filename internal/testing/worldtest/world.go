@@ -1,42 +1,36 @@
-// Package worldtest is a small cluster and cloud in memory, for testing the
-// controller under testing/synctest. Every call that a process makes can be
-// delayed, lost or failed. Nothing here guards against the controller: the cloud
-// enforces no bounds, so that a test sees what was really asked of it.
+// Package worldtest runs the simulated world under testing/synctest, for tests of the
+// controller. It adds builders, and processes whose every call can be delayed, lost or failed.
 package worldtest
 
 import (
-	"fmt"
+	"context"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/world"
+	"github.com/tandem/tandem/nodegroups"
 )
 
-// Slots is how many workload pods a node holds. All pods and all nodes are of one size.
-const Slots = 4
+// StepTime is how often the world's own controllers act.
+const StepTime = 2 * time.Second
 
-// World is guarded by one lock. Once a process or Run has started, use its fields
-// and methods only inside Do or a hook. Objects are replaced, never modified.
+// World is a world.World, and what only a running controller needs of it.
 type World struct {
-	Nodes       []*corev1.Node
-	Pods        []*corev1.Pod
-	ConfigMaps  []*corev1.ConfigMap
-	Attachments []*storagev1.VolumeAttachment
-	Events      []*corev1.Event
-	Autoscalers []*hpa.Autoscaler
-	Lease       *coordinationv1.Lease
-	DaemonSet   *appsv1.DaemonSet
-	Workloads   []*Workload
-	Groups      []*Group
+	*world.World
+	ConfigMaps []*corev1.ConfigMap
+	Events     []*corev1.Event
+	Lease      *coordinationv1.Lease
+	Workloads  []*Workload
 
 	// Meddle decides a call's fate as it is sent. Nil lets every call through at once.
 	Meddle func(Call) Fate
@@ -46,72 +40,158 @@ type World struct {
 	Writes []Call
 	// Metric answers the external metrics API with a value and its age.
 	Metric func() (value string, age time.Duration, found bool)
-	// SchedulerLag is how long the scheduler goes on binding to a node after it is closed.
-	SchedulerLag time.Duration
 
-	mu        sync.Mutex
-	serial    int
 	processes []*Process
-	closedAt  map[string]time.Time
 }
 
-// Workload is a ReplicaSet, with a PodDisruptionBudget if MinAvailable is positive.
+// Workload is a controller whose pods carry the label app=Name, with a
+// PodDisruptionBudget if MinAvailable is positive.
 type Workload struct {
-	*appsv1.ReplicaSet
+	Kind, Name   string
 	MinAvailable int
-	// StopTime is how long its pods take to end.
-	StopTime time.Duration
+	// StartTime and StopTime are how long its pods take to turn ready, and to end.
+	StartTime, StopTime time.Duration
+
+	// budgeted is the MinAvailable that its budget has now.
+	budgeted int
 }
 
 // New returns an empty world.
-func New() *World { return &World{closedAt: map[string]time.Time{}} }
-
-// Do runs f under the world's lock.
-func (w *World) Do(f func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	f()
+func New() *World {
+	w := &World{}
+	w.World = world.New(&cluster.State{}, world.Settings{
+		Name: "fixture", Clock: time.Now, Admission: demand.DefaultConfig(), IgnoreSoftTaints: true, ShutdownTime: 20 * time.Second,
+		PodTimes: func(pod *corev1.Pod) (start, stop time.Duration) {
+			if workload := w.WorkloadOf(pod); workload != nil {
+				return workload.StartTime, workload.StopTime
+			}
+			return 0, 0
+		},
+	})
+	return w
 }
 
-// AddWorkload adds a ReplicaSet. Its pods come with the next step.
+// Run steps the world until ctx ends.
+func (w *World) Run(ctx context.Context) {
+	ticker := time.NewTicker(StepTime)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			w.Do(w.Step)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Step lets the world catch up with the clock, and wakes the processes for new demand.
+func (w *World) Step() {
+	newDemand, err := w.World.Step()
+	if err != nil {
+		panic(err)
+	}
+	if newDemand {
+		w.Wake()
+	}
+}
+
+// Wake tells every process of new demand.
+func (w *World) Wake() {
+	for _, p := range w.processes {
+		select {
+		case p.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// AddGroup adds a group with so many registered nodes, named NAME-1 and so on. Each
+// holds four of AddWorkload's pods, and the DaemonSet's.
+func (w *World) AddGroup(name string, nodes int) *Group {
+	return w.AddGroupOf(fixture.Group(name, "4100m", "16Gi"), nodes)
+}
+
+// AddGroupOf is AddGroup with a template of the caller's, in each of the zones if there are any.
+func (w *World) AddGroupOf(declared fixture.GroupBuilder, nodes int, zones ...string) *Group {
+	g := &Group{Name: declared.ID, Max: 20, Price: 1, BootTime: 30 * time.Second, Declared: declared.Template, Options: declared.Options}
+	addTemplate := func(node *corev1.Node) {
+		template := nodegroups.Template{Machine: nodegroups.Machine{Node: node}, Zone: cluster.ZoneOf(node)}
+		if limit, limited := g.Declared.AttachLimits[fixture.Driver]; limited {
+			template.CSINode = fixture.State(fixture.CSINode(g.Name, limit)).CSINodes[0]
+		}
+		g.Templates = append(g.Templates, template)
+	}
+	for _, zone := range zones {
+		g.Declared.Zones = append(g.Declared.Zones, cloudprovider.Zone{Name: zone, Labels: map[string]string{corev1.LabelTopologyZone: zone}})
+		addTemplate(fixture.NodeBuilder{Node: g.Declared.Node.DeepCopy()}.Zone(zone).Node)
+	}
+	if len(zones) == 0 {
+		addTemplate(g.Declared.Node)
+	}
+	w.PutGroup(g)
+	for range nodes {
+		w.Register(g.Launch(), time.Now().Add(-time.Hour))
+	}
+	return g
+}
+
+// Add puts a fixture's objects into the world.
+func (w *World) Add(part fixture.Part) {
+	part.AddTo(&w.State)
+	w.Changed()
+}
+
+// AddWorkload adds a ReplicaSet whose pods ask for 1 cpu. They come with the next step.
 func (w *World) AddWorkload(name string, replicas int32) *Workload {
-	set := fixture.ReplicaSet(name, replicas, fixture.Template("1", "1Gi"))
-	workload := &Workload{ReplicaSet: fixture.State(set).ReplicaSets[0], StopTime: 2 * time.Second}
+	return w.AddWorkloadOf(cluster.KindReplicaSet, name, fixture.ReplicaSet(name, replicas, fixture.Template("1", "1Gi")))
+}
+
+// AddWorkloadOf adds a fixture's ReplicaSet or StatefulSet, or a Deployment with its ReplicaSet.
+func (w *World) AddWorkloadOf(kind, name string, parts ...fixture.Part) *Workload {
+	for _, part := range parts {
+		w.Add(part)
+	}
+	workload := &Workload{Kind: kind, Name: name, StopTime: 2 * time.Second}
 	w.Workloads = append(w.Workloads, workload)
+	w.Scale(workload, w.ReplicasOf(workload))
 	return workload
 }
 
 // AddDaemonSet adds a DaemonSet that tolerates every taint.
 func (w *World) AddDaemonSet() {
-	w.DaemonSet = fixture.State(fixture.DaemonSet("agent", fixture.Template("100m", "").Tolerate(""))).DaemonSets[0]
+	w.Add(fixture.DaemonSet("agent", fixture.Template("100m", "").Tolerate("")))
+}
+
+// ReplicasOf returns the replicas that a workload asks for.
+func (w *World) ReplicasOf(workload *Workload) int32 {
+	switch workload.Kind {
+	case cluster.KindDeployment:
+		return *find(w.Deployments, workload.Name).Spec.Replicas
+	case cluster.KindStatefulSet:
+		return *find(w.StatefulSets, workload.Name).Spec.Replicas
+	}
+	return *find(w.ReplicaSets, workload.Name).Spec.Replicas
 }
 
 // Scale sets a workload's replicas.
 func (w *World) Scale(workload *Workload, replicas int32) {
-	workload.ReplicaSet = workload.DeepCopy()
-	workload.Spec.Replicas = &replicas
-	w.touch(workload.ReplicaSet)
+	w.SetReplicas(fixture.Namespace, workload.Kind, workload.Name, replicas)
 }
 
-// AddPod creates one of a workload's pods, on a node unless that is empty.
+// NextPod returns a copy of the pod that a workload would create next.
+func (w *World) NextPod(workload *Workload) *corev1.Pod {
+	return new(*w.Admitted().NextPod(fixture.Namespace, workload.Kind, workload.Name))
+}
+
+// AddPod creates one of a ReplicaSet's pods, running on a node unless that is empty.
 func (w *World) AddPod(workload *Workload, node string) *corev1.Pod {
-	return w.addPod("ReplicaSet", workload.Name, &workload.Spec.Template, node)
-}
-
-func (w *World) addPod(kind, owner string, template *corev1.PodTemplateSpec, node string) *corev1.Pod {
-	w.serial++
-	pod := fixture.Pod(fmt.Sprintf("%s-%05d", owner, w.serial)).OwnedBy(kind, owner)
-	copied := template.DeepCopy()
-	pod.Labels, pod.Annotations, pod.Spec, pod.CreationTimestamp = copied.Labels, copied.Annotations, copied.Spec, metav1.Now()
+	pod := w.CreatePod(w.NextPod(workload))
 	if node != "" {
-		pod.On(node)
+		w.EditPod(pod.Name, func(pod *corev1.Pod) { fixture.PodBuilder{Pod: pod}.On(node) })
 	}
-	fixture.Insert(&w.Pods, pod.Obj())
-	return pod.Pod
+	return w.Pod(pod.Name)
 }
-
-// Node returns the node of this name, or nil.
-func (w *World) Node(name string) *corev1.Node { return find(w.Nodes, name) }
 
 // Pod returns the pod of this name, or nil.
 func (w *World) Pod(name string) *corev1.Pod { return find(w.Pods, name) }
@@ -123,40 +203,30 @@ func (w *World) ConfigMap(name string) *corev1.ConfigMap { return find(w.ConfigM
 func (w *World) EditNode(name string, change func(*corev1.Node)) {
 	node := w.Node(name).DeepCopy()
 	change(node)
-	w.putNode(node)
+	w.PutNode(node)
 }
 
 // EditPod replaces a pod with a changed copy.
 func (w *World) EditPod(name string, change func(*corev1.Pod)) {
 	pod := w.Pod(name).DeepCopy()
 	change(pod)
-	fixture.Insert(&w.Pods, pod)
-}
-
-func (w *World) putNode(node *corev1.Node) {
-	if old := w.Node(node.Name); old != nil && IsOpen(old) && !IsOpen(node) {
-		w.closedAt[node.Name] = time.Now()
-	}
-	w.touch(node)
-	fixture.Insert(&w.Nodes, node)
+	w.PutPod(pod)
 }
 
 // Tenants returns the pods on a node, but for the DaemonSet's.
 func (w *World) Tenants(node string) []*corev1.Pod {
-	return w.podsWhere(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node && !isDaemon(pod) })
+	return w.PodsWhere(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node && !cluster.BelongsToNode(pod) })
 }
 
-// Running returns a workload's pods that have a node and are not stopping.
+// Running returns a workload's pods that are ready and not stopping.
 func (w *World) Running(workload *Workload) []*corev1.Pod {
-	return slices.DeleteFunc(w.replicas(workload), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	return w.PodsWhere(func(pod *corev1.Pod) bool { return world.IsReady(pod) && pod.Labels["app"] == workload.Name })
 }
 
 // WorkloadOf returns a pod's workload, or nil.
 func (w *World) WorkloadOf(pod *corev1.Pod) *Workload {
-	for _, workload := range w.Workloads {
-		if metav1.IsControlledBy(pod, workload) {
-			return workload
-		}
+	if i := slices.IndexFunc(w.Workloads, func(workload *Workload) bool { return workload.Name == pod.Labels["app"] }); i >= 0 {
+		return w.Workloads[i]
 	}
 	return nil
 }
@@ -166,44 +236,31 @@ func (w *World) Sent(verbs ...Verb) []Call {
 	return slices.DeleteFunc(slices.Clone(w.Writes), func(call Call) bool { return !slices.Contains(verbs, call.Verb) })
 }
 
-// IsOpen reports whether a node takes new pods.
-func IsOpen(node *corev1.Node) bool {
-	return !node.Spec.Unschedulable && node.Status.Conditions[0].Status == corev1.ConditionTrue &&
-		!slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule })
-}
-
-func (w *World) replicas(workload *Workload) []*corev1.Pod {
-	return w.podsWhere(func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp == nil && metav1.IsControlledBy(pod, workload)
-	})
-}
-
-func (w *World) podsWhere(wanted func(*corev1.Pod) bool) []*corev1.Pod {
-	var pods []*corev1.Pod
-	for _, pod := range w.Pods {
-		if wanted(pod) {
-			pods = append(pods, pod)
+// syncBudgets comes before every read, since a test may set MinAvailable at any time.
+func (w *World) syncBudgets() {
+	for _, workload := range w.Workloads {
+		if workload.budgeted == workload.MinAvailable {
+			continue
 		}
+		workload.budgeted, w.PodDisruptionBudgets = workload.MinAvailable, slices.Clone(w.PodDisruptionBudgets)
+		if workload.MinAvailable == 0 {
+			world.Drop(&w.PodDisruptionBudgets, fixture.Namespace, workload.Name)
+			continue
+		}
+		world.Put(&w.PodDisruptionBudgets, &policyv1.PodDisruptionBudget{
+			ObjectMeta: fixture.Meta("PodDisruptionBudget", workload.Name),
+			Spec: policyv1.PodDisruptionBudgetSpec{
+				Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{"app": workload.Name}},
+				MinAvailable: new(intstr.FromInt(workload.MinAvailable)),
+			},
+		})
 	}
-	return pods
 }
 
-func isDaemon(pod *corev1.Pod) bool {
-	return len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "DaemonSet"
-}
-
-func (w *World) touch(object metav1.Object) {
-	w.serial++
-	object.SetResourceVersion(strconv.Itoa(w.serial))
-}
-
+// find ignores namespaces.
 func find[T metav1.Object](list []T, name string) (found T) {
 	if i := slices.IndexFunc(list, func(object T) bool { return object.GetName() == name }); i >= 0 {
 		return list[i]
 	}
 	return found
-}
-
-func without[T metav1.Object](list []T, name string) []T {
-	return slices.DeleteFunc(list, func(object T) bool { return object.GetName() == name })
 }
