@@ -72,7 +72,7 @@ func parsePriorities(text string) (priorities, error) {
 		for _, pattern := range written[key] {
 			compiled, err := regexp.Compile(pattern)
 			if err != nil {
-				return nil, fmt.Errorf("priority %d: %it", priority, err)
+				return nil, fmt.Errorf("priority %d: %w", priority, err)
 			}
 			ranks[priority] = append(ranks[priority], compiled)
 		}
