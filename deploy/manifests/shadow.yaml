@@ -78,6 +78,19 @@ rules:
 - apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
   resources: ["*"]
   verbs: [get, list]
+# What makes or limits pods besides the built-in controllers.
+- apiGroups: [""]
+  resources: [podtemplates, resourcequotas]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [cronjobs]
+  verbs: [list, watch]
+- apiGroups: [argoproj.io]
+  resources: [rollouts]
+  verbs: [list, watch]
+- apiGroups: [keda.sh]
+  resources: [scaledjobs, scaledobjects]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

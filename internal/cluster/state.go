@@ -49,8 +49,14 @@ type State struct {
 	DaemonSets             []*appsv1.DaemonSet
 	Jobs                   []*batchv1.Job
 	ReplicationControllers []*corev1.ReplicationController
+	CronJobs               []*batchv1.CronJob
+	Rollouts               []*Rollout
+	ScaledJobs             []*ScaledJob
+	ScaledObjects          []*ScaledObject
+	PodTemplates           []*corev1.PodTemplate
 	PodDisruptionBudgets   []*policyv1.PodDisruptionBudget
 
+	ResourceQuotas  []*corev1.ResourceQuota
 	LimitRanges     []*corev1.LimitRange
 	PriorityClasses []*schedulingv1.PriorityClass
 	RuntimeClasses  []*nodev1.RuntimeClass
@@ -81,6 +87,9 @@ type State struct {
 	// applied: they have not been admitted, and no controller has acted on them. The file
 	// reader tells them from the objects themselves, so a snapshot does not list them.
 	Unapplied sets.Set[types.UID]
+
+	// Unread names the kinds that the cluster has, but did not let Tandem list. Their lists are empty.
+	Unread []string
 
 	// Findings name what the source had to leave out or guess.
 	Findings []plan.Finding

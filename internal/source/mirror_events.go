@@ -61,6 +61,9 @@ func (f *feed) addTo(state *cluster.State) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.objects.addTo(state, f.kind)
+	if access := f.current.access; access == forbidden || access == unknown {
+		state.Unread = append(state.Unread, f.kind.Name)
+	}
 	if err := f.current.err; err != nil && (f.current.access == granted || f.current.access == unknown) {
 		state.Findings = append(state.Findings, plan.Unavailable(f.kind.Resource(), "cannot be read at present: "+err.Error()))
 	}
@@ -130,6 +133,8 @@ func wantedPods(object metav1.Object) int32 {
 	case *appsv1.StatefulSet:
 		wanted = o.Spec.Replicas
 	case *corev1.ReplicationController:
+		wanted = o.Spec.Replicas
+	case *cluster.Rollout:
 		wanted = o.Spec.Replicas
 	case *batchv1.Job:
 		wanted = o.Spec.Parallelism

@@ -218,3 +218,17 @@ func (w *Workloads) NextPod(namespace, kind, name string) *corev1.Pod {
 	}
 	return nil
 }
+
+// PodFrom is the pod that a PodTemplate would give, as it would be admitted, under the template's name.
+func (w *Workloads) PodFrom(template *corev1.PodTemplate) *corev1.Pod {
+	own := template.Template.DeepCopy()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: template.Namespace, Name: template.Name, UID: "prototype/" + template.UID, Labels: own.Labels, Annotations: own.Annotations,
+		},
+		Spec:   own.Spec,
+		Status: corev1.PodStatus{Phase: corev1.PodPending},
+	}
+	w.admission.admit(pod)
+	return pod
+}

@@ -75,7 +75,7 @@ func (c *collection) content(live *cluster.State) *Content {
 	content, all := c.rest, kinds.All()
 	content.State = &cluster.State{}
 	if live != nil {
-		content.State.ExpanderPriorities, content.State.Findings = live.ExpanderPriorities, live.Findings
+		content.State.ExpanderPriorities, content.State.Findings, content.State.Unread = live.ExpanderPriorities, live.Findings, live.Unread
 		c.underlay(all, live)
 	}
 	c.underlayNamespaces(all)

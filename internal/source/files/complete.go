@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/kinds"
 )
 
@@ -68,6 +69,14 @@ func complete(object metav1.Object) string {
 		return completeWorkload(&o.Spec.Selector, &o.Spec.Template)
 	case *appsv1.DaemonSet:
 		return completeWorkload(&o.Spec.Selector, &o.Spec.Template)
+	case *batchv1.CronJob:
+		return checkContainers(&o.Spec.JobTemplate.Spec.Template.Spec)
+	case *cluster.ScaledJob:
+		return checkContainers(&o.Spec.JobTargetRef.Template.Spec)
+	case *cluster.Rollout:
+		if o.Spec.WorkloadRef == nil && o.Spec.Template != nil {
+			return completeWorkload(&o.Spec.Selector, o.Spec.Template)
+		}
 	case *batchv1.Job:
 		completeJob(o)
 		return checkContainers(&o.Spec.Template.Spec)

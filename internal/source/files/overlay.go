@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/kinds"
 )
 
@@ -57,6 +58,8 @@ func keepLiveSpec(object, live metav1.Object) {
 		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*appsv1.StatefulSet).Spec.Replicas)
 	case *corev1.ReplicationController:
 		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*corev1.ReplicationController).Spec.Replicas)
+	case *cluster.Rollout:
+		o.Spec.Replicas = cmp.Or(o.Spec.Replicas, live.(*cluster.Rollout).Spec.Replicas)
 	case *batchv1.Job:
 		spec := live.(*batchv1.Job).Spec
 		o.Spec.Parallelism, o.Spec.Selector = cmp.Or(o.Spec.Parallelism, spec.Parallelism), spec.Selector

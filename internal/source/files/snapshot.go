@@ -33,6 +33,7 @@ type Header struct {
 
 	NodeGroups         []nodegroups.Observation `json:"nodeGroups,omitempty"`
 	GPULabel           string                   `json:"gpuLabel,omitempty"`
+	Unread             []string                 `json:"unread,omitempty"`
 	ExpanderPriorities string                   `json:"expanderPriorities,omitempty"`
 	Readings           map[string]hpa.Readings  `json:"readings,omitempty"`
 	Scales             map[string]cluster.Scale `json:"scales,omitempty"`
@@ -70,7 +71,7 @@ func (s savedFinding) finding() plan.Finding {
 func WriteSnapshot(out io.Writer, state *cluster.State, memory []byte) error {
 	header, err := json.Marshal(Header{
 		TypeMeta: metav1.TypeMeta{APIVersion: declared.APIVersion, Kind: headerKind}, Version: formatVersion, Time: state.Now,
-		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities,
+		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities, Unread: state.Unread,
 		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Memory: memory,
 	})
 	if err != nil {
@@ -149,7 +150,7 @@ func (h *Header) warns(object string) bool {
 // Restore puts what the header holds into a State. Priorities from a ConfigMap beside the snapshot stand.
 // The saved autoscalers are the snapshot's own, which later files may have replaced.
 func (h *Header) Restore(state *cluster.State, saved []*hpa.Autoscaler) {
-	state.NodeGroups, state.GPULabel, state.Scales = h.NodeGroups, h.GPULabel, h.Scales
+	state.NodeGroups, state.GPULabel, state.Scales, state.Unread = h.NodeGroups, h.GPULabel, h.Scales, h.Unread
 	state.Readings = realign(h.Readings, saved, state.Autoscalers)
 	for _, warning := range h.Warnings {
 		state.Findings = append(state.Findings, warning.finding())

@@ -64,6 +64,13 @@ func (c *Codec) Prepare(kind *Kind, object metav1.Object) error {
 	}
 	if known, ok := object.(runtime.Object); ok {
 		c.scheme.Default(known)
+	} else {
+		// A custom resource's template gets its defaults once it is a ReplicaSet's or a Job's.
+		for _, template := range podTemplates(object) {
+			defaulted := corev1.PodTemplate{Template: *template}
+			c.scheme.Default(&defaulted)
+			*template = defaulted.Template
+		}
 	}
 	Trim(object)
 	if own, ok := object.(interface{ Default() }); ok {

@@ -42,6 +42,8 @@ func Trim(object metav1.Object) {
 		for i := range o.Status.Conditions {
 			o.Status.Conditions[i].Message = ""
 		}
+	case *batchv1.CronJob:
+		o.Spec.JobTemplate.Annotations = Annotations(o.Spec.JobTemplate.Annotations)
 	case *corev1.Service:
 		o.Spec, o.Status = corev1.ServiceSpec{Selector: o.Spec.Selector}, corev1.ServiceStatus{}
 	case *corev1.Namespace:
@@ -146,7 +148,7 @@ func isRead(annotation string) bool {
 	domain, _, _ := strings.Cut(annotation, "/")
 	switch domain {
 	case "tandem.autoscaling", "cluster-autoscaler.kubernetes.io", "autoscaling.x-k8s.io", "vpaCpuStartupBoost",
-		"deployment.kubernetes.io", "scheduler.alpha.kubernetes.io", "resource.kubernetes.io",
+		"deployment.kubernetes.io", "rollout.argoproj.io", "autoscaling.keda.sh", "scheduler.alpha.kubernetes.io", "resource.kubernetes.io",
 		"pv.kubernetes.io", "volume.kubernetes.io", "volume.beta.kubernetes.io", "storage.alpha.kubernetes.io",
 		"storageclass.kubernetes.io", "storageclass.beta.kubernetes.io":
 		return true

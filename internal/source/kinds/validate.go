@@ -63,6 +63,7 @@ func Validate(object metav1.Object) field.ErrorList {
 			c.podSpec(path.Child("spec"), &template.Spec)
 		}
 		c.workload(spec, object)
+		c.indirectWorkload(spec, object)
 		c.storage(spec, object)
 	}
 	return c.faults
@@ -86,9 +87,7 @@ func (c *checker) workload(spec *field.Path, object metav1.Object) {
 			c.claim(spec.Child("volumeClaimTemplates").Index(i).Child("spec"), &o.Spec.VolumeClaimTemplates[i].Spec)
 		}
 	case *batchv1.Job:
-		c.count(spec.Child("parallelism"), o.Spec.Parallelism)
-		c.notNegative(spec.Child("completions"), o.Spec.Completions)
-		c.template(spec, o.Spec.Selector, &o.Spec.Template)
+		c.jobSpec(spec, &o.Spec)
 	case *corev1.ReplicationController:
 		c.count(replicas, o.Spec.Replicas)
 		if o.Spec.Template == nil {
