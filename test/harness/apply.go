@@ -53,6 +53,9 @@ func (c *Cluster) apply(object *unstructured.Unstructured) {
 	resource := c.resourceFor(object)
 	_, err := resource.Apply(c.t.Context(), object.GetName(), object, options)
 	Must(c.t, err)
+	if object.GetKind() == "Namespace" {
+		c.awaitServiceAccount(object.GetName())
+	}
 	if status, _ := object.Object["status"].(map[string]any); len(status) > 0 && object.GetKind() != "CustomResourceDefinition" {
 		// A kind with no status subresource has taken its status already.
 		if _, err := resource.ApplyStatus(c.t.Context(), object.GetName(), object, options); !apierrors.IsNotFound(err) {

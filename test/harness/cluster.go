@@ -20,8 +20,9 @@ import (
 	"github.com/tandem/tandem/test/kubelet"
 )
 
-// controllers leaves out those that need a real kubelet or cloud, and those no test needs.
-const controllers = "deployment,replicaset,statefulset,daemonset,job,replicationcontroller,disruption," +
+// controllers leaves out those that need a real cloud or network, and those no test needs.
+const controllers = "deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,disruption," +
+	"nodelifecycle,taint-eviction-controller,resourcequota,serviceaccount,root-ca-cert-publisher," +
 	"garbagecollector,podgc,namespace,clusterrole-aggregation," +
 	"persistentvolume-binder,pvc-protection,pv-protection,ephemeral-volume,resource-claim-controller"
 
@@ -33,10 +34,11 @@ type Options struct {
 	HPASyncPeriod time.Duration
 	// Audit records the requests that Cluster.Requests returns.
 	Audit bool
-	// Kubelet sets how long pods take to start and stop.
+	// Kubelet sets how long nodes take to turn ready, and pods to start and stop.
 	Kubelet kubelet.Options
 
-	// A test that makes its own pods starts sooner with no controller manager.
+	// A test that makes its own pods starts sooner with no controller manager. The admission
+	// plugins that depend on it are then off, and the kubelet stand-in does its work on nodes.
 	NoControllerManager bool
 	// NoScheduler leaves it to the test to call StartScheduler, or not.
 	NoScheduler bool
@@ -80,6 +82,7 @@ func Start(t T, options Options) *Cluster {
 		c.startControllerManager()
 	}
 	c.startKubelet()
+	c.awaitServiceAccount(metav1.NamespaceDefault)
 	return c
 }
 
@@ -143,9 +146,11 @@ func (c *Cluster) configureAPIServer(etcd string) []string {
 		"--requestheader-client-ca-file=" + c.authority.file, "--requestheader-allowed-names=front-proxy",
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
-		// Each of these waits on a controller that may not be running.
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+		"--enable-admission-plugins=NodeRestriction",
 		"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
+	}
+	if c.options.NoControllerManager {
+		flags = append(flags, "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection")
 	}
 	if c.options.Audit {
 		c.auditFile = WriteFile(c.t, "audit.log", "")
@@ -188,7 +193,7 @@ func (c *Cluster) StartScheduler(flags ...string) {
 }
 
 func (c *Cluster) startControllerManager() {
-	flags := append(c.componentFlags(), "--controllers="+controllers)
+	flags := append(c.componentFlags(), "--controllers="+controllers, "--root-ca-file="+c.authority.file, "--node-monitor-period=500ms")
 	if c.options.StockHPA {
 		flags = append(flags, "--controllers=horizontalpodautoscaling")
 	}
@@ -198,11 +203,24 @@ func (c *Cluster) startControllerManager() {
 	c.startServer("kube-controller-manager", append(flags, c.options.ControllerManagerFlags...)...)
 }
 
+// awaitServiceAccount waits until pods can be created in a namespace.
+func (c *Cluster) awaitServiceAccount(namespace string) {
+	c.t.Helper()
+	if c.options.NoControllerManager {
+		return
+	}
+	c.Eventually("the namespace "+namespace+" has its service account", func() error {
+		_, err := c.Client.CoreV1().ServiceAccounts(namespace).Get(c.t.Context(), "default", metav1.GetOptions{})
+		return err
+	})
+}
+
 func (c *Cluster) startKubelet() {
 	c.t.Helper()
 	ctx, cancel := context.WithCancel(c.t.Context())
 	c.t.Cleanup(cancel)
 	var err error
+	c.options.Kubelet.NoControllers = c.options.NoControllerManager
 	c.Kubelet, err = kubelet.Start(ctx, c.Client, c.options.Kubelet, c.t.Logf)
 	Must(c.t, err)
 	c.t.Cleanup(c.Kubelet.Wait)

@@ -50,6 +50,9 @@ spec:
 func TestClusterEnforcesWhatARealOneDoes(t *testing.T) {
 	c := harness.Start(t, harness.Options{Audit: true})
 
+	t.Run("NodeLife", func(t *testing.T) { checkANodesLife(t, c.In(t)) })
+	t.Run("Quotas", func(t *testing.T) { checkQuotas(c.In(t)) })
+
 	t.Run("AttachLimits", func(t *testing.T) {
 		c := c.In(t)
 		c.Apply(storageAndDaemon)

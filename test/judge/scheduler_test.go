@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/tandem/tandem/test/harness"
+	"github.com/tandem/tandem/test/kubelet"
 )
 
 const (
@@ -44,7 +46,7 @@ func startCourt(t *testing.T) (*harness.Cluster, *extender) {
 	e := &extender{feasible: map[types.UID][]string{}}
 	server := httptest.NewServer(e)
 	t.Cleanup(server.Close)
-	c := harness.Start(t, harness.Options{NoControllerManager: true, NoScheduler: true})
+	c := harness.Start(t, harness.Options{NoControllerManager: true, NoScheduler: true, Kubelet: kubelet.Options{ReadyDelay: time.Millisecond}})
 	c.StartScheduler("--config=" + harness.WriteFile(t, "scheduler.yaml", fmt.Sprintf(schedulerConfig, c.Kubeconfig, server.URL)))
 	return c, e
 }

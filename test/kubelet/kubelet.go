@@ -1,10 +1,12 @@
-// Package kubelet stands in for every kubelet of a test cluster, and for its
-// CSI provisioner. It runs the pods of any node, whoever created that node.
-// Nodes need no heartbeat, because the node lifecycle controller is left off.
+// Package kubelet stands in for every kubelet of a test cluster, and for its cloud
+// controller, node plugins and CSI provisioner. It runs the pods and renews the
+// Lease of any node, whoever created that node.
 package kubelet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -21,14 +23,25 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-const workers = 4
+const (
+	workers           = 4
+	defaultReadyDelay = time.Second
+)
 
-// Options are the stand-in's timings. The zero value acts at once.
+// errNotYet has a task tried again, and is no failure.
+var errNotYet = errors.New("the node is not ready for it")
+
+// Options are the stand-in's timings. By default, pods start and stop at once.
 type Options struct {
+	// ReadyDelay runs from a Node's registration until it is ready. It is a second by default.
+	ReadyDelay time.Duration
 	// StartDelay runs from a pod's binding until it is running and ready.
 	StartDelay time.Duration
 	// StopDelay runs from a pod's deletion until it is gone.
 	StopDelay time.Duration
+	// NoControllers is for a cluster with no controller manager. The stand-in then
+	// creates DaemonSet pods and lifts the not-ready taint itself, and sends no heartbeats.
+	NoControllers bool
 }
 
 // Kubelet boots nodes, runs pods and provisions volumes.
@@ -44,18 +57,27 @@ type Kubelet struct {
 	daemonSets appslisters.DaemonSetLister
 
 	running sync.WaitGroup
+
+	mu sync.Mutex
+	// shapes has the machines that Boot started, by name.
+	shapes map[string]Shape
+	halted map[string]bool
 }
 
 // Start runs a stand-in until the context ends. It reports lasting failures to logf.
 func Start(ctx context.Context, client kubernetes.Interface, options Options, logf func(string, ...any)) (*Kubelet, error) {
 	factory := informers.NewSharedInformerFactory(client, 0)
 	core := factory.Core().V1()
+	options.ReadyDelay = cmp.Or(options.ReadyDelay, defaultReadyDelay)
 	k := &Kubelet{
-		client: client, options: options, logf: logf,
+		client: client, options: options, logf: logf, shapes: map[string]Shape{}, halted: map[string]bool{},
 		nodes: core.Nodes().Lister(), pods: core.Pods().Lister(), claims: core.PersistentVolumeClaims().Lister(),
 		classes: factory.Storage().V1().StorageClasses().Lister(), daemonSets: factory.Apps().V1().DaemonSets().Lister(),
 	}
 	if err := follow(ctx, k, core.Pods().Informer(), k.podWork, k.syncPod); err != nil {
+		return nil, err
+	}
+	if err := follow(ctx, k, core.Nodes().Informer(), k.nodeWork, k.syncNode); err != nil {
 		return nil, err
 	}
 	claimWork := func(claim *corev1.PersistentVolumeClaim) (time.Duration, bool) {
@@ -69,6 +91,9 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options, lo
 		if !synced {
 			return nil, fmt.Errorf("the cache of %v did not fill", kind)
 		}
+	}
+	if !options.NoControllers {
+		k.running.Go(func() { k.sendHeartbeats(ctx) })
 	}
 	return k, nil
 }
@@ -115,7 +140,7 @@ func (k *Kubelet) drain(ctx context.Context, queue workqueue.TypedRateLimitingIn
 		if err := sync(ctx, next); err == nil {
 			queue.Forget(next)
 		} else {
-			if queue.NumRequeues(next) == lasting {
+			if queue.NumRequeues(next) == lasting && !errors.Is(err, errNotYet) {
 				k.logf("kubelet stand-in: %s: %v", next.ObjectName, err)
 			}
 			queue.AddRateLimited(next)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 // Annotations that give one pod delays of its own, such as "1h" to hold a drain open.
@@ -23,12 +24,22 @@ func (k *Kubelet) podWork(pod *corev1.Pod) (time.Duration, bool) {
 	if own, err := time.ParseDuration(pod.Annotations[annotation]); err == nil {
 		delay = own
 	}
-	return delay, pod.Spec.NodeName != "" && (pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending)
+	if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodPending {
+		return 0, markedUnready(pod) || pod.Status.Phase == corev1.PodRunning && pod.Annotations[ProvidesAnnotation] != ""
+	}
+	return delay, pod.Spec.NodeName != ""
+}
+
+// markedUnready recognises the work of the node lifecycle controller, which a live kubelet undoes.
+func markedUnready(pod *corev1.Pod) bool {
+	_, ready := podutil.GetPodCondition(&pod.Status, corev1.PodReady)
+	return pod.Status.Phase == corev1.PodRunning && podutil.IsContainersReadyConditionTrue(pod.Status) &&
+		ready != nil && ready.Status == corev1.ConditionFalse && ready.Reason == ""
 }
 
 func (k *Kubelet) syncPod(ctx context.Context, t task) error {
 	pod, err := k.pods.Pods(t.Namespace).Get(t.Name)
-	if err != nil || taskFor(pod) != t {
+	if err != nil || taskFor(pod) != t || k.isHalted(pod.Spec.NodeName) {
 		return ignoreNotFound(err)
 	}
 	pods := k.client.CoreV1().Pods(pod.Namespace)
@@ -37,11 +48,15 @@ func (k *Kubelet) syncPod(ctx context.Context, t task) error {
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(t.uid),
 		}))
 	}
-	if pod.Status.Phase != corev1.PodPending {
+	if pod.Status.Phase == corev1.PodRunning && !markedUnready(pod) {
+		return k.registerPlugin(ctx, pod)
+	}
+	if pod.Status.Phase != corev1.PodPending && !markedUnready(pod) {
 		return nil
 	}
-	if _, err := k.nodes.Get(pod.Spec.NodeName); err != nil {
-		return err
+	// A node that is not ready has no pod network.
+	if node, err := k.nodes.Get(pod.Spec.NodeName); err != nil || readiness(node) != corev1.ConditionTrue && !pod.Spec.HostNetwork {
+		return errNotYet
 	}
 	_, err = pods.UpdateStatus(ctx, started(pod), metav1.UpdateOptions{})
 	return ignoreNotFound(err)
