@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,11 +26,15 @@ type inputFlags struct {
 	live   bool
 	now    time.Time
 	whatIf source.WhatIf
+	infer  bool
+	// inference applies without --infer-node-groups.
+	inference source.Inference
 }
 
 func (in *inputFlags) addTo(set *pflag.FlagSet) {
 	set.VarP(many(&in.paths, "path", notEmpty), "filename", "f", "A file, a folder, or - for standard input; repeatable. Without it, the live cluster is read.")
 	set.BoolVar(&in.live, "live", false, "Lay the files over the live cluster.")
+	set.BoolVar(&in.infer, "infer-node-groups", false, "Make groups, from their labels, of the nodes that are in none.")
 	set.Var(one(&in.now, "time", "", parseTime), "now", "The time to plan at, in RFC 3339. For files, the default is their newest observation.")
 	set.Var(many(&in.whatIf.Replicas, "edit", source.ParseReplicaEdit), "set-replicas", "What if a workload had this many replicas: [KIND/][NAMESPACE/]NAME=COUNT; repeatable.")
 	set.Var(many(&in.whatIf.Metrics, "edit", source.ParseMetricEdit), "set-metric", "What if a metric had this value: [[NAMESPACE/]AUTOSCALER:]METRIC=VALUE, such as web:cpu=300%; repeatable.")
@@ -77,7 +82,7 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 	if err != nil {
 		return nil, err
 	}
-	run := &dryRun{State: input.State, Config: settings.Planner, input: input, loop: settings.Controller}
+	run := &dryRun{State: withGaps(input.State, settings), Config: settings.Planner, input: input, loop: settings.Controller}
 	if input.Memory != nil {
 		if run.Memory, err = planner.DecodeMemory(input.Memory); err != nil {
 			run.Memory = planner.Memory{}
@@ -93,11 +98,21 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 	return run, nil
 }
 
+// withGaps returns a copy, since a snapshot must not keep what later files may mend.
+func withGaps(state *cluster.State, settings flags.Settings) *cluster.State {
+	told := *state
+	told.Findings = slices.Concat(state.Findings, source.Gaps(state, settings.Prices))
+	return &told
+}
+
 func (in *inputFlags) read(cmd *cobra.Command, settings flags.Settings, progress *progress) (*source.Input, error) {
 	ctx := cmd.Context()
 	request := source.Request{
 		Paths: in.paths, Stdin: cmd.InOrStdin(), Now: in.now, WhatIf: in.whatIf, Options: sourceOptions(settings),
 		Progress: func(p source.Progress) { progress.show(reading(p)) },
+	}
+	if request.Infer = in.inference; in.infer {
+		request.Infer = source.InferAlways
 	}
 	config, err := in.clusterConfig(settings.Cluster)
 	if err != nil {

@@ -109,6 +109,7 @@ func sourceOptions(settings flags.Settings) source.Options {
 	shrink, groups := settings.Planner.Shrink, settings.Planner.Groups
 	return source.Options{
 		Namespace: settings.Controller.Namespace,
+		Prices:    settings.Prices,
 		HPA:       settings.Planner.Demand.HPA,
 		GroupDefaults: cloudprovider.Options{
 			ScaleDownUtilizationThreshold:    &shrink.UtilizationThreshold,

@@ -56,6 +56,7 @@ print the waiting, the cost and the churn of each. Nothing is changed.`,
 			if err != nil {
 				return err
 			}
+			result.Skipped = run.State.Skipped
 			if err := writeReport(cmd, &out, progress, result); err != nil {
 				return err
 			}

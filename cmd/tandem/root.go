@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -98,7 +99,7 @@ func start(cmd *cobra.Command, shared *flags.Flags) (flags.Settings, error) {
 	for _, ignored := range shared.Ignored() {
 		klog.InfoS("Flag has no effect", "flag", ignored.Flag, "why", ignored.Why)
 	}
-	err = settings.LoadScheduler()
+	err = errors.Join(settings.LoadScheduler(), settings.LoadPrices())
 	return settings, err
 }
 

@@ -91,6 +91,8 @@ type State struct {
 	// Unread names the kinds that the cluster has, but did not let Tandem list. Their lists are empty.
 	Unread []string
 
+	// Skipped counts the objects in files that are of no kind above, sorted.
+	Skipped []plan.SkippedKind
 	// Findings name what the source had to leave out or guess.
 	Findings []plan.Finding
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/controller"
+	"github.com/tandem/tandem/internal/prices"
 	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/simulator"
 )
@@ -19,7 +20,10 @@ type Settings struct {
 	Controller
 	Logging Logging
 
-	schedulerConfigFile string
+	// Prices are those of --price-file, once LoadPrices has read it.
+	Prices prices.File
+
+	schedulerConfigFile, priceFile string
 }
 
 // Controller holds the loop's settings, and in Planner those of every command.
@@ -98,6 +102,20 @@ func (s *Settings) LoadScheduler() error {
 	}
 	if s.Planner.Scheduler, err = simulator.LoadProfile(data); err != nil {
 		return fmt.Errorf("--scheduler-config-file: %s: %w", s.schedulerConfigFile, err)
+	}
+	return nil
+}
+
+// LoadPrices reads --price-file into Prices.
+func (s *Settings) LoadPrices() (err error) {
+	if s.priceFile == "" {
+		return nil
+	}
+	if s.Prices, err = prices.Read(s.priceFile); err == nil && s.Prices.Empty() {
+		err = errors.New("it holds no price")
+	}
+	if err != nil {
+		return fmt.Errorf("--price-file=%s: %w", s.priceFile, err)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func providerFlags(s *Settings) topic {
 		{"node-group-auto-discovery", repeated(&p.AutoDiscovery), "`asg:tag=KEY[=VALUE],...` or `clusterapi:KEY=VALUE,...` picks the groups to manage.", works},
 		{"nodes", repeated(&p.Nodes), "An Auto Scaling group to manage, as `MIN:MAX:NAME`.", works},
 		{"clusterapi-cloud-config-authoritative", boolean(&p.CloudConfigAuthoritative), "Never take `--kubeconfig` for the management cluster's.", works},
+		{"price-file", text(&s.priceFile), "Path of a file of hourly prices, by group or instance type, that beat those of any provider.", added},
 		{"aws-pod-limit", text(&p.AWSPodLimit), "Pods on a node never seen: `eni`, `prefix` for prefix delegation, or a number for other CNIs.", added},
 		{"aws-price-file", text(&p.AWSPriceFile), "Path of a file of prices that override AWS's.", added},
 		{"aws-memory-overhead", ratio(&p.AWSMemoryOverhead), "Share of an instance's memory that the kernel is taken to keep, until a real node shows it.", added},

@@ -17,10 +17,11 @@ type CapacityReport struct {
 	Workloads  []Workload      `json:"workloads"`
 	NodeGroups []GroupCapacity `json:"nodeGroups"`
 	// Nodes shows the fill at peak.
-	Nodes    []Node       `json:"nodes"`
-	Cost     CapacityCost `json:"cost"`
-	Unplaced []Unplaced   `json:"unplaced"`
-	Findings []Finding    `json:"findings"`
+	Nodes    []Node        `json:"nodes"`
+	Cost     CapacityCost  `json:"cost"`
+	Unplaced []Unplaced    `json:"unplaced"`
+	Findings []Finding     `json:"findings"`
+	Skipped  []SkippedKind `json:"skipped"`
 }
 
 // GroupCapacity is one group's share of a CapacityReport.

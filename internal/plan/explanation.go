@@ -18,7 +18,8 @@ type Explanation struct {
 	// Moves says where each of a node's pods would go; an empty node means nowhere.
 	Moves []Move `json:"moves"`
 	// Remedies are the changes that would help, the smallest first.
-	Remedies []string `json:"remedies"`
+	Remedies []string      `json:"remedies"`
+	Skipped  []SkippedKind `json:"skipped"`
 }
 
 // GroupVerdict is how a pod fares on a new node of one group.

@@ -31,6 +31,8 @@ type Plan struct {
 	Repairs       []Repair       `json:"repairs"`
 	Cost          Cost           `json:"cost"`
 	Findings      []Finding      `json:"findings"`
+	// Skipped counts the kinds in the input that were not planned.
+	Skipped []SkippedKind `json:"skipped"`
 
 	Health     Health      `json:"health"`
 	NodeGroups []NodeGroup `json:"nodeGroups"`

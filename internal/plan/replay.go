@@ -17,6 +17,7 @@ type ReplayReport struct {
 	WithoutForecast ReplayRun     `json:"withoutForecast"`
 	Events          []ReplayEvent `json:"events"`
 	Findings        []Finding     `json:"findings"`
+	Skipped         []SkippedKind `json:"skipped"`
 }
 
 // ReplayRun is the score of one run.

@@ -23,6 +23,7 @@ func (d *decision) plan() *plan.Plan {
 		Repairs:       listed(repairsOf(d.assessment)),
 		Cost:          d.cost(),
 		Findings:      sortedFindings(d.state, warningsOf(d.assessment), d.demand.Findings, d.grown.Findings, d.shrunk.Findings),
+		Skipped:       listed(d.state.Skipped),
 
 		Health:     healthOf(d.assessment),
 		NodeGroups: listed(nodeGroupsOf(d.assessment, d.costs)),

@@ -34,7 +34,7 @@ func Capacity(state *cluster.State, memory Memory, config Config, options Capaci
 	p := &peak{decision: d, options: options, groupOf: map[*simulator.Node]string{}}
 	report := &plan.CapacityReport{
 		APIVersion: plan.APIVersion, Kind: plan.KindCapacityReport, Time: state.Now.UTC(), Survive: options.Survive.String(),
-		NodeGroups: []plan.GroupCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{},
+		NodeGroups: []plan.GroupCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{}, Skipped: listed(state.Skipped),
 	}
 	if err := d.run(p, func() error { p.describe(report); return nil }); err != nil {
 		report.Findings = []plan.Finding{simulationFailed(err)}

@@ -27,7 +27,7 @@ func Explain(state *cluster.State, memory Memory, config Config, subject string)
 		return nil, fmt.Errorf("cannot explain %q: name pod/NAMESPACE/NAME or node/NAME", subject)
 	}
 	d := &decision{state: state, memory: memory, config: config}
-	e := &plan.Explanation{APIVersion: plan.APIVersion, Kind: plan.KindExplanation, Subject: subject}
+	e := &plan.Explanation{APIVersion: plan.APIVersion, Kind: plan.KindExplanation, Subject: subject, Skipped: listed(state.Skipped)}
 	explain := d.explainNode
 	if kind == "pod" {
 		explain = d.explainPod

@@ -22,6 +22,7 @@ func describeCapacity(r *plan.CapacityReport, exact bool) document {
 			peakWorkloadsSection(r.Workloads),
 			unplacedSection(r.Unplaced, exact),
 			findingsSection(r.Findings, exact),
+			skippedSection(r.Skipped, exact),
 		},
 		Figures: func() figures { return figures{Costs: capacityCosts(r), Fill: capacityFill(r)} },
 	}

@@ -40,7 +40,9 @@ func fill(v reflect.Value, text string) {
 		fill(v.Index(0), text)
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			fill(v.Field(i), text)
+			if v.Type().Field(i).Tag.Get("json") != "-" {
+				fill(v.Field(i), text)
+			}
 		}
 	}
 }

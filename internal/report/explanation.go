@@ -19,7 +19,7 @@ func describeExplanation(e *plan.Explanation) document {
 	if !strings.HasPrefix(e.Subject, "pod/") {
 		sections = append(sections, movesSection(e.Moves))
 	}
-	sections = slices.Concat(sections, each(e.Groups, verdictSection), each(e.Groups, templateSection))
+	sections = slices.Concat(sections, each(e.Groups, verdictSection), each(e.Groups, templateSection), []section{skippedSection(e.Skipped, false)})
 	return document{Title: "Tandem explanation", Answer: e.Answer, Tone: toneAction, Context: e.Subject, Sections: sections}
 }
 

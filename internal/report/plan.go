@@ -22,6 +22,7 @@ func describePlan(p *plan.Plan, exact bool) document {
 			keptNodesSection(p, exact),
 			unplacedSection(p.Unplaced, exact),
 			findingsSection(p.Findings, exact),
+			skippedSection(p.Skipped, exact),
 		},
 		Figures: func() figures {
 			return figures{Costs: planCosts(p), Fill: planFill(p)}
@@ -42,6 +43,9 @@ func planAnswer(p *plan.Plan) (string, tone) {
 	}
 	if p.Health.Message != "" && !p.Health.Healthy {
 		clauses, tone = append([]string{"node scaling is paused: too many nodes are unready"}, clauses...), toneBad
+	}
+	if hasFinding(p.Findings, plan.NoNodeGroups) {
+		clauses, tone = append(clauses, "no node groups are known, so no node can be added or removed"), toneWarn
 	}
 	if len(clauses) == 0 && len(p.Unplaced) > 0 {
 		clauses = []string{"no nodes to add"}

@@ -93,3 +93,22 @@ func troubles(unplaced []plan.Unplaced, findings []plan.Finding, otherwise tone)
 	}
 	return clauses, otherwise
 }
+
+func hasFinding(findings []plan.Finding, code plan.FindingCode) bool {
+	return slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Code == code })
+}
+
+func skippedSection(skipped []plan.SkippedKind, exact bool) section {
+	const mostShown = 30
+	s := section{Title: "Kinds in the input that are not planned"}
+	names := each(skipped, func(k plan.SkippedKind) string {
+		return words.Whole(k.Count) + " " + k.Kind + " (" + cmp.Or(k.APIVersion, "no apiVersion") + ")"
+	})
+	if rest := len(names) - mostShown; rest > 1 && !exact {
+		names = append(names[:mostShown], words.Count(rest, "more kind"))
+	}
+	if len(names) > 0 {
+		s.Notes = []string{list(names) + "."}
+	}
+	return s
+}

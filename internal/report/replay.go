@@ -17,7 +17,7 @@ func describeReplay(r *plan.ReplayReport, exact bool) document {
 	return document{
 		Title: "Tandem replay", Answer: answer, Tone: tone,
 		Context:  fmt.Sprintf("%s against %s, for %s", r.Trace, r.Workload, span(r.Duration)),
-		Sections: []section{scoresSection(r), events, findingsSection(r.Findings, exact)},
+		Sections: []section{scoresSection(r), events, findingsSection(r.Findings, exact), skippedSection(r.Skipped, exact)},
 		Figures:  func() figures { return figures{Charts: replayCharts(r)} },
 	}
 }

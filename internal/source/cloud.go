@@ -75,6 +75,7 @@ func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
 		return err
 	}
 	state.NodeGroups = c.withEarlier(observed)
+	applyPrices(state, c.Prices)
 	return nil
 }
 

@@ -49,7 +49,11 @@ func TestEveryWayOfSavingAnObjectGivesTheSameState(t *testing.T) {
 		"other kinds": web + "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: 1, a: 2}}\n" +
 			"---\n{apiVersion: serving.knative.dev/v1, kind: Service, spec: 1}\n---\n{apiVersion: eks.aws.upbound.io/v1, kind: NodeGroup}",
 	} {
-		t.Run(name, func(t *testing.T) { equal(t, "state", want, load(t, stdin(text))) })
+		t.Run(name, func(t *testing.T) {
+			got := load(t, stdin(text))
+			got.Skipped = nil
+			equal(t, "state", want, got)
+		})
 	}
 }
 

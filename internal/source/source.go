@@ -17,6 +17,7 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/prices"
 	"github.com/tandem/tandem/internal/source/files"
 	"github.com/tandem/tandem/internal/source/metrics"
 )
@@ -37,6 +38,7 @@ type Request struct {
 	// Now replaces the clock's time, or for files alone their newest observation.
 	Now    time.Time
 	WhatIf WhatIf
+	Infer  Inference
 }
 
 // Options are what every source takes.
@@ -45,6 +47,8 @@ type Options struct {
 	Provider cloudprovider.CloudProvider
 	// GroupDefaults are passed to groups that have settings of their own.
 	GroupDefaults cloudprovider.Options
+	// Prices beat those of the provider and of NodeGroup objects.
+	Prices prices.File
 	// Namespace is the home of the priority ConfigMap. Empty means kube-system.
 	Namespace string
 	// HPA says whose metrics are read, and how often. The zero value means hpa.DefaultConfig.
@@ -128,7 +132,15 @@ func (r Request) readGroups(ctx context.Context, content *files.Content) error {
 			return err
 		}
 	}
-	return addDeclared(content.State, content.Groups)
+	state := content.State
+	if err := addDeclared(state, content.Groups); err != nil {
+		return err
+	}
+	if r.Infer == InferAlways || r.Infer == InferIfNoGroups && len(state.NodeGroups) == 0 {
+		inferGroups(state)
+	}
+	applyPrices(state, r.Prices)
+	return nil
 }
 
 func (r Request) readMetrics(ctx context.Context, content *files.Content) {

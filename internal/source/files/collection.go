@@ -22,8 +22,10 @@ type collection struct {
 	objects map[string][]*item
 	groups  map[string]Group
 	// copies counts objects that have the same generated name.
-	copies map[key]int
-	rest   Content
+	copies   map[key]int
+	rest     Content
+	skipped  []plan.SkippedKind
+	findings []plan.Finding
 }
 
 func newCollection() *collection {
@@ -38,7 +40,7 @@ func (it *item) key() key { return key{it.kind.Name, it.object.GetNamespace(), i
 func (c *collection) add(items []item, header *Header) {
 	if header != nil {
 		c.rest.Snapshot, c.rest.Newest = header, later(c.rest.Newest, metav1.NewTime(header.Time))
-		c.rest.SnapshotAutoscalers = nil
+		c.rest.SnapshotAutoscalers, c.skipped = nil, countSkipped(c.skipped, header.Skipped...)
 	}
 	for i := range items {
 		it := &items[i]
@@ -47,6 +49,11 @@ func (c *collection) add(items []item, header *Header) {
 			c.addObject(it)
 			if a, ok := it.object.(*hpa.Autoscaler); ok && header != nil {
 				c.rest.SnapshotAutoscalers = append(c.rest.SnapshotAutoscalers, a)
+			}
+		case it.skipped != nil:
+			c.skipped = countSkipped(c.skipped, *it.skipped)
+			if it.unknown != nil {
+				c.findings = append(c.findings, *it.unknown)
 			}
 		case it.group != nil:
 			c.groups[it.group.Name] = *it.group
@@ -78,6 +85,7 @@ func (c *collection) content(live *cluster.State) *Content {
 		content.State.ExpanderPriorities, content.State.Findings, content.State.Unread = live.ExpanderPriorities, live.Findings, live.Unread
 		c.underlay(all, live)
 	}
+	content.State.Skipped, content.State.Findings = c.skipped, slices.Concat(content.State.Findings, c.findings)
 	c.underlayNamespaces(all)
 	var settled []*item
 	for _, kind := range all {

@@ -14,17 +14,21 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider/declared"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/kinds"
 	"github.com/tandem/tandem/internal/source/metrics"
 	"github.com/tandem/tandem/internal/words"
 )
 
-// item is one decoded object. At most one of object, group and metrics is set.
+// item is one decoded object. At most one of object, group, metrics and skipped is set.
 type item struct {
 	kind    *kinds.Kind
 	object  metav1.Object
 	group   *Group
 	metrics *metrics.Objects
+	skipped *plan.SkippedKind
+	// unknown warns of a skipped kind that cannot exist.
+	unknown *plan.Finding
 
 	// handWritten objects have never been stored by an API server.
 	handWritten bool
@@ -44,14 +48,15 @@ type origin struct {
 
 type decoder struct {
 	codec *kinds.Codec
+	all   []*kinds.Kind
 	// kinds are keyed in lower case, to tell a misspelt kind from a foreign one.
 	kinds map[string]*kinds.Kind
 	base  base
 }
 
 func newDecoder(live *cluster.State) *decoder {
-	d := &decoder{codec: kinds.NewCodec(), kinds: map[string]*kinds.Kind{}, base: base{}}
-	for _, kind := range kinds.All() {
+	d := &decoder{codec: kinds.NewCodec(), all: kinds.All(), kinds: map[string]*kinds.Kind{}, base: base{}}
+	for _, kind := range d.all {
 		d.kinds[strings.ToLower(kind.Name)] = kind
 		if live != nil {
 			d.base[kind.Name] = kind.Of(live)
@@ -60,7 +65,6 @@ func newDecoder(live *cluster.State) *decoder {
 	return d
 }
 
-// decode returns an empty item for a kind that does not matter.
 func (d *decoder) decode(source kinds.Document, from origin) (item, error) {
 	decoded, err := d.decodeKind(source, from)
 	if err == nil {
@@ -120,12 +124,12 @@ func (d *decoder) decodeKind(source kinds.Document, from origin) (item, error) {
 	case strings.HasPrefix(declared.APIVersion, group+"/"):
 		return item{}, errors.New("unknown kind; Tandem reads NodeGroup, WorkloadAutoscaler and Snapshot of " + declared.APIVersion)
 	}
-	return item{}, nil
+	return d.skip(source, from), nil
 }
 
 // isReport marks Tandem's own output, which is often saved beside its input.
 func isReport(kind string) bool {
-	return slices.Contains([]string{"Plan", "CapacityReport", "ReplayReport", "Explanation"}, kind)
+	return slices.Contains([]string{"Plan", "CapacityReport", "ReplayReport", "Explanation", "SavingsReport", "DiffReport"}, kind)
 }
 
 // isForeign reports whether a group can be that of somebody's custom resource,
@@ -146,7 +150,7 @@ func wrongType(source kinds.Document, apiVersion, kind string) error {
 
 func (d *decoder) decodeObject(kind *kinds.Kind, source kinds.Document, from origin) (item, error) {
 	if kind.Name == "ConfigMap" && !strings.HasSuffix(source.Name(), kinds.PriorityConfigMap) {
-		return item{}, nil
+		return d.skip(source, from), nil
 	}
 	object, err := d.codec.Object(kind, source)
 	if err != nil {

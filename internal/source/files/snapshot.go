@@ -38,6 +38,7 @@ type Header struct {
 	Readings           map[string]hpa.Readings  `json:"readings,omitempty"`
 	Scales             map[string]cluster.Scale `json:"scales,omitempty"`
 	Warnings           []savedFinding           `json:"warnings,omitempty"`
+	Skipped            []plan.SkippedKind       `json:"skipped,omitempty"`
 	Memory             json.RawMessage          `json:"memory,omitempty"`
 }
 
@@ -72,7 +73,7 @@ func WriteSnapshot(out io.Writer, state *cluster.State, memory []byte) error {
 	header, err := json.Marshal(Header{
 		TypeMeta: metav1.TypeMeta{APIVersion: declared.APIVersion, Kind: headerKind}, Version: formatVersion, Time: state.Now,
 		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities, Unread: state.Unread,
-		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Memory: memory,
+		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Skipped: state.Skipped, Memory: memory,
 	})
 	if err != nil {
 		return fmt.Errorf("encoding the snapshot's header: %w", err)

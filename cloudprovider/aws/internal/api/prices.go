@@ -3,61 +3,20 @@ package api
 import (
 	"context"
 	"fmt"
-	"math"
-	"os"
 	"time"
 
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/yaml"
 
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
-	"github.com/tandem/tandem/internal/words"
+	"github.com/tandem/tandem/internal/prices"
 )
 
 // priceTimeout bounds a loop's wait for prices, which a private subnet may have no route to.
 const priceTimeout = 10 * time.Second
 
-// priceFile holds hourly prices that beat AWS's.
-type priceFile struct {
-	Groups   map[string]float64 `json:"groups"`
-	OnDemand map[string]float64 `json:"onDemand"`
-	Spot     map[string]float64 `json:"spot"`
-}
-
-func readPriceFile(path string) (priceFile, error) {
-	var file priceFile
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, err = words.Decode(data)
-	}
-	if err != nil {
-		return file, err
-	}
-	if err := yaml.UnmarshalStrict(data, &file); err != nil {
-		return file, err
-	}
-	for _, prices := range []map[string]float64{file.Groups, file.OnDemand, file.Spot} {
-		for name, price := range prices {
-			if price <= 0 || price > math.MaxFloat32 {
-				return file, fmt.Errorf("the price of %q is %v; want a positive number", name, price)
-			}
-		}
-	}
-	return file, nil
-}
-
-func (f priceFile) quote(product asg.Product) (price float64, known bool) {
-	prices := f.OnDemand
-	if product.Spot {
-		prices = f.Spot
-	}
-	price, known = prices[product.InstanceType]
-	return price, known
-}
-
 // Prices knows what groups' machines cost. It is not safe for concurrent use.
 type Prices struct {
-	file     priceFile
+	file     prices.File
 	onDemand *cache[asg.Product, float64]
 	spot     *cache[asg.Product, ZonePrices]
 	warned   bool
@@ -75,7 +34,7 @@ func NewPrices(client *Client, path string, now func() time.Time) (*Prices, erro
 		return p, nil
 	}
 	var err error
-	if p.file, err = readPriceFile(path); err != nil {
+	if p.file, err = prices.Read(path); err != nil {
 		return nil, fmt.Errorf("--aws-price-file=%s: %w", path, err)
 	}
 	return p, nil
@@ -89,7 +48,7 @@ func (p *Prices) Load(ctx context.Context, definitions []asg.Definition, now tim
 			continue
 		}
 		for _, product := range d.Products() {
-			if _, fixed := p.file.quote(product); !fixed && product.Spot {
+			if _, fixed := p.file.Quote(product.InstanceType, product.Spot); !fixed && product.Spot {
 				spot = append(spot, product)
 			} else if !fixed {
 				onDemand = append(onDemand, product)
@@ -136,7 +95,7 @@ func (p *Prices) Hourly(d asg.Definition) (price float64, known bool) {
 
 // quote averages spot prices over the zones.
 func (p *Prices) quote(product asg.Product, zones []string) (float64, error) {
-	if price, fixed := p.file.quote(product); fixed {
+	if price, fixed := p.file.Quote(product.InstanceType, product.Spot); fixed {
 		return price, nil
 	}
 	if !product.Spot {
