@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tandem/tandem/nodegroups/internal/learn"
 	"github.com/tandem/tandem/nodegroups/internal/ledger"
@@ -87,13 +88,28 @@ func (g *groupRun) registeredArrival(m *member) Arrival {
 	if m.launched() {
 		a.Since = m.history.OrderedAt
 	}
-	for _, pod := range t.Pods {
-		role := roleOf(pod)
-		if !slices.ContainsFunc(g.ownPods[name], func(existing *corev1.Pod) bool { return roleOf(existing) == role }) {
-			t.stampPod(pod, &a.Machine)
+	if len(g.volumesOf(a.Node)) == 0 {
+		a.PersistentVolumes = t.stampVolumes(a.Node)
+	}
+	g.addUnboundPods(&a.Machine, t)
+	return a
+}
+
+// addUnboundPods charges a starting node for its own pods that are not on it yet:
+// those of its template, and any other that is pinned to it.
+func (g *groupRun) addUnboundPods(m *Machine, t *Template) {
+	charged := map[types.NamespacedName]bool{}
+	for _, pod := range g.ownPods[m.Node.Name] {
+		if pod.Spec.NodeName != "" || pod.Status.NominatedNodeName != "" {
+			charged[roleOf(pod)] = true
 		}
 	}
-	return a
+	for _, pod := range slices.Concat(t.Pods, g.ownPods[m.Node.Name]) {
+		if role := roleOf(pod); !charged[role] {
+			charged[role] = true
+			t.stampPod(pod, m)
+		}
+	}
 }
 
 // completed lays what a node already shows over its template, but for its taints

@@ -86,6 +86,7 @@ type groupRun struct {
 	// failed are the instances that the cloud could not launch.
 	failed    []cloudprovider.Instance
 	observed  *learn.Observed
+	daemons   []daemon
 	templates []Template
 }
 
@@ -116,6 +117,7 @@ func (g *groupRun) assess() Group {
 	g.readMembers()
 	g.account()
 	g.learn()
+	g.learnDaemons()
 	g.templates = g.buildTemplates(nil)
 	g.classifyMembers()
 	if mismatch := g.checkLaunches(); mismatch != nil {

@@ -26,6 +26,8 @@ type Assessment struct {
 type placedNode struct {
 	group string
 	state NodeState
+	// virtual nodes have no machine, so their state says nothing of the cluster's health.
+	virtual bool
 }
 
 // Group returns the group with this ID, or nil.
@@ -55,6 +57,8 @@ const (
 	// NodeBeingDeleted is being drained, or its machine is going or gone. No pod
 	// should be planned onto it.
 	NodeBeingDeleted NodeState = "BeingDeleted"
+	// NodeSuspended has the condition Suspended. It takes no pods, is not broken, and is not removed.
+	NodeSuspended NodeState = "Suspended"
 )
 
 // Health says whether few enough nodes are broken for scaling to make sense.
@@ -74,6 +78,7 @@ type Counts struct {
 	Unregistered int
 	// LongUnregistered machines have missed their deadline.
 	LongUnregistered int
+	Suspended        int
 }
 
 // Backoff says why a group takes no orders, and until when.
@@ -137,7 +142,7 @@ const (
 	WarnGroupBackoff         WarningCode = "GroupBackoff"
 	WarnGroupUnhealthy       WarningCode = "GroupUnhealthy"
 	WarnClusterUnhealthy     WarningCode = "ClusterUnhealthy"
+	WarnForeignMachines      WarningCode = "ForeignMachines"
 	// WarnNodeNeverStarted: a node registered, but missed its deadline to become usable.
-	WarnForeignMachines  WarningCode = "ForeignMachines"
 	WarnNodeNeverStarted WarningCode = "NodeNeverStarted"
 )

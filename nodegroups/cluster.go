@@ -30,7 +30,11 @@ type cluster struct {
 	csiNodes       map[string]*storagev1.CSINode
 	slices         map[string][]*resourcev1.ResourceSlice
 	claimTemplates map[types.NamespacedName]*resourcev1.ResourceClaimTemplate
+	localVolumes   map[string][]*corev1.PersistentVolume
 	daemons        []daemon
+	// nextPods has the daemons' pods by role. elsewhere is nil until daemonsElsewhere is called.
+	nextPods  map[types.NamespacedName]*corev1.Pod
+	elsewhere []daemon
 	// ownPods holds each node's static and DaemonSet pods, bound or only pinned to it.
 	ownPods map[string][]*corev1.Pod
 	// localPods are those of them that no DaemonSet in the input accounts for.
@@ -39,11 +43,6 @@ type cluster struct {
 	// usualArch and usualFeatures stand in for a group that says nothing of its own.
 	usualArch     string
 	usualFeatures []string
-}
-
-type daemon struct {
-	pod      *corev1.Pod
-	affinity nodeaffinity.RequiredNodeAffinity
 }
 
 func newCluster(in Input, config Config) *cluster {
@@ -61,6 +60,7 @@ func newCluster(in Input, config Config) *cluster {
 		csiNodes:       make(map[string]*storagev1.CSINode, len(in.CSINodes)),
 		slices:         map[string][]*resourcev1.ResourceSlice{},
 		claimTemplates: map[types.NamespacedName]*resourcev1.ResourceClaimTemplate{},
+		localVolumes:   localVolumesByHost(in),
 		usualArch:      usualArch(in.Nodes),
 		usualFeatures:  usualFeatures(in.Nodes),
 	}
@@ -88,10 +88,10 @@ func roleOf(pod *corev1.Pod) types.NamespacedName {
 }
 
 func (c *cluster) indexPods(in Input) {
-	known := make(map[types.NamespacedName]bool, len(in.DaemonPods))
+	c.nextPods = make(map[types.NamespacedName]*corev1.Pod, len(in.DaemonPods))
 	for _, pod := range in.DaemonPods {
-		c.daemons = append(c.daemons, daemon{pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)})
-		known[roleOf(pod)] = true
+		c.daemons = append(c.daemons, daemon{pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod), origin: "DaemonSet"})
+		c.nextPods[roleOf(pod)] = pod
 	}
 	c.ownPods = make(map[string][]*corev1.Pod, len(in.Nodes))
 	c.localPods = map[string][]*corev1.Pod{}
@@ -101,7 +101,7 @@ func (c *cluster) indexPods(in Input) {
 		}
 		node := homeOf(pod)
 		c.ownPods[node] = append(c.ownPods[node], pod)
-		if !known[roleOf(pod)] {
+		if c.nextPods[roleOf(pod)] == nil {
 			c.localPods[node] = append(c.localPods[node], pod)
 		}
 	}

@@ -87,7 +87,7 @@ func (g *groupRun) missingDevice(node *corev1.Node) string {
 		for _, name := range g.templates[0].awaitedResources {
 			// A declared device that no member advertises may be served through slices instead.
 			_, advertised := g.observed.Allocatable[name]
-			if actual := node.Status.Allocatable[name]; actual.Sign() <= 0 && (advertised || !hasSlices) {
+			if actual := node.Status.Allocatable[name]; actual.Sign() <= 0 && (advertised || !hasSlices) && !learn.IsSplit(name, node.Status.Allocatable) {
 				return string(name)
 			}
 		}

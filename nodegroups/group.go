@@ -55,6 +55,8 @@ type Machine struct {
 	Pods           []*corev1.Pod
 	ResourceSlices []*resourcev1.ResourceSlice
 	ResourceClaims []*resourcev1.ResourceClaim
+	// PersistentVolumes are the local disks that the node will publish.
+	PersistentVolumes []*corev1.PersistentVolume
 }
 
 // Template is the corrected description of a group's next node in one zone.

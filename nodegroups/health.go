@@ -2,7 +2,10 @@ package nodegroups
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
 )
@@ -17,6 +20,8 @@ func (c *Counts) add(state NodeState) {
 		c.Unready++
 	case NodeBeingDeleted:
 		c.BeingDeleted++
+	case NodeSuspended:
+		c.Suspended++
 	}
 }
 
@@ -41,7 +46,7 @@ func (g *groupRun) health() Health {
 		}
 	}
 	broken := h.Nodes.Unready + h.Nodes.LongUnregistered
-	if total := broken + h.Nodes.Ready + h.Nodes.NotStarted; g.config.tooMany(broken, total) {
+	if total := broken + h.Nodes.Ready + h.Nodes.NotStarted + h.Nodes.Suspended; g.config.tooMany(broken, total) {
 		h.Healthy = false
 		h.Message = fmt.Sprintf("%d of its %d nodes are unready or never registered", broken, total)
 	}
@@ -57,28 +62,40 @@ func (a *Assessment) addUnmanaged(c *cluster) {
 		switch r := c.taints.Read(node); {
 		case r.Draining:
 			state = NodeBeingDeleted
+		case r.Suspended:
+			state = NodeSuspended
 		case r.Ready():
 			state = NodeReady
 		case !r.Lost && isYoung(node, c.now, c.config.MaxNodeStartupTime):
 			state = NodeNotStarted
 		}
-		a.nodes[name] = placedNode{state: state}
+		a.nodes[name] = placedNode{state: state, virtual: isVirtual(node)}
 	}
+}
+
+// isVirtual recognises a virtual kubelet.
+func isVirtual(node *corev1.Node) bool {
+	return node.Labels["type"] == "virtual-kubelet" ||
+		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "virtual-kubelet.io/provider" })
 }
 
 func (a *Assessment) clusterHealth(config Config) Health {
 	var h Health
+	machines := 0
 	for _, node := range a.nodes {
-		h.Nodes.add(node.state)
+		if !node.virtual {
+			h.Nodes.add(node.state)
+			machines++
+		}
 	}
 	for _, g := range a.Groups {
 		h.Nodes.Unregistered += g.Health.Nodes.Unregistered
 		h.Nodes.LongUnregistered += g.Health.Nodes.LongUnregistered
 	}
 	switch {
-	case config.tooMany(h.Nodes.Unready, len(a.nodes)):
+	case config.tooMany(h.Nodes.Unready, machines):
 		h.Message = fmt.Sprintf("%d of %d nodes are unready, which is more than both %d and %g%%",
-			h.Nodes.Unready, len(a.nodes), config.OKUnreadyCount, config.MaxUnreadyPercent)
+			h.Nodes.Unready, machines, config.OKUnreadyCount, config.MaxUnreadyPercent)
 	case h.Nodes.Ready == 0 && !config.ScaleUpFromZero:
 		h.Message = "no node is ready, and --scale-up-from-zero is off"
 	default:

@@ -101,6 +101,7 @@ func (g *groupRun) sampleOf(m *member) learn.Sample {
 		Taints:    g.taints.Lasting(m.node.Spec.Taints),
 		CSINode:   g.csiNodes[name],
 		Slices:    g.slices[name],
+		Volumes:   g.volumesOf(m.node),
 		LocalPods: g.localPods[name],
 		Ready:     m.Ready(),
 		Young:     m.young,

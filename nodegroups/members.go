@@ -109,6 +109,8 @@ func (g *groupRun) classifyMembers() {
 		switch {
 		case m.gone || m.Draining:
 			m.state = NodeBeingDeleted
+		case m.Suspended:
+			m.state = NodeSuspended
 		case starting && m.Fault != "":
 			m.state, m.stage, m.waitingFor = NodeNotStarted, StageNotReady, m.Fault
 		case starting && m.StartupTaint != "":
@@ -136,6 +138,9 @@ func (g *groupRun) lacks(m *member) string {
 	t := g.templateFor(learn.ZoneOf(m.node.Labels))
 	if t == nil {
 		return ""
+	}
+	if len(t.PersistentVolumes) > 0 && len(g.volumesOf(m.node)) == 0 {
+		return "its local volumes"
 	}
 	registered := csi.DriversOf(g.csiNodes[m.node.Name])
 	for _, name := range t.awaitedDrivers {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/nodegroups/internal/learn"
@@ -55,6 +56,8 @@ type groupMemory struct {
 	RevisedAt time.Time       `json:"revisedAt,omitzero"`
 	Picture   *learn.Observed `json:"picture,omitempty"`
 	Miss      *learn.Mismatch `json:"miss,omitempty"`
+	// Daemons are the DaemonSet pods that admission has changed, as last seen on a member.
+	Daemons []*corev1.Pod `json:"daemons,omitempty"`
 	// EmptySince is set while no node backs the Picture.
 	EmptySince time.Time `json:"emptySince,omitzero"`
 	// StartupTaints is set once a node has been seen with one.
@@ -142,8 +145,8 @@ func (m Memory) change(group string, change func(*groupMemory)) Memory {
 	return Memory{Groups: withEntry(m.Groups, group, g)}
 }
 
-func withEntry[V any](m map[string]V, key string, value V) map[string]V {
-	changed := make(map[string]V, len(m)+1)
+func withEntry[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	changed := make(map[K]V, len(m)+1)
 	maps.Copy(changed, m)
 	changed[key] = value
 	return changed

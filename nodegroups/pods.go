@@ -7,8 +7,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	"github.com/tandem/tandem/nodegroups/internal/learn"
 )
@@ -30,19 +28,9 @@ func (d *draft) addPods() {
 	}
 	for _, daemon := range d.group.daemons {
 		if daemon.runsOn(d.Node) {
-			d.addPod(daemon.pod, "DaemonSet")
+			d.addPod(daemon.pod, daemon.origin)
 		}
 	}
-}
-
-// runsOn applies the DaemonSet controller's rule, which takes no account of room.
-func (d daemon) runsOn(node *corev1.Node) bool {
-	if matches, err := d.affinity.Match(node); err != nil || !matches {
-		return false
-	}
-	repels := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(klog.Logger{}, node.Spec.Taints, d.pod.Spec.Tolerations, repels, true)
-	return !repelled
 }
 
 func (d *draft) addPod(prototype *corev1.Pod, origin string) {

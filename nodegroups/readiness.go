@@ -17,6 +17,8 @@ const (
 const (
 	taintUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 	taintShutdown      = "node.cloudprovider.kubernetes.io/shutdown"
+
+	conditionSuspended corev1.NodeConditionType = "Suspended"
 )
 
 // taintRules tells the taints of a moment from those that a node keeps for life.
@@ -71,12 +73,14 @@ type readiness struct {
 	// StartupTaint is the key of one that the node still carries.
 	StartupTaint string
 	Draining     bool
+	// Suspended nodes have been stopped on purpose, and keep their place in their group.
+	Suspended bool
 	// ReadySince is zero if the node does not say.
 	ReadySince time.Time
 }
 
-// Ready reports whether the node has neither a fault nor a startup taint.
-func (r readiness) Ready() bool { return r.Fault == "" && r.StartupTaint == "" }
+// Ready reports whether the node runs, with neither a fault nor a startup taint.
+func (r readiness) Ready() bool { return r.Fault == "" && r.StartupTaint == "" && !r.Suspended }
 
 // Read examines a node. One without conditions was written by hand and is ready:
 // the API server taints a real one as not ready from the moment it is created.
@@ -99,6 +103,8 @@ func (t taintRules) Read(node *corev1.Node) readiness {
 	}
 	for _, c := range node.Status.Conditions {
 		switch {
+		case c.Type == conditionSuspended:
+			r.Suspended = c.Status == corev1.ConditionTrue
 		case c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue:
 			r.ReadySince = c.LastTransitionTime.Time
 		case c.Type == corev1.NodeReady:

@@ -26,7 +26,7 @@ func (t Template) Stamp(name string) Machine {
 	for _, key := range t.perNodeLabels {
 		node.Labels[key] = name
 	}
-	m := Machine{Node: &node}
+	m := Machine{Node: &node, PersistentVolumes: t.stampVolumes(&node)}
 	if t.CSINode != nil {
 		m.CSINode = csi.NewNode(name, csi.DriversOf(t.CSINode))
 	}

@@ -24,6 +24,7 @@ const (
 	fieldAttachLimit = "attachLimits/"
 	fieldPod         = "pods/"
 	fieldDevices     = "devices/"
+	fieldVolumes     = "localVolumes/"
 )
 
 // draft is a Template in the making. Its layers are, from the weakest: defaults,
@@ -54,6 +55,7 @@ func (g *groupRun) buildTemplates(mismatch *learn.Mismatch) []Template {
 		d.addDefaults()
 		d.addDrivers()
 		d.addDevices()
+		d.addVolumes()
 		d.addPods()
 		d.Machine = d.Stamp(d.Node.Name)
 		templates = append(templates, d.Template)
@@ -101,6 +103,9 @@ func declaredAllocatable(node *corev1.Node) corev1.ResourceList {
 func (d *draft) addResources() {
 	allocatable := corev1.ResourceList{}
 	for name, amount := range declaredAllocatable(d.declared.Node) {
+		if learn.IsSplit(name, d.group.observed.Allocatable) {
+			continue // The cloud counts whole devices, and the nodes show what is left of them.
+		}
 		allocatable[name] = amount
 		d.Origins[fieldAllocatable+string(name)] = d.declaredOrigin(fieldAllocatable + string(name))
 	}
@@ -113,7 +118,7 @@ func (d *draft) addResources() {
 	capacity := corev1.ResourceList{}
 	maps.Copy(capacity, d.group.observed.Capacity)
 	for name, amount := range d.declared.Node.Status.Capacity {
-		if _, seen := capacity[name]; !seen || d.declared.Mixed {
+		if _, seen := capacity[name]; (!seen || d.declared.Mixed) && !learn.IsSplit(name, d.group.observed.Allocatable) {
 			capacity[name] = amount
 		}
 	}

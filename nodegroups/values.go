@@ -51,7 +51,7 @@ type Value struct {
 	Origin string
 }
 
-// Values lists the template's labels, taints, resources, limits, devices and pods, sorted by field.
+// Values lists the template's labels, taints, resources, limits, devices, volumes and pods, sorted by field.
 func (t Template) Values() []Value {
 	texts := t.texts()
 	var values []Value
@@ -92,6 +92,12 @@ func (t Template) texts() map[string]string {
 	for _, slice := range t.ResourceSlices {
 		devices[slice.Spec.Driver] += len(slice.Spec.Devices)
 		texts[fieldDevices+slice.Spec.Driver] = strconv.Itoa(devices[slice.Spec.Driver])
+	}
+	disks := map[string][]string{}
+	for _, volume := range t.PersistentVolumes {
+		class := volume.Spec.StorageClassName
+		disks[class] = append(disks[class], volume.Spec.Capacity.Storage().String())
+		texts[fieldVolumes+class] = strings.Join(disks[class], ", ")
 	}
 	for _, pod := range t.Pods {
 		requests := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{})

@@ -76,7 +76,7 @@ func (g *groupRun) differences() []string {
 	var differences []string
 	for _, name := range slices.Sorted(maps.Keys(expected)) {
 		want, got := expected[name], t.Node.Status.Allocatable[name]
-		if got.AsApproximateFloat64() < want.AsApproximateFloat64()*(1-mismatchShare) {
+		if got.AsApproximateFloat64() < want.AsApproximateFloat64()*(1-mismatchShare) && !learn.IsSplit(name, t.Node.Status.Allocatable) {
 			differences = append(differences, fmt.Sprintf("%s is %s, not %s", name, got.String(), want.String()))
 		}
 	}

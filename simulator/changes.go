@@ -17,6 +17,9 @@ func (s *Simulator) AddNode(m Machine) *Node {
 		s.takeOut(old, func(*resident) {})
 	}
 	node := &Node{entry: s.index.NewNode(m.Node), csiNode: m.CSINode, slices: m.ResourceSlices}
+	for rank, disk := range m.PersistentVolumes {
+		node.disks = append(node.disks, s.volumes.forPlugins(disk, rank))
+	}
 	node.allocatable.addList(m.Node.Status.Allocatable)
 	s.nodes = append(s.nodes, node)
 	s.setNodeLive(node, true)
@@ -91,6 +94,7 @@ func (s *Simulator) AddClaims(volumes []*corev1.PersistentVolumeClaim, devices [
 func (s *Simulator) setNodeLive(node *Node, live bool) {
 	s.index.SetNodeLive(node.entry, live)
 	s.volumes.setCSINode(node.csiNode, live)
+	s.volumes.setDisks(node.disks, live)
 	s.devices.setSlices(node.slices, live)
 	if live {
 		s.byName[node.Name()] = node

@@ -21,6 +21,7 @@ type devices struct {
 
 func (d *devices) init(e *engine.Engine, cluster *Cluster) {
 	d.store, d.users = e.Devices, map[types.NamespacedName]int{}
+	d.store.TaintRules = cluster.DeviceTaintRules
 	for _, class := range cluster.DeviceClasses {
 		d.store.AddClass(class)
 	}

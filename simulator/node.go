@@ -16,8 +16,9 @@ import (
 type Node struct {
 	entry   *topology.Node
 	csiNode *storagev1.CSINode
-	// slices are the device slices that come and go with the node.
+	// slices and disks are the device slices and local volumes that come and go with the node.
 	slices []*resourcev1.ResourceSlice
+	disks  []*corev1.PersistentVolume
 
 	allocatable Resources
 	requested   Resources

@@ -39,6 +39,8 @@ type Cluster struct {
 	ResourceClaims []*resourcev1.ResourceClaim
 	ResourceSlices []*resourcev1.ResourceSlice
 	DeviceClasses  []*resourcev1.DeviceClass
+	// DeviceTaintRules also apply to the devices of nodes that are added later.
+	DeviceTaintRules []*resourcev1.DeviceTaintRule
 
 	// These are read only by a profile with hard default spread constraints.
 	Services               []*corev1.Service
@@ -54,6 +56,8 @@ type Machine struct {
 	Pods           []*corev1.Pod
 	ResourceSlices []*resourcev1.ResourceSlice
 	ResourceClaims []*resourcev1.ResourceClaim
+	// PersistentVolumes are free local disks, which come and go with the node.
+	PersistentVolumes []*corev1.PersistentVolume
 }
 
 // Simulator is a cluster that pods can be tried on.

@@ -30,7 +30,7 @@ type volumes struct {
 	// users counts the pods on nodes that name each claim.
 	users map[types.NamespacedName]int
 
-	claimInformer, csiNodeInformer cache.SharedIndexInformer
+	claimInformer, volumeInformer, csiNodeInformer cache.SharedIndexInformer
 	// fillStores is put off until a pod with volumes is checked, and is nil afterwards.
 	fillStores func()
 }
@@ -46,6 +46,7 @@ func (v *volumes) init(e *engine.Engine, cluster *Cluster) {
 		promised:        map[types.NamespacedName]bool{},
 		users:           map[types.NamespacedName]int{},
 		claimInformer:   core.PersistentVolumeClaims().Informer(),
+		volumeInformer:  core.PersistentVolumes().Informer(),
 		csiNodeInformer: storage.CSINodes().Informer(),
 	}
 	for _, claim := range cluster.PersistentVolumeClaims {
@@ -71,7 +72,7 @@ func (v *volumes) init(e *engine.Engine, cluster *Cluster) {
 	v.fillStores = func() {
 		store(v.claimInformer, cluster.PersistentVolumeClaims...)
 		for rank, volume := range cluster.PersistentVolumes {
-			store(core.PersistentVolumes().Informer(), v.forPlugins(volume, rank))
+			store(v.volumeInformer, v.forPlugins(volume, rank))
 		}
 		store(storage.StorageClasses().Informer(), cluster.StorageClasses...)
 		store(storage.CSIDrivers().Informer(), cluster.CSIDrivers...)
@@ -129,6 +130,16 @@ func (v *volumes) setCSINode(csiNode *storagev1.CSINode, live bool) {
 		store(v.csiNodeInformer, csiNode)
 	default:
 		unstore(v.csiNodeInformer, csiNode)
+	}
+}
+
+func (v *volumes) setDisks(disks []*corev1.PersistentVolume, live bool) {
+	for _, disk := range disks {
+		if live {
+			store(v.volumeInformer, disk)
+		} else {
+			unstore(v.volumeInformer, disk)
+		}
 	}
 }
 

@@ -23,3 +23,21 @@ func TestATypeIsALabelsValueOrAResourcesName(t *testing.T) {
 		t.Errorf("the accelerator is %q", got)
 	}
 }
+
+func TestPartsOfAGPUCountAsTheDevicesTheyAreCutFrom(t *testing.T) {
+	for want, resources := range map[int64]map[corev1.ResourceName]string{
+		0: {"nvidia.com/hostdev": "4", "example.com/migrations": "2"},
+		1: {"nvidia.com/gpu": "0", "nvidia.com/gpu.shared": "10"},
+		2: {"nvidia.com/mig-1g.10gb": "8", "nvidia.com/mig-3g.40gb": "2"},
+		5: {"nvidia.com/gpu": "4", "nvidia.com/mig-2g.20gb": "3"},
+	} {
+		var node corev1.Node
+		node.Labels, node.Status.Allocatable = map[string]string{"accelerator": "a100"}, corev1.ResourceList{}
+		for name, amount := range resources {
+			node.Status.Allocatable[name] = resource.MustParse(amount)
+		}
+		if got := cluster.CountAccelerators(&node, "accelerator", "a100"); got != want {
+			t.Errorf("%v: got %d, want %d", resources, got, want)
+		}
+	}
+}

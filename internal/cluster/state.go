@@ -73,6 +73,7 @@ type State struct {
 	ResourceClaimTemplates []*resourcev1.ResourceClaimTemplate
 	ResourceSlices         []*resourcev1.ResourceSlice
 	DeviceClasses          []*resourcev1.DeviceClass
+	DeviceTaintRules       []*resourcev1.DeviceTaintRule
 
 	// Autoscalers holds both kinds, valid, and sorted by namespace, name and kind.
 	Autoscalers []*hpa.Autoscaler

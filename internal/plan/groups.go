@@ -20,6 +20,7 @@ type NodeCounts struct {
 	BeingDeleted     int `json:"beingDeleted"`
 	Unregistered     int `json:"unregistered"`
 	LongUnregistered int `json:"longUnregistered"`
+	Suspended        int `json:"suspended,omitempty"`
 }
 
 // NodeGroup is a group's state before the plan.

@@ -89,7 +89,7 @@ func (g gauges) nodes(p *planned) {
 	counts := p.Health.Nodes
 	g.one(ca+"cluster_safe_to_autoscale", "1 if few enough nodes are unready for scaling to go on.", oneIf(p.Health.Healthy))
 	by(g, ca+"nodes_count", "Nodes by state.", "state", map[string]int{
-		"ready": counts.Ready, "unready": counts.Unready, "notStarted": counts.NotStarted, "suspended": 0,
+		"ready": counts.Ready, "unready": counts.Unready, "notStarted": counts.NotStarted, "suspended": counts.Suspended,
 		"unregistered": counts.Unregistered, "longUnregistered": counts.LongUnregistered,
 	})
 	by(g, ca+"node_groups_count", "Managed node groups.", "node_group_type", map[string]int{"autoscaled": len(p.NodeGroups), "autoprovisioned": 0})
@@ -97,7 +97,7 @@ func (g gauges) nodes(p *planned) {
 	var cores, memory float64
 	kinds := map[string]int{nodegroups.TaintToBeDeleted: 0, nodegroups.TaintDeletionCandidate: 0}
 	for _, node := range p.state.Nodes {
-		if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodegroups.TaintToBeDeleted }) {
+		if !cluster.IsVirtual(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodegroups.TaintToBeDeleted }) {
 			cores += node.Status.Capacity.Cpu().AsApproximateFloat64()
 			memory += node.Status.Capacity.Memory().AsApproximateFloat64()
 		}

@@ -75,7 +75,8 @@ func describeHealth(healthy bool, counts plan.NodeCounts) health {
 	}
 	h.NodeCounts.LongUnregistered, h.NodeCounts.Unregistered = counts.LongUnregistered, counts.Unregistered
 	registered := &h.NodeCounts.Registered
-	registered.Total = counts.Ready + counts.NotStarted + counts.Unready + counts.BeingDeleted
+	registered.Total = counts.Ready + counts.NotStarted + counts.Unready + counts.BeingDeleted + counts.Suspended
+	registered.Suspended = counts.Suspended
 	registered.Ready, registered.NotStarted = counts.Ready, counts.NotStarted
 	registered.BeingDeleted, registered.Unready.Total = counts.BeingDeleted, counts.Unready
 	return h

@@ -81,7 +81,8 @@ func (w *Workloads) fromTemplate(wl *cluster.Workload) *corev1.Pod {
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
 	}
 	fillAbsent(&pod.Labels, controllerLabels(wl))
-	if wl.Kind == cluster.KindDaemonSet {
+	if set, ok := wl.Object.(*appsv1.DaemonSet); ok {
+		w.labelGeneration(pod, set)
 		daemonutil.AddOrUpdateDaemonPodTolerations(&pod.Spec)
 	}
 	w.admission.admit(pod)

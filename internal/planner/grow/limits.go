@@ -45,6 +45,7 @@ func ExceededLimits(state *cluster.State, nodes []*simulator.Node, config Config
 }
 
 func limitsWith(state *cluster.State, nodes []*corev1.Node, config Config) []provision.Limit {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), cluster.IsVirtual)
 	var all []provision.Limit
 	add := func(flag plan.Limit, most int64, format func(int64) string, use func(*corev1.Node) int64) {
 		limit := provision.Limit{Max: most, Use: use, Reason: func(used int64) plan.Reason {

@@ -84,7 +84,8 @@ func amountIn(list corev1.ResourceList, name corev1.ResourceName) int64 {
 
 // SizeCost is what some resources would cost by the hour, where there is no price.
 func SizeCost(amounts iter.Seq2[corev1.ResourceName, int64]) float64 {
-	var millicores, bytes, accelerators int64
+	var millicores, bytes int64
+	var accelerators float64
 	for name, amount := range amounts {
 		switch {
 		case name == corev1.ResourceCPU:
@@ -92,10 +93,10 @@ func SizeCost(amounts iter.Seq2[corev1.ResourceName, int64]) float64 {
 		case name == corev1.ResourceMemory:
 			bytes = amount
 		case cluster.IsAccelerator(name):
-			accelerators += amount
+			accelerators += cluster.WholeDevices(name, amount)
 		}
 	}
-	return float64(millicores)/1000*costPerCore + float64(bytes)/(1<<30)*costPerGiB + float64(accelerators)*costPerAccelerator
+	return float64(millicores)/1000*costPerCore + float64(bytes)/(1<<30)*costPerGiB + accelerators*costPerAccelerator
 }
 
 // FullestFirst returns the nodes sorted by how full they are.

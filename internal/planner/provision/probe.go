@@ -50,7 +50,7 @@ func (s *search) probeOffer(items []item, bin int, o *Offer, firstRound, cautiou
 	}
 	s.WithNode(o, func(node *simulator.Node) {
 		for _, it := range unknown {
-			it.limit[bin] = s.podsPerNode(it.batch, node, cautious)
+			it.limit[bin] = s.podsPerNode(it.batch, o, node, cautious)
 			if class := it.batch.Class; s.Quick && firstRound && !class.DependsOnPods() && !class.UsesDevices() && !class.SharesClaims() && !hasConflicts(it.batch) {
 				o.podsPerNode[class] = it.limit[bin]
 			}
@@ -58,7 +58,7 @@ func (s *search) probeOffer(items []item, bin int, o *Offer, firstRound, cautiou
 	})
 }
 
-func (s *search) podsPerNode(b *Batch, node *simulator.Node, cautious bool) int {
+func (s *search) podsPerNode(b *Batch, o *Offer, node *simulator.Node, cautious bool) int {
 	pod := func(i int) *corev1.Pod {
 		if cautious {
 			return b.Pods[b.Placed+i].Pod
@@ -72,7 +72,7 @@ func (s *search) podsPerNode(b *Batch, node *simulator.Node, cautious bool) int 
 		return 1
 	}
 	skew, spreads := hostSkew(b.Class)
-	if !cautious && !spreads && !b.Class.UsesDevices() && !b.Class.SharesClaims() {
+	if !cautious && !spreads && !b.Class.UsesDevices() && !b.Class.SharesClaims() && len(o.Template.PersistentVolumes) == 0 {
 		return packing.Unlimited
 	}
 	count := 0

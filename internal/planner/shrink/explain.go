@@ -53,6 +53,8 @@ func outOfReach(a nodegroups.Assessment, node string) plan.Reason {
 		return plan.Reason{Check: plan.CheckNodeGroup, Message: "it is in no node group that Tandem manages", Remedy: "add its group to those that Tandem manages"}
 	case state == nodegroups.NodeBeingDeleted:
 		return plan.Reason{Check: plan.CheckNodeGroup, Message: "it is already being removed"}
+	case state == nodegroups.NodeSuspended:
+		return plan.Reason{Check: plan.CheckNodeGroup, Message: "it is suspended, and is left to whatever suspended it"}
 	}
 	return plan.Reason{Check: plan.CheckUnready, Message: "it is still starting", Remedy: "wait for it to start, or to miss its deadline"}
 }

@@ -50,7 +50,7 @@ func newLimits(in Input, config Config) *limits {
 	}
 	for _, m := range l.minimums {
 		for _, node := range in.State.Nodes {
-			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
+			if in.Assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted && !cluster.IsVirtual(node) {
 				m.total += m.amount(node)
 			}
 		}

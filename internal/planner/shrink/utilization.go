@@ -1,8 +1,10 @@
 package shrink
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -87,8 +89,10 @@ func (m *meter) measurePools() {
 func (m *meter) measure(node *simulator.Node, options cloudprovider.Options) utilization {
 	ignoreDaemons := ptr.Deref(options.IgnoreDaemonSetsUtilization, m.config.IgnoreDaemonSets)
 	gpuThreshold := ptr.Deref(options.ScaleDownGPUUtilizationThreshold, m.config.GPUUtilizationThreshold)
-	if gpu := cluster.AcceleratorOf(node.Object()); gpu != "" {
-		return utilization{m.shares(node, ignoreDaemons, gpu)[0], string(gpu), gpuThreshold}
+	if gpus := cluster.Accelerators(node.Object()); len(gpus) > 0 {
+		share := func(gpu corev1.ResourceName) float64 { return m.shares(node, ignoreDaemons, gpu)[0] }
+		busiest := slices.MaxFunc(gpus, func(a, b corev1.ResourceName) int { return cmp.Compare(share(a), share(b)) })
+		return utilization{share(busiest), string(busiest), gpuThreshold}
 	}
 	if share, hasDevices := m.busiestPool[node.Name()]; hasDevices {
 		return utilization{share, "busiest device pool", gpuThreshold}

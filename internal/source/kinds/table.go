@@ -102,6 +102,8 @@ func All() []*Kind {
 			func(s *state) *[]*resourcev1.ResourceSlice { return &s.ResourceSlices }).via(func(k kube) *Endpoint { return at(k.ResourceV1().ResourceSlices()) }),
 		list("DeviceClass", clusterWide, devices, "pods that claim devices",
 			func(s *state) *[]*resourcev1.DeviceClass { return &s.DeviceClasses }).via(func(k kube) *Endpoint { return at(k.ResourceV1().DeviceClasses()) }),
+		list("DeviceTaintRule", clusterWide, []string{"resource.k8s.io/v1", "resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3"}, "devices that an administrator has closed",
+			func(s *state) *[]*resourcev1.DeviceTaintRule { return &s.DeviceTaintRules }),
 		list("VerticalPodAutoscaler", namespaced, []string{"autoscaling.k8s.io/v1", "autoscaling.k8s.io/v1beta2"}, "pods at the size that the VPA gives them",
 			func(s *state) *[]*vpav1.VerticalPodAutoscaler { return &s.VerticalPodAutoscalers }),
 		autoscalers(hpa.NativeKind, []string{"autoscaling/v2", "autoscaling/v2beta2", autoscalingBeta1, autoscalingV1}, "ordering nodes ahead of replicas").

@@ -24,6 +24,8 @@ type Sample struct {
 	Taints  []corev1.Taint
 	CSINode *storagev1.CSINode
 	Slices  []*resourcev1.ResourceSlice
+	// Volumes are the node's static local ones, free or not.
+	Volumes []*corev1.PersistentVolume
 	// LocalPods are the node's own pods that no known DaemonSet accounts for.
 	LocalPods []*corev1.Pod
 	// Ready nodes vote on everything; others only on the size of the machine.
@@ -62,7 +64,8 @@ type Observed struct {
 	// DriversComplete is set if settled nodes show that there are no other drivers.
 	DriversComplete bool `json:"driversComplete,omitempty"`
 	// Pools are a node's dynamic resource devices.
-	Pools []Pool `json:"pools,omitempty"`
+	Pools []Pool  `json:"pools,omitempty"`
+	Disks []Disks `json:"disks,omitempty"`
 }
 
 // From makes an observed template from the samples, in whatever order they come. It returns
@@ -88,6 +91,7 @@ func From(samples []Sample, prior Prior) *Observed {
 		Features:    agreeOnFeatures(voters),
 		LocalPods:   agreeOnLocalPods(voters, previous.LocalPods),
 		Pools:       agreeOnPools(voters, previous.Pools),
+		Disks:       agreeOnDisks(voters, previous.Disks),
 	}
 	p.Drivers, p.DriversComplete = agreeOnDrivers(ready, prior, previous.Drivers)
 	if len(ready) > 0 {

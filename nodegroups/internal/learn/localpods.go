@@ -47,15 +47,15 @@ func agreeOnLocalPods(voters []Sample, previous []*corev1.Pod) []*corev1.Pod {
 	var localPods []*corev1.Pod
 	for _, k := range slices.Sorted(maps.Keys(examples)) {
 		if agreed(votes[k], len(voters)) {
-			localPods = append(localPods, footprint(examples[k]))
+			localPods = append(localPods, Footprint(examples[k]))
 		}
 	}
 	return localPods
 }
 
-// footprint keeps what a pod takes from its node. The rest would bloat the saved
+// Footprint keeps what a pod takes from its node. The rest would bloat the saved
 // memory, and might put a secret in it.
-func footprint(pod *corev1.Pod) *corev1.Pod {
+func Footprint(pod *corev1.Pod) *corev1.Pod {
 	kept := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: Role(pod), Labels: pod.Labels},
 		Spec: corev1.PodSpec{

@@ -56,7 +56,7 @@ func agreeOnResources(samples []Sample, of func(*corev1.Node) corev1.ResourceLis
 	}
 	for name, before := range previous {
 		now, ok := agreed[name]
-		if !ok && allYoung(samples) || ok && prior.Mixed && before.Cmp(now) < 0 {
+		if !ok && allYoung(samples) && !IsSplit(name, agreed) || ok && prior.Mixed && before.Cmp(now) < 0 {
 			agreed[name] = before
 		}
 	}
@@ -64,4 +64,17 @@ func agreeOnResources(samples []Sample, of func(*corev1.Node) corev1.ResourceLis
 		return nil
 	}
 	return agreed
+}
+
+// IsSplit reports whether a node offers a device in parts, under other names: as time
+// slices (nvidia.com/gpu.shared) or as MIG instances (nvidia.com/mig-1g.10gb).
+func IsSplit(device corev1.ResourceName, offered corev1.ResourceList) bool {
+	vendor, kind, _ := strings.Cut(string(device), "/")
+	for name := range offered {
+		part := strings.HasPrefix(string(name), string(device)+".") || kind == "gpu" && strings.HasPrefix(string(name), vendor+"/mig-")
+		if part && kind != "" && positive(offered, name) {
+			return true
+		}
+	}
+	return false
 }

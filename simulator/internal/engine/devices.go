@@ -19,7 +19,11 @@ import (
 type Devices struct {
 	// Slices may be changed between two pods.
 	Slices []*resourcev1.ResourceSlice
+	// TaintRules are set once, before the first pod.
+	TaintRules []*resourcev1.DeviceTaintRule
 
+	// tainted has each slice as the rules leave it.
+	tainted  map[*resourcev1.ResourceSlice]*resourcev1.ResourceSlice
 	claims   claimTracker
 	classes  deviceClasses
 	resolver *extendedresourcecache.ExtendedResourceCache
@@ -29,6 +33,7 @@ var _ fwk.SharedDRAManager = (*Devices)(nil)
 
 func newDevices() *Devices {
 	return &Devices{
+		tainted:  map[*resourcev1.ResourceSlice]*resourcev1.ResourceSlice{},
 		claims:   claimTracker{byKey: map[types.NamespacedName]*resourcev1.ResourceClaim{}},
 		resolver: extendedresourcecache.NewExtendedResourceCache(logr.Discard()),
 	}
@@ -77,7 +82,36 @@ func (d *Devices) DeviceClassResolver() fwk.DeviceClassResolver { return d.resol
 
 // ListWithDeviceTaintRules implements fwk.ResourceSliceLister.
 func (d *Devices) ListWithDeviceTaintRules() ([]*resourcev1.ResourceSlice, error) {
-	return slices.Clone(d.Slices), nil
+	listed := slices.Clone(d.Slices)
+	if len(d.TaintRules) == 0 {
+		return listed, nil
+	}
+	for i, slice := range listed {
+		if d.tainted[slice] == nil {
+			d.tainted[slice] = withTaints(slice, d.TaintRules)
+		}
+		listed[i] = d.tainted[slice]
+	}
+	return listed, nil
+}
+
+// withTaints applies the rules to a slice. The scheduler's own code for this needs running informers.
+func withTaints(slice *resourcev1.ResourceSlice, rules []*resourcev1.DeviceTaintRule) *resourcev1.ResourceSlice {
+	matches := func(wanted *string, actual string) bool { return wanted == nil || *wanted == actual }
+	tainted := *slice
+	tainted.Spec.Devices = slices.Clone(slice.Spec.Devices)
+	for _, rule := range rules {
+		selector := rule.Spec.DeviceSelector
+		if selector == nil || !matches(selector.Driver, slice.Spec.Driver) || !matches(selector.Pool, slice.Spec.Pool.Name) {
+			continue
+		}
+		for i := range tainted.Spec.Devices {
+			if device := &tainted.Spec.Devices[i]; matches(selector.Device, device.Name) {
+				device.Taints = append(slices.Clip(device.Taints), rule.Spec.Taint)
+			}
+		}
+	}
+	return &tainted
 }
 
 type deviceClasses []*resourcev1.DeviceClass

@@ -1,0 +1,18 @@
+# right: no order: the DaemonSet pod takes 1 cpu once, and three pods fit beside it
+# flags: --now 2026-06-01T12:00:00Z
+# expect: {"add": {}, "unplaced": 0}
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: g}, spec: {minSize: 0, maxSize: 1000, hourlyPrice: 1.0, bootTime: 120s, nodeSelector: {matchLabels: {pool: g}}, template: {labels: {pool: g, topology.kubernetes.io/zone: a, kubernetes.io/os: linux}, allocatable: {cpu: '4', memory: 16Gi, pods: '110'}}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: n0, creationTimestamp: '2026-06-01T11:59:00Z', labels: {pool: g, topology.kubernetes.io/zone: a, kubernetes.io/os: linux, kubernetes.io/hostname: n0}}, spec: {providerID: 'fake://n0', taints: [{key: ebs.csi.aws.com/agent-not-ready, effect: NoExecute}]}, status: {allocatable: {cpu: '4', memory: 16Gi, pods: '110'}, capacity: {cpu: '4', memory: 16Gi, pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-06-01T09:00:00Z', lastHeartbeatTime: '2026-06-01T12:00:00Z'}]}}
+---
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, creationTimestamp: '2026-06-01T09:00:00Z', uid: daemonset-agent, namespace: default}, spec: {selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '1', memory: 64Mi}}}]}}}}
+---
+{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '1', memory: 64Mi}}}], affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [n0]}]}]}}}}, status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}, metadata: {name: agent-0, creationTimestamp: '2026-06-01T09:00:00Z', ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: agent, uid: daemonset-agent, controller: true}], namespace: default, labels: {app: agent}}}
+---
+{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: w, creationTimestamp: '2026-06-01T09:00:00Z', uid: replicaset-w, namespace: default}, spec: {selector: {matchLabels: {app: w}}, template: {metadata: {labels: {app: w}}, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '1', memory: 64Mi}}}]}}, replicas: 3}}
+---
+{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '1', memory: 64Mi}}}]}, status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}, metadata: {name: w-0, creationTimestamp: '2026-06-01T09:00:00Z', ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: w, uid: replicaset-w, controller: true}], namespace: default, labels: {app: w}}}
+---
+{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '1', memory: 64Mi}}}]}, status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}, metadata: {name: w-1, creationTimestamp: '2026-06-01T09:00:00Z', ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: w, uid: replicaset-w, controller: true}], namespace: default, labels: {app: w}}}
+---
+{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '1', memory: 64Mi}}}]}, status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}, metadata: {name: w-2, creationTimestamp: '2026-06-01T09:00:00Z', ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: w, uid: replicaset-w, controller: true}], namespace: default, labels: {app: w}}}
