@@ -30,7 +30,9 @@ func (c *Controller) newEvents(ctx context.Context) *telemetry.Events {
 		return c.Events
 	}
 	o := c.options
-	return telemetry.SendEvents(ctx, c.EventClient, telemetry.EventsConfig{Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents})
+	return telemetry.SendEvents(ctx, c.EventClient, telemetry.EventsConfig{
+		Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, Duplicates: o.RecordDuplicatedEvents, Decisions: c.routes.Decisions,
+	})
 }
 
 // announcer turns what a plan says into events, counters and log lines.

@@ -28,6 +28,9 @@ type loop struct {
 	memory   planner.Memory
 	recalled bool
 	clock    loopClock
+	// latest is the last plan. Only a shadow has a tally.
+	latest *plan.Plan
+	tally  *plan.Tally
 	// background holds the goroutines that end with the loop's context.
 	background sync.WaitGroup
 }
@@ -62,6 +65,7 @@ func (l *loop) turn(ctx context.Context, once pass) (urgency Urgency) {
 	err := l.recall(ctx)
 	if err == nil {
 		urgency, err = once(ctx)
+		l.publish()
 	}
 	switch {
 	case err == nil:
@@ -150,18 +154,22 @@ func (l *loop) record(outcome planner.Outcome) {
 func (l *loop) decide(ctx context.Context, state *cluster.State) *plan.Plan {
 	defer l.metrics.Time(telemetry.Decide)()
 	l.metrics.Active(telemetry.Autoscaling)
-	config, began, budget := l.options.Planner, time.Now(), l.options.PlanningBudget
-	overBudget := func() bool { return budget > 0 && time.Since(began) > budget }
-	config.OutOfTime = func() bool { return overBudget() || ctx.Err() != nil }
-
+	config := l.budgeted(ctx)
 	l.takeHistories()
 	var p *plan.Plan
 	p, l.memory = planner.Decide(state, l.memory, config)
-	if overBudget() {
-		klog.FromContext(ctx).Info("Planning ran out of time; acting on the part that is planned", "planningBudget", budget)
+	if config.OutOfTime() && ctx.Err() == nil {
+		klog.FromContext(ctx).Info("Planning ran out of time; acting on the part that is planned", "planningBudget", l.options.PlanningBudget)
 		l.metrics.BudgetExceeded()
 	}
 	l.metrics.Observe(state, p)
-	l.routes.Publish(p)
+	l.latest = p
 	return p
+}
+
+// budgeted returns the planner's settings, with a budget that starts now.
+func (l *loop) budgeted(ctx context.Context) planner.Config {
+	config, began, budget := l.options.Planner, time.Now(), l.options.PlanningBudget
+	config.OutOfTime = func() bool { return budget > 0 && time.Since(began) > budget || ctx.Err() != nil }
+	return config
 }

@@ -2,13 +2,17 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner"
 )
 
 // shadowLoop logs what a leader would do. It holds nothing that can write, and it
@@ -17,7 +21,9 @@ type shadowLoop struct {
 	*loop
 	findings findingLog
 	// logged is what the last plan would do. An intent is logged when it first shows.
-	logged sets.Set[intent]
+	logged     sets.Set[intent]
+	comparison tally
+	gauges     telemetry.TallyGauges
 }
 
 // intent is one action of a plan.
@@ -27,9 +33,22 @@ type intent struct {
 	count       int
 }
 
+func (i intent) String() string {
+	if i.node != "" {
+		return fmt.Sprintf("Would %s: %s of %s", i.action, i.node, i.group)
+	}
+	return fmt.Sprintf("Would %s: %d of %s", i.action, i.count, i.group)
+}
+
 func (c *Controller) shadow(ctx context.Context) {
 	klog.FromContext(ctx).Info("Running in shadow mode: no Lease is taken, and nothing is written")
 	s := &shadowLoop{loop: c.newLoop()}
+	s.comparison.replan = func(state *cluster.State, memory planner.Memory) *plan.Plan {
+		p, _ := planner.Decide(state, memory, s.budgeted(ctx))
+		return p
+	}
+	// It describes no metric in advance, so nothing can clash.
+	c.Registry.MustRegister(&s.gauges)
 	s.repeat(ctx, nil, s.once)
 	s.background.Wait()
 }
@@ -41,11 +60,14 @@ func (s *shadowLoop) once(ctx context.Context) (Urgency, error) {
 	}
 	p := s.decide(ctx, state)
 	s.findings.logNew(ctx, p.Findings)
+	s.tally = s.comparison.observe(reading{state, p, s.memory})
+	s.gauges.Store(s.tally)
 
 	current := sets.New[intent]()
 	would := func(i intent, details ...any) {
 		if current.Insert(i); !s.logged.Has(i) {
 			klog.FromContext(ctx).Info("Would "+i.action, append([]any{"nodeGroup", i.group}, details...)...)
+			s.routes.Decisions.Add(plan.Decision{Reason: "DryRun", Message: i.String()})
 		}
 	}
 	for _, up := range p.ScaleUps {

@@ -48,7 +48,7 @@ type Options struct {
 
 // Report is any of Tandem's reports.
 type Report interface {
-	*plan.Plan | *plan.CapacityReport | *plan.ReplayReport | *plan.Explanation
+	*plan.Plan | *plan.CapacityReport | *plan.ReplayReport | *plan.Explanation | *plan.LiveReport
 }
 
 // Write writes a report.
@@ -85,6 +85,8 @@ func describe[R Report](report R, exact bool) document {
 		doc = describeCapacity(r, exact)
 	case *plan.ReplayReport:
 		doc = describeReplay(r, exact)
+	case *plan.LiveReport:
+		doc = describeLive(r, exact)
 	case *plan.Explanation:
 		doc = describeExplanation(r)
 	}

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
+
+	"github.com/tandem/tandem/internal/plan"
 )
 
 const (
@@ -36,6 +38,8 @@ type EventsConfig struct {
 	StatusConfigMap string
 	// Duplicates lifts the limit of one like event in five minutes.
 	Duplicates bool
+	// Decisions, if set, also gets the events about nodes and the status.
+	Decisions *Decisions
 }
 
 // Events records Cluster Autoscaler's events without making the caller wait. The zero value records nothing.
@@ -92,11 +96,17 @@ func (e *Events) Pod(pod *corev1.Pod, reason Reason, message func() string) {
 
 // Node records an event on a node.
 func (e *Events) Node(node *corev1.Node, reason Reason, message string) {
+	e.note(reason, "Node "+node.Name+": "+message)
 	emit(e.others, corev1.ObjectReference{Kind: "Node", Name: node.Name, UID: node.UID}, reason, message)
+}
+
+func (e *Events) note(reason Reason, message string) {
+	e.config.Decisions.Add(plan.Decision{Reason: string(reason), Message: message, Warning: reason.eventType() == corev1.EventTypeWarning})
 }
 
 // Status records an event on the status ConfigMap.
 func (e *Events) Status(reason Reason, message string) {
+	e.note(reason, message)
 	e.ConfigMap(e.config.StatusConfigMap, reason, message)
 }
 
@@ -121,7 +131,7 @@ func (e *Events) Flush(ctx context.Context) {
 	if e.flushed == nil {
 		return
 	}
-	e.Status(flushMarker, "")
+	e.ConfigMap(e.config.StatusConfigMap, flushMarker, "")
 	select {
 	case <-e.flushed:
 	case <-ctx.Done():

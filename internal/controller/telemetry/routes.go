@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -25,7 +24,7 @@ type RoutesConfig struct {
 	Address string
 	// Profiling adds /debug/pprof to Address (--profiling).
 	Profiling bool
-	// PlanAddress serves the latest plan at /plan. Empty is off, and an address
+	// PlanAddress serves the live page, /live and /plan. Empty is off, and an address
 	// with no host listens on loopback (--plan-address).
 	PlanAddress string
 
@@ -50,22 +49,22 @@ func DefaultRoutesConfig() RoutesConfig {
 // Routes serves the health check, the metrics, the profiler and the latest plan. It is
 // safe for concurrent use.
 type Routes struct {
+	// Decisions is nil if no page would show them.
+	Decisions *Decisions
+
 	config  RoutesConfig
 	metrics prometheus.Gatherer
 	health  liveness
-	plan    atomic.Pointer[plan.Plan]
+	live    atomic.Pointer[plan.LiveReport]
 }
 
 // NewRoutes returns routes that listen nowhere until Listen.
 func NewRoutes(config RoutesConfig, metrics prometheus.Gatherer) *Routes {
-	return &Routes{config: config, metrics: metrics, health: liveness{config: config}}
-}
-
-// Publish makes p the plan that /plan returns. Nobody modifies it afterwards.
-func (r *Routes) Publish(p *plan.Plan) {
-	if r.config.PlanAddress != "" {
-		r.plan.Store(p)
+	r := &Routes{config: config, metrics: metrics, health: liveness{config: config}}
+	if config.PlanAddress != "" {
+		r.Decisions = &Decisions{}
 	}
+	return r
 }
 
 // Listen serves the configured addresses until stop is called.
@@ -92,24 +91,6 @@ func (r *Routes) monitoring() http.Handler {
 		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
-	return mux
-}
-
-func (r *Routes) planRoute() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /plan", func(w http.ResponseWriter, request *http.Request) {
-		latest := r.plan.Load()
-		if latest == nil {
-			http.Error(w, "no plan yet: this replica is starting, or is a standby", http.StatusServiceUnavailable)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		if err := json.NewEncoder(w).Encode(latest); err != nil {
-			klog.FromContext(request.Context()).V(2).Info("Could not send the plan", "err", err)
-		}
-	})
 	return mux
 }
 

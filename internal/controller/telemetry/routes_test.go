@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -73,7 +74,7 @@ func TestThePlanRouteIsReadOnlyJSON(t *testing.T) {
 	if got := request(r.planRoute(), http.MethodGet, "/plan").Code; got != http.StatusServiceUnavailable {
 		t.Errorf("before the first plan: got %d", got)
 	}
-	r.Publish(&plan.Plan{ScaleUps: []plan.ScaleUp{{NodeGroup: "<b>", Add: 3}}})
+	r.Publish(&plan.LiveReport{Plan: &plan.Plan{ScaleUps: []plan.ScaleUp{{NodeGroup: "<b>", Add: 3}}}})
 	if body := request(r.planRoute(), http.MethodGet, "/plan").Body.String(); !strings.Contains(body, `{"nodeGroup":"\u003cb\u003e","add":3`) {
 		t.Errorf("got %s", body)
 	}
@@ -99,5 +100,25 @@ func TestABusyPortNamesItsFlag(t *testing.T) {
 	_, err = NewRoutes(RoutesConfig{Address: "127.0.0.1:0", PlanAddress: taken.Addr().String()}, prometheus.NewRegistry()).Listen(t.Context())
 	if err == nil || !strings.HasPrefix(err.Error(), "--plan-address: ") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestThePageShowsTheLatestDecisionsOnceEach(t *testing.T) {
+	r := NewRoutes(RoutesConfig{PlanAddress: ":0"}, nil)
+	r.Publish(&plan.LiveReport{Plan: &plan.Plan{}, Operations: []plan.Operation{{ID: "order-7", Awaited: 2}}})
+	events := NewEvents(nil, EventsConfig{Decisions: r.Decisions})
+	events.Status(ScaledUpGroup, "forgotten")
+	for i := range keptDecisions - 1 {
+		events.Status(ScaledUpGroup, fmt.Sprint("raised <b> to ", i))
+		events.Status(ClusterUnhealthy, "again and again")
+	}
+	response := request(r.planRoute(), http.MethodGet, "/")
+	for text, want := range map[string]int{"order-7": 1, "2 yet to register": 1, "raised &lt;b&gt; to": keptDecisions - 1, "again and again": 1, "forgotten": 0} {
+		if got := strings.Count(response.Body.String(), text); got != want {
+			t.Errorf("the page has %q %d times, want %d", text, got, want)
+		}
+	}
+	if response.Header().Get("Refresh") == "" {
+		t.Error("the page does not keep itself current")
 	}
 }

@@ -22,6 +22,7 @@ func reports() map[string]reflect.Type {
 		"plan":            reflect.TypeFor[plan.Plan](),
 		"capacity-report": reflect.TypeFor[plan.CapacityReport](),
 		"replay-report":   reflect.TypeFor[plan.ReplayReport](),
+		"live-report":     reflect.TypeFor[plan.LiveReport](),
 		"explanation":     reflect.TypeFor[plan.Explanation](),
 	}
 }

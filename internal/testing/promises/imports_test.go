@@ -26,7 +26,7 @@ func mayImport() map[string][]string {
 		"internal/planner":    withPublic("internal/cluster", "internal/plan"),
 		"internal/replay":     withPublic("internal/cluster", "internal/plan", "internal/planner", "internal/controller", "internal/world"),
 		"internal/world":      withPublic("internal/cluster", "internal/planner"),
-		"internal/controller": {"internal/source", "internal/planner", "internal/plan", "internal/cluster", "cloudprovider", "hpa", "nodegroups"},
+		"internal/controller": {"internal/report", "internal/source", "internal/planner", "internal/plan", "internal/cluster", "cloudprovider", "hpa", "nodegroups"},
 		"internal/flags":      withPublic("internal/prices", "internal/planner", "internal/controller"),
 		"cmd/tandem": withPublic("internal/cluster", "internal/controller", "internal/flags", "internal/plan", "internal/planner",
 			"internal/replay", "internal/report", "internal/source"),

@@ -46,6 +46,9 @@ func TestMetricsAndTheirLabelsStay(t *testing.T) {
 		Cost: plan.Cost{Priced: true}, NodeGroups: []plan.NodeGroup{{}}, Findings: []plan.Finding{{}},
 		Unplaced: []plan.Unplaced{{}}, KeptNodes: []plan.KeptNode{{Reasons: []plan.Reason{{}}}},
 	})
+	tally := &telemetry.TallyGauges{}
+	tally.Store(&plan.Tally{Priced: true})
+	registered.all = append(registered.all, tally)
 	api, err := metrics.NewClient(&rest.Config{Host: "127.0.0.1:1"})
 	if err != nil {
 		t.Fatal(err)
