@@ -135,3 +135,13 @@ func (t *term) orderFailed(ctx context.Context, order operation.Operation, err e
 	t.metrics.Error(telemetry.CloudError)
 	t.events.Status(telemetry.FailedToScaleUpGroup, fmt.Sprintf("Scale-up failed for group %s: %v", order.Group, err))
 }
+
+// announceBans tells of the orders that the last plan found not to have helped.
+func (t *term) announceBans() {
+	for _, ban := range t.memory.Grow.Bans {
+		if ban.Since.Equal(t.state.Now) && ban.Until.After(ban.Since) {
+			t.metrics.OrderDidNotHelp(ban.Group, string(ban.Cause))
+			t.events.Status(telemetry.OrderDidNotHelp, fmt.Sprintf("An order to group %s did not help, and is not repeated for %s: %s", ban.Group, ban.Until.Sub(ban.Since), ban.Message))
+		}
+	}
+}

@@ -96,6 +96,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 		return Idle, err
 	}
 	urgency := t.order(ctx, p)
+	t.announceBans()
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
 	t.remove(ctx, p.ScaleDowns)
 	t.announcer.announce(ctx, t.state, p)

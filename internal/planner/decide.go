@@ -116,7 +116,7 @@ func (d *decision) fitAndGrow() {
 		Config: d.config.Grow.Config, OutOfTime: d.config.OutOfTime,
 	})
 	d.grown, d.memory.Grow = grow.Plan(grow.Input{
-		State: d.state, Assessment: d.assessment, Demand: d.demand, Operations: d.memory.Operations,
+		State: d.state, Assessment: d.assessment, Demand: d.demand, Operations: d.memory.Operations, Index: d.workloads.Index,
 		Provisioner: d.provisioner, Usable: d.usableNodes(),
 	}, d.memory.Grow, d.config.Grow)
 	d.memory.Operations = d.grown.Operations

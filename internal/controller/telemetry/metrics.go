@@ -55,6 +55,8 @@ type Metrics struct {
 	gpuScaledUp, gpuScaledDown, gpuFailedScaleUps, unregisteredRemoved       *prometheus.CounterVec
 	orders, repairs, failedRemovals, budgetExceeded                          *prometheus.CounterVec
 
+	unhelpfulOrders *prometheus.CounterVec
+
 	durations *prometheus.HistogramVec
 	quantiles *prometheus.SummaryVec
 }
@@ -88,6 +90,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		gpuFailedScaleUps:   counter(ca+"failed_gpu_scale_ups_total", "Failures that put a GPU group in backoff.", "reason", "gpu_resource_name", "gpu_name"),
 		unregisteredRemoved: counter(ca+"old_unregistered_nodes_removed_count", "Machines deleted because they never registered."),
 		orders:              counter(tandem+"ordered_nodes_total", "Nodes ordered, by what they are for.", "node_group", "purpose"),
+		unhelpfulOrders:     counter(tandem+"unhelpful_orders_total", "Orders whose nodes their pods did not use, and that are not repeated for a while.", "node_group", "cause"),
 		repairs:             counter(tandem+"repairs_total", "Attempts to withdraw requests that will not become nodes.", "action", "result"),
 		failedRemovals:      counter(tandem+"failed_removals_total", "Node removals that were called off."),
 		budgetExceeded:      counter(tandem+"planning_budget_exceeded_total", "Plans cut short by the planning budget."),
@@ -183,6 +186,11 @@ func (m *Metrics) ScaledUp(order plan.ScaleUp, hardware Hardware) {
 	for purpose, nodes := range map[string]int{"demand": order.Add - order.ForForecast - order.ForMinSize, "forecast": order.ForForecast, "minSize": order.ForMinSize} {
 		m.orders.WithLabelValues(order.NodeGroup, purpose).Add(float64(max(nodes, 0)))
 	}
+}
+
+// OrderDidNotHelp counts an order that has been banned.
+func (m *Metrics) OrderDidNotHelp(group, cause string) {
+	m.unhelpfulOrders.WithLabelValues(group, cause).Inc()
 }
 
 // ScaleUpFailed counts a failure that put a group in backoff.

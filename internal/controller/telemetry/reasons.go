@@ -25,6 +25,7 @@ const (
 	FailedToRevertScaleUp    Reason = "FailedToRevertScaleUp"
 	DeleteUnregisteredFailed Reason = "DeleteUnregisteredFailed"
 	ClusterUnhealthy         Reason = "ClusterUnhealthy"
+	OrderDidNotHelp          Reason = "OrderDidNotHelp"
 	MaxNodesTotalReached     Reason = "MaxNodesTotalReached"
 )
 

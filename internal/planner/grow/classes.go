@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/planner/provision"
+	"github.com/tandem/tandem/simulator"
 )
 
 // classKeys names batches in memory, as FINGERPRINT.SHAPE. The fingerprint is exact, but
@@ -19,17 +20,39 @@ type classKeys map[*provision.Batch]string
 
 func (k classKeys) of(b *provision.Batch) string {
 	if k[b] == "" {
-		k[b] = b.Class.Fingerprint() + "." + shapeOf(b)
+		k[b] = b.Class.Fingerprint() + "." + shapeOf(b.Pods[0].Pod)
 	}
 	return k[b]
 }
 
-func shapeOf(b *provision.Batch) string {
-	pod, hash := b.Pods[0].Pod, fnv.New32a()
+func (k classKeys) shapeOf(b *provision.Batch) string { return shapeIn(k.of(b)) }
+
+func shapeIn(key string) string {
+	_, shape, _ := strings.Cut(key, ".")
+	return shape
+}
+
+func shapeOf(pod *corev1.Pod) string {
 	rules := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints}
 	encoded, _ := rules.Marshal() // Generated code, which cannot fail.
-	_, _ = fmt.Fprint(hash, pod.Namespace, maps.Collect(b.Class.Needs().All()), string(encoded))
+	hash := fnv.New32a()
+	_, _ = fmt.Fprint(hash, pod.Namespace, maps.Collect(simulator.Requests(pod).All()), string(encoded))
 	return fmt.Sprintf("%08x", hash.Sum32())
+}
+
+// lessBound returns what is left of a node's planned pods, given those that are bound to it.
+func lessBound(classes map[string]int, pods []*corev1.Pod) (left map[string]int) {
+	bound := map[string]int{}
+	for _, pod := range pods {
+		bound[shapeOf(pod)]++
+	}
+	for _, key := range slices.Sorted(maps.Keys(classes)) {
+		taken := min(classes[key], bound[shapeIn(key)])
+		if bound[shapeIn(key)] -= taken; taken < classes[key] {
+			put(&left, key, classes[key]-taken)
+		}
+	}
+	return left
 }
 
 // portion is a number of pods that memory counts for a node or an order.
@@ -88,9 +111,8 @@ func (t *tally[Holder]) deal(batches []*provision.Batch, keys classKeys) map[*pr
 		}
 	}
 	for _, b := range unknown {
-		_, shape, _ := strings.Cut(keys.of(b), ".")
 		wanted := b.Left()
-		for _, class := range t.byShape[shape] {
+		for _, class := range t.byShape[keys.shapeOf(b)] {
 			portions, taken := class.take(wanted)
 			dealt[b], wanted = append(dealt[b], portions...), wanted-taken
 		}

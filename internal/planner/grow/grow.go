@@ -50,6 +50,7 @@ type Input struct {
 	Assessment nodegroups.Assessment
 	Demand     demand.Demand
 	Operations operation.Set
+	Index      *cluster.Index
 	// Provisioner's simulator holds the registered nodes and their pods. Plan leaves
 	// it with the arriving and new nodes added and the demand placed.
 	Provisioner *provision.Provisioner
@@ -83,7 +84,7 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	g := &growth{Input: in, config: config}
 	pinned := g.placePinned()
 	history := recall(in, memory)
-	request := provision.Request{Pods: in.Demand.Pods, Arriving: history.arriving, ToMinSize: config.EnforceMinSize, History: history}
+	request := provision.Request{Pods: history.withoutBanned(in.Demand.Pods), Arriving: history.arriving, ToMinSize: config.EnforceMinSize, History: history}
 	if len(request.Pods) > 0 {
 		// Full nodes come first, so that the demand does not pin those that could be removed.
 		request.Nodes = provision.FullestFirst(in.Usable)
@@ -91,6 +92,7 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	result := Report(in.State, in.Provisioner, in.Provisioner.Provision(request))
 	result.Unplaced = append(result.Unplaced, pinned...)
 	result.LowerBound = result.Result.LowerBound()
+	result.Findings = append(result.Findings, history.banFindings()...)
 	result.Operations, memory = history.remember(result)
 	return result, memory
 }

@@ -22,15 +22,22 @@ type history struct {
 	// arriving has a slot for each arriving node, and planned the pods that memory has for each slot.
 	arriving []*provision.Slot
 	planned  tally[*provision.Slot]
+	// dealt is how those pods fall to today's batches.
+	dealt map[*provision.Batch][]portion[*provision.Slot]
 	// orderedAs has the node of an order that each slot stands for.
 	orderedAs map[*provision.Slot]*orderedNode
-	// covering has the orders that each batch's remaining pods are covered by, if they all are.
+	// covering has the orders that each batch's remaining pods are for.
 	covering map[*provision.Batch][]portion[*order]
+
+	bans   []Ban
+	unused map[string]Unused
 }
 
 func recall(in Input, memory Memory) *history {
 	h := &history{Input: in, memory: memory, now: in.State.Now, keys: classKeys{}, orderedAs: map[*provision.Slot]*orderedNode{}}
 	h.orders = followOrders(in.Operations, in.Assessment, h.now)
+	h.bans = h.recallBans()
+	h.unused = h.followUnused()
 	slots := map[*nodegroups.Arrival]*provision.Slot{}
 	for i := range in.Assessment.Groups {
 		group := &in.Assessment.Groups[i]
@@ -50,7 +57,7 @@ func recall(in Input, memory Memory) *history {
 				h.assumeZone(slot, node.Zone)
 			}
 			h.orderedAs[slot] = node
-			h.planned.add(slot, node.Classes)
+			h.planned.add(slot, h.awaitedOn(o, node))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(memory.Kept)) {
@@ -59,6 +66,23 @@ func recall(in Input, memory Memory) *history {
 		}
 	}
 	return h
+}
+
+// awaitedOn returns the pods that a node still waits for. An order with a parent keeps
+// its first counts, since its pods join the demand only bit by bit.
+func (h *history) awaitedOn(o *order, node *orderedNode) map[string]int {
+	if h.hasParent(o) && node.Name != "" {
+		return lessBound(node.Classes, h.Index.PodsOn(node.Name))
+	}
+	return node.Classes
+}
+
+func (h *history) hasParent(o *order) bool {
+	if o.Parent == "" {
+		return false
+	}
+	_, open := h.Operations.Get(o.Parent)
+	return open
 }
 
 func (h *history) presentSlot(name string) *provision.Slot {
@@ -79,7 +103,8 @@ func (h *history) assumeZone(slot *provision.Slot, zone string) {
 
 func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {
 	assigned := provision.Assignments{}
-	for b, portions := range h.planned.deal(batches, h.keys) {
+	h.dealt = h.planned.deal(batches, h.keys)
+	for b, portions := range h.dealt {
 		for _, p := range portions {
 			if p.holder.Node != nil || p.holder.Arrival != nil {
 				assigned.Add(b, p.holder, p.count)
@@ -94,6 +119,12 @@ func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {
 // is known only when it is done. And while they are on their way, pods with spread or
 // affinity rules may fit only in the sequence of their first plan, which is not remembered.
 func (h *history) Hold(batches []*provision.Batch, placed []provision.Placement) {
+	h.checkFit(batches)
+	for _, b := range batches {
+		if ban := h.banOn(b.Pods[0]); ban != nil {
+			b.Held = new(ban.reason())
+		}
+	}
 	var covered tally[*order]
 	for _, o := range h.orders {
 		if !o.lost {

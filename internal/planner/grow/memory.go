@@ -2,6 +2,7 @@ package grow
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tandem/tandem/internal/planner/operation"
@@ -16,6 +17,9 @@ type Memory struct {
 	FailureBaseline map[string]int `json:"forgiven,omitempty"`
 	// ZoneAttempts counts, by pod, the orders that could not guarantee its zone.
 	ZoneAttempts map[string]Attempts `json:"zoneAttempts,omitempty"`
+	// Bans are the orders that did not help, and Unused the nodes that may come to prove one, by name.
+	Bans   []Ban             `json:"bans,omitempty"`
+	Unused map[string]Unused `json:"unused,omitempty"`
 }
 
 // Attempts counts orders, and says when the last was made.
@@ -39,6 +43,10 @@ func (m Memory) Shifted(by time.Duration) Memory {
 	m.ZoneAttempts = maps.Clone(m.ZoneAttempts)
 	for pod, attempts := range m.ZoneAttempts {
 		m.ZoneAttempts[pod] = Attempts{Count: attempts.Count, Last: attempts.Last.Add(by)}
+	}
+	m.Bans = slices.Clone(m.Bans)
+	for i, ban := range m.Bans {
+		m.Bans[i].Since, m.Bans[i].Until = ban.Since.Add(by), ban.Until.Add(by)
 	}
 	return m
 }

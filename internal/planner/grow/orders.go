@@ -26,6 +26,7 @@ type order struct {
 // orderedNode is a node of an order that is on its way, or usable.
 type orderedNode struct {
 	operation.Node
+	order operation.ID
 	// arrival is nil once the node is usable.
 	arrival *nodegroups.Arrival
 	// planned is set if memory says which pods the node is for.
@@ -189,7 +190,7 @@ func (f *follower) claim(o *order, node *orderedNode) {
 	if node.arrival == nil && o.Phase == operation.Launching {
 		o.Phase = operation.Joining
 	}
-	o.nodes = append(o.nodes, node)
+	node.order, o.nodes = o.ID, append(o.nodes, node)
 }
 
 func (o *order) hasArriving() bool {

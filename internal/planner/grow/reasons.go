@@ -51,6 +51,9 @@ func (r *reporter) reasonsOf(refusal provision.Refusal) (reasons []plan.Reason) 
 	if refusal.OrderFull {
 		add(plan.CheckClusterLimit, fmt.Sprintf("one order may add at most %s; the next plan continues", words.Count(r.Config.MaxNodesPerScaleUp, "node")), "raise --max-nodes-per-scaleup")
 	}
+	if refusal.Learned != nil {
+		reasons = append(reasons, *refusal.Learned)
+	}
 	if refusal.ZonesExhausted {
 		add(plan.CheckZoneAttempts, words.Count(len(group.Templates), "order")+" for this pod brought no node in a zone that suits it", "add a group that launches only in the pod's zone")
 	}

@@ -23,7 +23,8 @@ const (
 
 // remember returns the operations and the memory that follow from a plan, with its orders as planned ones.
 func (h *history) remember(result Result) (operation.Set, Memory) {
-	m := Memory{FailureBaseline: h.failureBaseline(result), ZoneAttempts: h.liveZoneAttempts(result.Batches)}
+	h.noteUnused(result.Placed)
+	m := Memory{FailureBaseline: h.failureBaseline(result), ZoneAttempts: h.liveZoneAttempts(result.Batches), Bans: h.bans, Unused: h.unused}
 	open := h.Operations
 	h.releaseSettledNodes()
 	for _, up := range result.ScaleUps {
@@ -35,7 +36,7 @@ func (h *history) remember(result Result) (operation.Set, Memory) {
 
 	var orders []operation.Operation
 	for _, o := range h.orders {
-		if _, hasParent := open.Get(o.Parent); hasParent || len(o.nodes)+len(o.Classes) > 0 || o.Phase == operation.Unknown {
+		if h.hasParent(o) || len(o.nodes)+len(o.Classes) > 0 || o.Phase == operation.Unknown {
 			orders = append(orders, o.record())
 		}
 	}
@@ -45,7 +46,7 @@ func (h *history) remember(result Result) (operation.Set, Memory) {
 // releaseSettledNodes takes out of their orders the nodes that the scheduler has had time to fill.
 func (h *history) releaseSettledNodes() {
 	for _, o := range h.orders {
-		if _, hasParent := h.Operations.Get(o.Parent); !hasParent {
+		if !h.hasParent(o) {
 			o.nodes = slices.DeleteFunc(o.nodes, func(node *orderedNode) bool { return node.arrival == nil && !node.settling(h.now) })
 		}
 	}
@@ -76,12 +77,39 @@ func (h *history) plannedOrder(up plan.ScaleUp, result Result) *order {
 	return o
 }
 
+// OpenOrders plans an order for each group that the answer adds nodes to, as steps of the parent.
+// The controller sends them, and their nodes stay theirs while the parent is open.
+func OpenOrders(open operation.Set, parent operation.ID, p *provision.Provisioner, answer provision.Result) (operation.Set, []operation.ID) {
+	keys, classes := classKeys{}, map[*provision.Slot]map[string]int{}
+	for _, placed := range answer.Placed {
+		counts := classes[placed.Slot]
+		put(&counts, keys.of(placed.Batch), counts[keys.of(placed.Batch)]+1)
+		classes[placed.Slot] = counts
+	}
+	var ids []operation.ID
+	for _, group := range p.Groups {
+		o := operation.Operation{Kind: operation.Order, Purpose: operation.ForPods, Parent: parent, Phase: operation.Planned, Group: group.ID}
+		for _, slot := range answer.Nodes {
+			if slot.State == plan.NodeNew && slot.Group == group.ID {
+				o.Nodes = append(o.Nodes, operation.Node{Zone: slot.Node.Object().Labels[corev1.LabelTopologyZone], Classes: classes[slot]})
+			}
+		}
+		if o.Resize = (operation.Resize{From: group.Size, Add: len(o.Nodes)}); len(o.Nodes) > 0 {
+			open, o.ID = open.Add(o)
+			ids = append(ids, o.ID)
+		}
+	}
+	return open, ids
+}
+
 // countPods gives each order, and each of its nodes, the pods that this plan has for it. It returns those of other nodes.
 func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 	orderOf := map[*orderedNode]*order{}
 	usable := map[string]*orderedNode{}
 	for _, o := range h.orders {
-		o.Classes = nil
+		if o.Classes = nil; h.hasParent(o) {
+			continue
+		}
 		for _, node := range o.nodes {
 			if orderOf[node], node.Classes = o, nil; !node.UsableAt.IsZero() {
 				usable[node.Name] = node
@@ -112,7 +140,7 @@ func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 		if p.Waits {
 			waiting[p.Batch]++
 		}
-		if p.Slot.Group != "" && (p.Waits || p.Batch.Urgency == demand.Expected) {
+		if p.Slot.State == plan.NodePresent && p.Slot.Group != "" && (p.Waits || p.Batch.Urgency == demand.Expected) {
 			classes := kept[name]
 			count(&classes, p.Batch, 1)
 			put(&kept, name, classes)

@@ -79,17 +79,20 @@ type History interface {
 	Failures(*Group) int
 	// ZonesExhausted says that a group in several zones keeps missing the batch's.
 	ZonesExhausted(*Batch, *Group) bool
+	// Refuses says why the group may not be ordered from for the batch, or returns nil.
+	Refuses(*Batch, *Group) *plan.Reason
 	// TopUp says that the batch is what the scheduler left over of an order that has just landed.
 	TopUp(*Batch) bool
 }
 
 type noHistory struct{}
 
-func (noHistory) Assigned([]*Batch) Assignments      { return nil }
-func (noHistory) Hold([]*Batch, []Placement)         {}
-func (noHistory) Failures(*Group) int                { return 0 }
-func (noHistory) ZonesExhausted(*Batch, *Group) bool { return false }
-func (noHistory) TopUp(*Batch) bool                  { return false }
+func (noHistory) Assigned([]*Batch) Assignments       { return nil }
+func (noHistory) Hold([]*Batch, []Placement)          {}
+func (noHistory) Failures(*Group) int                 { return 0 }
+func (noHistory) ZonesExhausted(*Batch, *Group) bool  { return false }
+func (noHistory) Refuses(*Batch, *Group) *plan.Reason { return nil }
+func (noHistory) TopUp(*Batch) bool                   { return false }
 
 // Result is where the pods go. Its methods ask the simulator, so they hold only until that changes.
 type Result struct {

@@ -3,6 +3,7 @@ package provision
 import (
 	"slices"
 
+	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/simulator"
 )
@@ -18,6 +19,8 @@ type Refusal struct {
 	AtMaxSize, OrderFull bool
 	// These two are set only if no plugin objects.
 	ZonesExhausted, ForecastLimit bool
+	// Learned is what History has against the group, if anything.
+	Learned *plan.Reason
 }
 
 // Refusals asks every group about every batch that has pods left and may order nodes.
@@ -33,6 +36,7 @@ func (r Result) Refusals() map[*Batch][]Refusal {
 		byPlugins, byCaps := s.objectionsToNewNode(group, batches), used.objectionsToOrder(group)
 		for _, b := range batches {
 			next := byCaps
+			next.Learned = s.History.Refuses(b, group)
 			if next.Plugins = byPlugins[b]; len(next.Plugins) == 0 {
 				next.ZonesExhausted = s.History.ZonesExhausted(b, group)
 				next.ForecastLimit = b.Urgency == demand.Expected && forecastCapped

@@ -5,8 +5,9 @@ import (
 )
 
 // preferCertainZone avoids groups that may launch in a zone where the pods
-// cannot run, unless there is no other.
+// cannot run, unless there is no other. Groups that History refuses are out in any case.
 func (s *search) preferCertainZone(it item, offers []*Offer) item {
+	it = it.narrowed(func(i int) bool { return s.History.Refuses(it.batch, offers[i].Group) == nil })
 	suited := map[*Group]int{}
 	for i, o := range offers {
 		if it.limit[i] > 0 {
