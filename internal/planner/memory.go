@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/planner/demand"
@@ -22,6 +23,18 @@ type Memory struct {
 	Autoscalers hpa.Histories     `json:"autoscalers,omitempty"`
 	Grow        grow.Memory       `json:"grow,omitzero"`
 	Shrink      shrink.Memory     `json:"shrink,omitzero"`
+}
+
+// Substance returns the memory without what every loop renews, and Inherited makes good.
+// While it stays the same, there is nothing to save.
+func (m Memory) Substance() Memory { return m.withHistories(hpa.History.Undated) }
+
+func (m Memory) withHistories(change func(hpa.History) hpa.History) Memory {
+	m.Autoscalers = maps.Clone(m.Autoscalers)
+	for key, history := range m.Autoscalers {
+		m.Autoscalers[key] = change(history)
+	}
+	return m
 }
 
 // memoryVersion is the format of the saved memory. Raise it only with a migration from the one before.

@@ -59,11 +59,8 @@ type ClockJumped struct{ By time.Duration }
 
 func (o ClockJumped) record(m Memory, _ Config) Memory {
 	m.Operations, m.Groups, m.Shrink = m.Operations.Shifted(o.By), m.Groups.Shifted(o.By), m.Shrink.Shifted(o.By)
-	m.Demand, m.Grow, m.Autoscalers = m.Demand.Shifted(o.By), m.Grow.Shifted(o.By), maps.Clone(m.Autoscalers)
-	for key, history := range m.Autoscalers {
-		m.Autoscalers[key] = history.Shifted(o.By)
-	}
-	return m
+	m.Demand, m.Grow = m.Demand.Shifted(o.By), m.Grow.Shifted(o.By)
+	return m.withHistories(func(h hpa.History) hpa.History { return h.Shifted(o.By) })
 }
 
 // Inherited says that another process saved the memory.
@@ -71,6 +68,7 @@ type Inherited struct{ At time.Time }
 
 func (o Inherited) record(m Memory, _ Config) Memory {
 	m.Groups = m.Groups.Inherited(o.At)
+	m = m.withHistories(func(h hpa.History) hpa.History { return h.Resumed(o.At) })
 	// The other process's clock may have been wrong, so its deadline proves no failure.
 	for _, order := range m.Operations.Of(operation.Order, operation.Unknown) {
 		order.Phase, order.Resize.Failure = operation.Sent, nil

@@ -44,9 +44,9 @@ func (r record) putIn(configMap *corev1.ConfigMap) {
 	}
 }
 
-// pack returns the record of an encoded memory. If that is too large, it leaves out
+// pack returns the record of a memory. If that is too large, it leaves out
 // what a successor misses least, and says what.
-func pack(memory planner.Memory, encoded []byte) (r record, omitted string, err error) {
+func pack(memory planner.Memory) (r record, omitted string, err error) {
 	sacrifices := []struct {
 		what string
 		drop func()
@@ -55,6 +55,10 @@ func pack(memory planner.Memory, encoded []byte) (r record, omitted string, err 
 		{"the autoscalers' histories and the placements of open orders", func() { memory.Operations, memory.Grow.Kept = memory.Operations.WithoutClasses(), nil }},
 	}
 	for i := 0; ; i++ {
+		encoded, err := planner.EncodeMemory(memory)
+		if err != nil {
+			return record{}, "", err
+		}
 		if r, err = compress(encoded); err != nil || len(r.data) <= maxStored && len(encoded) <= maxExpanded {
 			return r, omitted, err
 		}
@@ -63,9 +67,6 @@ func pack(memory planner.Memory, encoded []byte) (r record, omitted string, err 
 		}
 		sacrifices[i].drop()
 		omitted = sacrifices[i].what
-		if encoded, err = planner.EncodeMemory(memory); err != nil {
-			return record{}, "", err
-		}
 	}
 }
 

@@ -53,8 +53,8 @@ type Store struct {
 
 	// stored is the ConfigMap as last seen, and nil when it must be read again.
 	stored *corev1.ConfigMap
-	// encoded is the memory that stored holds, and unreadable says that it holds something else.
-	encoded    []byte
+	// substance is that of the memory in stored, encoded, and unreadable says that it holds something else.
+	substance  []byte
 	unreadable bool
 
 	refusedAt time.Time
@@ -89,23 +89,27 @@ func (s *Store) read(ctx context.Context) (planner.Memory, error) {
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "The saved memory cannot be used, and will be set aside before it is replaced", "configMap", s.name)
 	}
-	s.stored, s.encoded, s.unreadable = configMap, encoded, err != nil
-	return memory, nil
+	s.stored, s.substance, s.unreadable = configMap, nil, err != nil
+	if encoded == nil {
+		return memory, nil
+	}
+	s.substance, err = planner.EncodeMemory(memory.Substance())
+	return memory, err
 }
 
-// Save writes the memory if it has changed, and returns the size of the stored record.
+// Save writes the memory if it has changed in substance, and returns the size of the stored record.
 func (s *Store) Save(ctx context.Context, memory planner.Memory) (size int, err error) {
 	if !s.refusedAt.IsZero() && time.Since(s.refusedAt) < rightsRecheck {
 		return 0, ErrNoRights
 	}
-	encoded, err := planner.EncodeMemory(memory)
+	substance, err := planner.EncodeMemory(memory.Substance())
 	if err != nil {
 		return 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err = s.save(ctx, memory, encoded); apierrors.IsConflict(err) {
-		err = s.save(ctx, memory, encoded)
+	if err = s.save(ctx, memory, substance); apierrors.IsConflict(err) {
+		err = s.save(ctx, memory, substance)
 	}
 	if err != nil {
 		return 0, s.noteRefusal(ctx, err)
@@ -114,16 +118,16 @@ func (s *Store) Save(ctx context.Context, memory planner.Memory) (size int, err 
 	return len(recordIn(s.stored).data), nil
 }
 
-func (s *Store) save(ctx context.Context, memory planner.Memory, encoded []byte) error {
+func (s *Store) save(ctx context.Context, memory planner.Memory, substance []byte) error {
 	if s.stored == nil {
 		if _, err := s.read(ctx); err != nil {
 			return err
 		}
 	}
-	if bytes.Equal(encoded, s.encoded) {
+	if bytes.Equal(substance, s.substance) {
 		return nil
 	}
-	r, omitted, err := pack(memory, encoded)
+	r, omitted, err := pack(memory)
 	if err != nil {
 		return err
 	}
@@ -136,10 +140,10 @@ func (s *Store) save(ctx context.Context, memory planner.Memory, encoded []byte)
 			return fmt.Errorf("setting the unusable memory aside: %w", err)
 		}
 	}
-	return s.write(ctx, r, encoded)
+	return s.write(ctx, r, substance)
 }
 
-func (s *Store) write(ctx context.Context, r record, encoded []byte) error {
+func (s *Store) write(ctx context.Context, r record, substance []byte) error {
 	configMap := s.stored
 	s.stored = nil
 	r.putIn(configMap)
@@ -153,7 +157,7 @@ func (s *Store) write(ctx context.Context, r record, encoded []byte) error {
 	if err != nil {
 		return err
 	}
-	s.stored, s.encoded, s.unreadable = written, encoded, false
+	s.stored, s.substance, s.unreadable = written, substance, false
 	return nil
 }
 

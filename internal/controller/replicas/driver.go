@@ -92,7 +92,7 @@ func (d *Driver) Restore(histories hpa.Histories) {
 	d.entries = make(map[string]*entry, len(histories))
 	for key, history := range histories {
 		history.InDoubt = true
-		d.entries[key] = &entry{memory: memory{history: history}}
+		d.entries[key] = &entry{memory: memory{history: history.Resumed(d.deps.Now())}}
 	}
 }
 
