@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -42,8 +43,8 @@ func (g *group) Options(ctx context.Context, defaults cloudprovider.Options) (cl
 
 func checkOptions(o cloudprovider.Options) error {
 	for _, threshold := range []*float64{o.ScaleDownUtilizationThreshold, o.ScaleDownGPUUtilizationThreshold} {
-		if inRange := threshold == nil || *threshold >= 0 && *threshold <= 1; !inRange {
-			return fmt.Errorf("the utilization threshold %v is not from 0 to 1", *threshold)
+		if inRange := threshold == nil || *threshold >= 0 && *threshold <= math.MaxFloat64; !inRange {
+			return fmt.Errorf("the utilization threshold %v is not a number of 0 or more", *threshold)
 		}
 	}
 	for _, d := range []*metav1.Duration{o.ScaleDownUnneededTime, o.ScaleDownUnreadyTime, o.MaxNodeProvisionTime} {

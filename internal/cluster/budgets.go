@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -16,6 +17,8 @@ import (
 type Budget struct {
 	*policyv1.PodDisruptionBudget
 	Expected, Healthy, Desired, Allowed int
+	// Unscalable names a controller whose replica count the budget needs, and that has none.
+	Unscalable string
 
 	selector labels.Selector
 	// lacking counts the pods that it would select, and that their controllers have yet to create.
@@ -88,7 +91,10 @@ func (ns *namespace) withBudgets() *namespace {
 		s := budget.Status
 		if budget.Generation == 0 && s.ObservedGeneration == 0 && len(s.Conditions) == 0 && budget.Expected+budget.Healthy+budget.Desired+budget.Allowed == 0 {
 			ns.count(budget)
-		} else if s.ObservedGeneration > 0 && s.ObservedGeneration < budget.Generation {
+		} else if meta.IsStatusConditionFalse(s.Conditions, policyv1.DisruptionAllowedCondition) && budget.Healthy == 0 {
+			budget.Unscalable = ns.unscalable(budget)
+		}
+		if s.ObservedGeneration > 0 && s.ObservedGeneration < budget.Generation {
 			budget.Allowed = 0
 		}
 	}
@@ -148,7 +154,24 @@ func (ns *namespace) count(b *Budget) {
 		}
 	}
 	b.Desired = b.desiredHealthy()
+	if b.Unscalable = ns.unscalable(b); b.Unscalable != "" {
+		b.Desired = b.Expected
+	}
 	b.Allowed = max(0, b.Healthy-b.Desired)
+}
+
+// unscalable follows the disruption controller, which reads the controllers' scale
+// for every budget but a whole minAvailable, and allows nothing if one has none.
+func (ns *namespace) unscalable(b *Budget) string {
+	if least := b.Spec.MinAvailable; b.Spec.MaxUnavailable == nil && (least == nil || least.Type == intstr.Int) {
+		return ""
+	}
+	for _, pod := range ns.selected(b.selector) {
+		if w := ns.controllerOf(pod); w != nil && w.ref.listedAs().name != "" && !w.ref.listedAs().scalable {
+			return w.String()
+		}
+	}
+	return ""
 }
 
 // desiredHealthy rounds as the disruption controller does. A budget that it could not read allows nothing.

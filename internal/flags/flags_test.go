@@ -159,7 +159,7 @@ func TestAChartsArgumentsReachTheirSettings(t *testing.T) {
 	s := mustParse(t, "--cloud-provider=aws", "--namespace", "autoscaling", "-v=4", "--scale_down_unneeded_time=5m",
 		"--node-group-auto-discovery=asg:tag=a,b", "--node-group-auto-discovery=asg:tag=c",
 		"--allowed-scheduler-names=a,b", "--allowed-scheduler-names=c", "--skip-nodes-with-local-storage=false",
-		"--startup-taint=a,b", "--ignore-taint=c", "--expendable-pods-priority-cutoff=-5", "--drain-priority-config=1000:30,0:60",
+		"--scale-down-utilization-threshold=1.1", "--startup-taint=a,b", "--ignore-taint=c", "--expendable-pods-priority-cutoff=-5", "--drain-priority-config=1000:30,0:60",
 		"--cores-total=8:64", "--memory-total=2:4", "--gpu-total=a100:1:8")
 	p := s.Planner
 	for _, c := range [][2]any{
@@ -171,6 +171,7 @@ func TestAChartsArgumentsReachTheirSettings(t *testing.T) {
 		{p.Shrink.UnneededTime, 5 * time.Minute},
 		{p.Shrink.SkipLocalStorage, false},
 		{p.Demand.ExpendableCutoff, -5},
+		{p.Shrink.UtilizationThreshold, 1.1},
 		{s.Controller.Drain.Bands, []drain.Band{{Priority: 0, GraceSeconds: 60}, {Priority: 1000, GraceSeconds: 30}}},
 		{[]int64{p.Shrink.MinCores, p.Shrink.MinMemoryBytes, p.Shrink.MinGPUs["a100"]}, []int64{8, 2 << 30, 1}},
 		{[]int64{p.Grow.MaxCores, p.Grow.MaxMemoryBytes, p.Grow.MaxGPUs["a100"]}, []int64{64, 4 << 30, 8}},
@@ -206,7 +207,7 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"--drain-priority-config=high":                                  "PRIORITY:SECONDS",
 		"--allowed-scheduler-names=a --bypassed-scheduler-names=a,b":    `has "b"`,
 		"--leader-elect-lease-duration=5s":                              "--leader-elect-renew-deadline",
-		"--scale-down-utilization-threshold=50":                         "between 0 and 1",
+		"--scale-down-utilization-threshold=-1":                         "at least 0",
 		"--scale-down-utilization-threshold=NaN":                        "must be a number",
 		"--scan-interval=10":                                            "with its unit",
 		"--scan-interval=0s":                                            "positive",

@@ -29,11 +29,11 @@ func drainFlags(s *Settings) topic {
 		{"cordon-node-before-terminating", boolean(&d.Cordon), "Cordon a node as well as tainting it.", works},
 		{"node-delete-delay-after-taint", duration(&d.DelayAfterTaint), "Pause between the taint and the last look at the node.", works},
 		{"max-pod-eviction-time", duration(&d.MaxEvictionTime), "How long a refused eviction is retried.", works},
-		{"max-graceful-termination-sec", count(&d.MaxGraceSeconds), "Cap on an evicted pod's grace period, in seconds.", works},
+		{"max-graceful-termination-sec", count(&d.MaxGraceSeconds), "Cap on an evicted pod's grace period, in seconds; 0 is no cap.", works},
 		{"drain-priority-config", bands, "`PRIORITY:SECONDS,...` evicts by rising priority, with a grace cap for each band. Excludes `--max-graceful-termination-sec`.", works},
 		{"daemonset-eviction-for-empty-nodes", boolean(&d.EvictDaemonsOnEmpty), "Evict DaemonSet pods from empty nodes.", works},
 		{"daemonset-eviction-for-occupied-nodes", boolean(&d.EvictDaemonsOnOccupied), "Evict DaemonSet pods from drained nodes.", works},
-		{"volume-detach-timeout", duration(&d.DetachTimeout), "Wait for evicted pods' volumes to detach; 0 does not wait.", added},
+		{"volume-detach-timeout", duration(&d.DetachTimeout), "Wait for evicted pods' volumes to detach, and then go on; 0 does not wait.", added},
 		{"node-deletion-delay-timeout", duration(&d.DeletionDelayTimeout), "Longest hold by a delay-deletion annotation.", works},
 	}}
 }

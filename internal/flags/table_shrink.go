@@ -1,6 +1,10 @@
 package flags
 
-import "github.com/tandem/tandem/internal/planner/shrink"
+import (
+	"math"
+
+	"github.com/tandem/tandem/internal/planner/shrink"
+)
 
 func shrinkFlags(s *Settings) topic {
 	c := &s.Planner.Shrink
@@ -13,8 +17,8 @@ func shrinkFlags(s *Settings) topic {
 	})
 	return topic{"Scale-down", Planning, []flag{
 		{"scale-down-enabled", boolean(&c.Enabled), "Remove nodes that are not needed.", works},
-		{"scale-down-utilization-threshold", ratio(&c.UtilizationThreshold), "A node whose requests are at most this share of its allocatable may go.", works},
-		{"scale-down-gpu-utilization-threshold", ratio(&c.GPUUtilizationThreshold), "The same for GPU nodes, counting GPUs alone.", works},
+		{"scale-down-utilization-threshold", number(&c.UtilizationThreshold, 0, math.Inf(1)), "A node whose requests are at most this share of its allocatable may go.", works},
+		{"scale-down-gpu-utilization-threshold", number(&c.GPUUtilizationThreshold, 0, math.Inf(1)), "The same for GPU nodes, counting GPUs alone.", works},
 		{"ignore-daemonsets-utilization", boolean(&c.IgnoreDaemonSets), "Leave DaemonSet pods out of utilization.", works},
 		{"ignore-mirror-pods-utilization", boolean(&c.IgnoreMirrorPods), "Leave mirror pods out of utilization.", works},
 		{"scale-down-unneeded-time", duration(&c.UnneededTime), "How long a ready node must be removable before it goes.", works},

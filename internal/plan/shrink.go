@@ -5,7 +5,9 @@ type ScaleDown struct {
 	Node      string `json:"node"`
 	NodeGroup string `json:"nodeGroup"`
 	// After is what is left of the node's timer and of any cooldown.
-	After       Duration       `json:"after"`
+	After Duration `json:"after"`
+	// WaitsFor is what must happen first, if anything. After is then only the least wait.
+	WaitsFor    string         `json:"waitsFor,omitempty"`
 	Cause       ScaleDownCause `json:"cause"`
 	Utilization float64        `json:"utilization"`
 	HourlyCost  float64        `json:"hourlyCost"`
@@ -67,5 +69,7 @@ const (
 	CheckToleratesRemoval    Check = "ToleratesRemoval"
 	CheckLocalStorage        Check = "LocalStorage"
 	CheckPodDisruptionBudget Check = "PodDisruptionBudget"
+	CheckJobWouldFail        Check = "JobWouldFail"
+	CheckAvailability        Check = "Availability"
 	CheckNoPlaceToMove       Check = "NoPlaceToMove"
 )

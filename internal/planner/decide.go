@@ -68,6 +68,7 @@ type decision struct {
 	provisioner *provision.Provisioner
 	grown       grow.Result
 	nodes       []plan.Node
+	leaving     []plan.Node
 	shrunk      shrink.Result
 }
 
@@ -111,6 +112,7 @@ func (d *decision) usableNodes() []*simulator.Node {
 }
 
 func (d *decision) fitAndGrow() {
+	d.takeOutLeavingNodes()
 	d.provisioner = grow.NewProvisioner(d.state, provision.Input{
 		Simulator: d.sim, Groups: provision.GroupsOf(d.assessment, d.costs), Limits: grow.Limits(d.state, d.assessment, d.config.Grow),
 		Config: d.config.Grow.Config, OutOfTime: d.config.OutOfTime,

@@ -31,6 +31,7 @@ func (d *decision) nodeFills() []plan.Node {
 			nodes[i].NodeGroup, nodes[i].State = f.Group, f.State
 		}
 	}
+	nodes = append(nodes, d.leaving...)
 	slices.SortFunc(nodes, func(a, b plan.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes
 }

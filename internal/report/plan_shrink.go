@@ -31,6 +31,10 @@ func scaleDownsSection(p *plan.Plan) section {
 	if len(p.ScaleDowns) > 0 && p.Health.ScaleDownCooldown {
 		s.notef("A cooldown holds removals back; the times allow for it.")
 	}
+	waiting := slices.DeleteFunc(slices.Clone(p.ScaleDowns), func(d plan.ScaleDown) bool { return d.WaitsFor == "" })
+	if len(waiting) > 0 {
+		s.notef("Not by the clock alone: %s.", some(each(waiting, func(d plan.ScaleDown) string { return d.Node + " waits for " + d.WaitsFor })))
+	}
 	if len(p.DeletionCosts) > 0 {
 		nodes := groupBy(p.DeletionCosts, func(c plan.DeletionCost) string { return c.Node })
 		s.notef("Deletion costs on %s steer the coming scale-in off %s.", words.Count(len(p.DeletionCosts), "pod"), words.Count(len(nodes), "node"))

@@ -2,6 +2,7 @@ package declare
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -36,11 +37,11 @@ func SetOption(options *cloudprovider.Options, name, value string) error {
 }
 
 func setShare(option **float64, text string) error {
-	if share, err := strconv.ParseFloat(text, 64); err == nil && share >= 0 && share <= 1 {
+	if share, err := strconv.ParseFloat(text, 64); err == nil && share >= 0 && share <= math.MaxFloat64 {
 		*option = &share
 		return nil
 	}
-	return fmt.Errorf("%q is not a number from 0 to 1", text)
+	return fmt.Errorf("%q is not a number of 0 or more", text)
 }
 
 func setDuration(option **metav1.Duration, text string) error {

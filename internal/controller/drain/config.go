@@ -16,7 +16,7 @@ type Config struct {
 
 	// MaxEvictionTime is how long a refused eviction is retried (--max-pod-eviction-time).
 	MaxEvictionTime time.Duration
-	// MaxGraceSeconds caps a pod's grace period (--max-graceful-termination-sec).
+	// MaxGraceSeconds caps a pod's grace period, and 0 is no cap (--max-graceful-termination-sec).
 	MaxGraceSeconds int
 	// Bands replace MaxGraceSeconds, and order the evictions (--drain-priority-config; see ParseBands).
 	Bands []Band

@@ -32,12 +32,16 @@ func (t *target) evictionStage(graceSeconds int, choose func([]*corev1.Pod) []*c
 	var refusals []refusal
 	return stage{
 		timeout: t.Config.MaxEvictionTime, interval: evictionRetry,
-		poll: func(ctx context.Context, seen fresh) (string, error) {
+		poll: func(ctx context.Context, seen fresh) string {
 			pods := slices.DeleteFunc(choose(seen.Evict), func(pod *corev1.Pod) bool { return t.awaited.Has(pod.UID) })
-			if refusals = t.evict(ctx, pods, graceSeconds); len(refusals) > 0 {
-				return "evictions", nil
+			if refusals = t.evict(ctx, pods, graceSeconds); len(refusals) == 0 {
+				return ""
 			}
-			return "", nil
+			// Pods under one budget go in turn, and each has the whole time.
+			if len(refusals) < len(pods) {
+				t.deadline = t.clock().Add(t.Config.MaxEvictionTime)
+			}
+			return "evictions"
 		},
 		expired: func(context.Context, fresh, error) error { return t.giveUp(refusals) },
 	}
@@ -81,10 +85,20 @@ func (t *target) evict(ctx context.Context, pods []*corev1.Pod, graceSeconds int
 func (t *target) evictOne(ctx context.Context, pod *corev1.Pod, graceSeconds int) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	grace := min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), int64(graceSeconds))
+	grace := graceOf(pod, graceSeconds)
 	return t.Client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// The UID spares a StatefulSet's next pod, which has the same name on another node.
 		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &grace, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	})
+}
+
+// graceOf is a pod's grace period in seconds, under a cap. A cap of 0 is none: sent as it
+// is, it would drop the pod from the API server while its containers still run.
+func graceOf(pod *corev1.Pod, capSeconds int) int64 {
+	own := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	if capSeconds == 0 {
+		return own
+	}
+	return min(own, int64(capSeconds))
 }

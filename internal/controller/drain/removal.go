@@ -41,10 +41,10 @@ type removal struct {
 type target struct {
 	*Drainer
 	down plan.ScaleDown
-	// node and planned, the pods on it, are what the plan saw.
-	node      *corev1.Node
-	planned   sets.Set[types.UID]
-	evictions []*corev1.Pod
+	// node and its pods are as the plan saw them.
+	node            *corev1.Node
+	planned         sets.Set[types.UID]
+	pods, evictions []*corev1.Pod
 	// state is the plan's, with budgets read afresh.
 	state     cluster.State
 	inspector *shrink.Inspector
@@ -68,15 +68,14 @@ func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *r
 			return nil, false
 		}
 		t := &target{Drainer: d, down: down, node: node, state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID]()}
-		var pods []*corev1.Pod
 		for _, pod := range state.Pods {
 			if pod.Spec.NodeName == down.Node {
 				t.planned.Insert(pod.UID)
-				pods = append(pods, pod)
+				t.pods = append(t.pods, pod)
 			}
 		}
 		t.reindex()
-		t.evictions, t.stages = t.inspector.Inspect(t.node, pods).Evict, t.newStages()
+		t.evictions, t.stages = t.inspector.Inspect(t.node, t.pods).Evict, t.newStages()
 		r.targets, r.objects = append(r.targets, t), append(r.objects, t.node)
 	}
 	r.longest = d.Config.DelayAfterTaint

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -61,7 +62,10 @@ func TestAnyChangeAfterThePlanCallsTheRemovalOff(t *testing.T) {
 		"scale-down-disabled": func(s *scene) {
 			s.EditNode("a-1", annotate[*corev1.Node]("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true"))
 		},
-		"default/web":       func(s *scene) { s.web.MinAvailable = 1 },
+		"default/web": func(s *scene) { s.web.MinAvailable = 2 },
+		"on-completion": func(s *scene) {
+			s.EditPod(s.pods[0], annotate[*corev1.Pod]("cluster-autoscaler.kubernetes.io/safe-to-evict", "on-completion"))
+		},
 		"taint off":         func(s *scene) { s.EditNode("a-1", func(node *corev1.Node) { node.Spec.Taints = nil }) },
 		"below its minimum": func(s *scene) { s.Group("a").Min = 4 },
 		"protected":         func(s *scene) { s.Group("a").Machines[0].Protected = true },
@@ -225,23 +229,63 @@ func TestBadBandsAreRefused(t *testing.T) {
 	}
 }
 
-func TestDeletionWaitsForVolumesToDetach(t *testing.T) {
-	attach := func(s *scene) {
-		s.VolumeAttachments = []*storagev1.VolumeAttachment{{
-			ObjectMeta: metav1.ObjectMeta{Name: "csi-1"},
-			Spec:       storagev1.VolumeAttachmentSpec{NodeName: "a-1", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")}},
-		}}
+func TestDeletionWaitsOnlyForTheEvictedPodsVolumesAndOnlySoLong(t *testing.T) {
+	for name, tc := range map[string]struct {
+		claim                 string
+		detached, least, most time.Duration
+	}{
+		"detached":  {"data", time.Minute, time.Minute, 2 * time.Minute},
+		"orphaned":  {"data", time.Hour, 2 * time.Minute, 3 * time.Minute},
+		"of no pod": {"other", time.Hour, 0, 30 * time.Second},
+	} {
+		inScene(t, func(s *scene) {
+			s.EditPod(s.pods[0], func(pod *corev1.Pod) { fixture.PodBuilder{Pod: pod}.Mount(tc.claim) })
+			s.VolumeAttachments = []*storagev1.VolumeAttachment{{
+				ObjectMeta: metav1.ObjectMeta{Name: "csi-1"},
+				Spec:       storagev1.VolumeAttachmentSpec{NodeName: "a-1", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("disk")}},
+			}}
+			state := s.state()
+			state.PersistentVolumeClaims = []*corev1.PersistentVolumeClaim{{
+				ObjectMeta: fixture.Meta("PersistentVolumeClaim", "data"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"},
+			}}
+			s.at(tc.detached, func() { s.VolumeAttachments = nil })
+			s.Start(s.ctx, state, s.due("a-1"))
+			s.Wait()
+			if result := s.Collect()[0]; result.Err != nil || result.Took < tc.least || result.Took > tc.most {
+				t.Errorf("%s: got %v after %s", name, result.Err, result.Took)
+			}
+		})
 	}
+}
+
+func TestAGraceCapOfZeroIsNoCap(t *testing.T) {
+	for _, bands := range [][]Band{nil, {{Priority: 0}}} {
+		inScene(t, func(s *scene) {
+			s.Config.MaxGraceSeconds, s.Config.Bands, s.web.StopTime = 0, bands, 14*time.Minute
+			for _, name := range s.pods {
+				s.EditPod(name, func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(900)) })
+			}
+			result := s.remove("a-1")
+			s.Do(func() {
+				if first := s.Sent(worldtest.Evict)[0]; result.Err != nil || first.Count != 900 || result.Took < s.web.StopTime {
+					t.Errorf("bands %v: sent %s, and got %v after %s", bands, first, result.Err, result.Took)
+				}
+			})
+		})
+	}
+}
+
+func TestPodsUnderABudgetOfOneGoInTurn(t *testing.T) {
 	inScene(t, func(s *scene) {
-		attach(s)
-		s.at(time.Minute, func() { s.VolumeAttachments = nil })
-		if result := s.remove("a-1"); result.Err != nil || result.Took < time.Minute {
-			t.Errorf("got %+v", result)
+		s.Do(func() {
+			s.Scale(s.web, 3)
+			s.AddPod(s.web, "a-1")
+			s.web.MinAvailable, s.web.StartTime = 2, 90*time.Second
+		})
+		result := s.remove("a-1")
+		if result.Err != nil || result.Took < 2*s.web.StartTime {
+			t.Errorf("got %v after %s", result.Err, result.Took)
 		}
-	})
-	inScene(t, func(s *scene) {
-		attach(s)
-		s.wantGivenBack(s.remove("a-1"), "volume data to detach")
 	})
 }
 

@@ -37,7 +37,7 @@ type stage struct {
 	// enter, if set, runs once before the first poll.
 	enter func(context.Context, fresh)
 	// poll names what is still awaited, and nothing once the stage is over.
-	poll func(context.Context, fresh) (string, error)
+	poll func(context.Context, fresh) string
 	// expired decides what the timeout means. If it returns nil, the drain goes on.
 	expired func(ctx context.Context, seen fresh, timeout error) error
 }
@@ -75,10 +75,7 @@ func (t *target) empty(ctx context.Context) error {
 				s.enter(ctx, seen)
 			}
 		}
-		what, err := s.poll(ctx, seen)
-		switch {
-		case err != nil:
-			return fmt.Errorf("waiting for %s: %w", what, err)
+		switch what := s.poll(ctx, seen); {
 		case what == "":
 		case t.clock().Before(t.deadline):
 			t.due = earliest(t.clock().Add(cmp.Or(s.interval, t.pause)), t.deadline)
@@ -101,8 +98,13 @@ func (t *target) bandStages(graceSeconds int, ceiling int64) []stage {
 			return int64(ptr.Deref(pod.Spec.Priority, 0)) >= ceiling
 		})
 	}
+	longest := int64(graceSeconds)
+	for _, pod := range inBand(t.pods) {
+		// A grace period of years would overflow.
+		longest = max(longest, min(graceOf(pod, graceSeconds), math.MaxInt32))
+	}
 	return []stage{t.evictionStage(graceSeconds, inBand), {
-		timeout: time.Duration(graceSeconds)*time.Second + terminationSlack,
+		timeout: time.Duration(longest)*time.Second + terminationSlack,
 		enter: func(ctx context.Context, seen fresh) {
 			// A daemon that tolerates the taint comes straight back, so each is asked only once.
 			if len(t.Config.Bands) > 0 {
@@ -151,55 +153,54 @@ func (t *target) daemonsToEvict(seen fresh) []*corev1.Pod {
 	})
 }
 
-func (t *target) stopping(_ context.Context, seen fresh) (string, error) {
+func (t *target) stopping(_ context.Context, seen fresh) string {
 	for _, pod := range slices.Concat(seen.Evict, seen.Leaving, seen.Daemons) {
 		if t.awaited.Has(pod.UID) {
-			return fmt.Sprintf("pod %s to stop", klog.KObj(pod)), nil
+			return fmt.Sprintf("pod %s to stop", klog.KObj(pod))
 		}
 	}
 	clear(t.awaited)
-	return "", nil
+	return ""
 }
 
-// detachStage waits for the departed pods' volumes. Deleting the machine first would
-// leave their new pods waiting minutes for a forced detach.
+// detachStage waits for the evicted pods' volumes. Deleting the machine first would
+// leave their new pods waiting minutes for a forced detach. An attachment may be
+// orphaned, though, so it keeps no node.
 func (t *target) detachStage() stage {
-	attached := map[string]string{}
+	attached, volumes := map[string]string{}, t.volumesOf(t.pods)
 	for _, attachment := range t.state.VolumeAttachments {
-		if volume := attachment.Spec.Source.PersistentVolumeName; attachment.Spec.NodeName == t.node.Name && volume != nil {
+		if volume := attachment.Spec.Source.PersistentVolumeName; attachment.Spec.NodeName == t.node.Name && volume != nil && volumes.Has(*volume) {
 			attached[*volume] = attachment.Name
 		}
 	}
 	return stage{
 		timeout: t.Config.DetachTimeout,
-		poll: func(ctx context.Context, seen fresh) (string, error) {
+		poll: func(ctx context.Context, seen fresh) string {
 			// With no kubelet to unmount them, deleting the machine is what frees the volumes.
 			if len(attached) == 0 || t.Config.DetachTimeout <= 0 || !nodeutil.IsNodeReady(seen.node) {
-				return "", nil
+				return ""
 			}
-			for _, volume := range sets.List(sets.KeySet(attached).Difference(t.volumesOf(seen.pods))) {
+			staying := slices.DeleteFunc(slices.Clone(seen.pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+			for _, volume := range sets.List(sets.KeySet(attached).Difference(t.volumesOf(staying))) {
 				err := persist(ctx, func(ctx context.Context) error {
 					_, err := t.Client.StorageV1().VolumeAttachments().Get(ctx, attached[volume], metav1.GetOptions{})
 					return err
 				})
 				if !apierrors.IsNotFound(err) {
-					return fmt.Sprintf("volume %s to detach", volume), err
+					return fmt.Sprintf("volume %s to detach", volume)
 				}
 				delete(attached, volume)
 			}
-			return "", nil
+			return ""
 		},
-		expired: func(_ context.Context, _ fresh, timeout error) error { return timeout },
+		expired: t.goOn,
 	}
 }
 
-// volumesOf names the PersistentVolumes that the pods which stay to the end still use.
+// volumesOf names the PersistentVolumes that some pods use.
 func (t *target) volumesOf(pods []*corev1.Pod) sets.Set[string] {
 	claims, volumes := sets.New[string](), sets.New[string]()
 	for _, pod := range pods {
-		if pod.DeletionTimestamp != nil {
-			continue
-		}
 		for _, volume := range pod.Spec.Volumes {
 			if volume.PersistentVolumeClaim != nil {
 				claims.Insert(pod.Namespace + "/" + volume.PersistentVolumeClaim.ClaimName)
@@ -220,13 +221,13 @@ func (t *target) volumesOf(pods []*corev1.Pod) sets.Set[string] {
 func (t *target) releaseStage() stage {
 	return stage{
 		timeout: t.Config.DeletionDelayTimeout,
-		poll: func(_ context.Context, seen fresh) (string, error) {
+		poll: func(_ context.Context, seen fresh) string {
 			for key := range seen.node.Annotations {
 				if strings.HasPrefix(key, delayDeletionPrefix) {
-					return "annotation " + key + " to go", nil
+					return "annotation " + key + " to go"
 				}
 			}
-			return "", nil
+			return ""
 		},
 		expired: t.goOn,
 	}

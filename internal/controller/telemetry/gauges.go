@@ -190,10 +190,10 @@ func unremovableReason(check plan.Check) int {
 	case plan.CheckNoPlaceToMove:
 		return 14
 	case plan.CheckControllerNotFound, plan.CheckMinReplicas, plan.CheckNotReplicated, plan.CheckSystemPod,
-		plan.CheckNotSafeToEvict, plan.CheckLocalStorage, plan.CheckPodDisruptionBudget:
+		plan.CheckNotSafeToEvict, plan.CheckLocalStorage, plan.CheckPodDisruptionBudget, plan.CheckJobWouldFail, plan.CheckAvailability:
 		return 15
 	case plan.CheckAwaitedPods:
-		return 18
+		return 100 // Cluster Autoscaler has no such reason, and its numbers end far below.
 	default:
 		return 12
 	}

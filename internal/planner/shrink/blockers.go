@@ -45,9 +45,6 @@ func (r *Inspector) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
 		return reasons
 	case "false":
 		block(plan.CheckNotSafeToEvict, "is annotated "+safeToEvict+"=false", "remove the annotation, or move the pod by hand")
-	case "on-completion":
-		block(plan.CheckNotSafeToEvict, "is annotated "+safeToEvict+"=on-completion, and still runs", "wait for it to finish")
-		return reasons
 	}
 	if controller == nil {
 		block(plan.CheckNotReplicated, "has no controller, so it would not come back", "run it under a controller, or "+markSafe)

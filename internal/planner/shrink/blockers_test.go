@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/shrink"
@@ -28,6 +30,14 @@ func TestWhatAPodBlocks(t *testing.T) {
 	bare := func() fixture.PodBuilder { return fixture.Pod("p").On("n") }
 	system := func(age time.Duration) fixture.PodBuilder { return app("kube-system/p", "100m", "n").Age(age) }
 	none := func(*shrink.Config) {}
+	job := func(pods int, change func(*batchv1.Job)) parts {
+		j := &batchv1.Job{ObjectMeta: fixture.Meta("Job", "j"), Spec: batchv1.JobSpec{Parallelism: new(int32(pods))}}
+		change(j)
+		return parts{
+			fixture.Edit(func(s *cluster.State) { fixture.Insert(&s.Jobs, j) }),
+			fixture.Times(pods, func(i int) fixture.Part { return fixture.Pod(fmt.Sprint("j", i)).On("n").OwnedBy("Job", "j") }),
+		}
+	}
 	tolerating := func(effect corev1.TaintEffect) func(*corev1.Pod) {
 		return func(p *corev1.Pod) {
 			p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: effect}}
@@ -57,7 +67,19 @@ func TestWhatAPodBlocks(t *testing.T) {
 		{"controller gone", checks{plan.CheckControllerNotFound}, none, parts{pod(), fixture.ReplicaSet("other", 0, fixture.Template("", ""))}},
 		{"too few replicas", checks{plan.CheckMinReplicas}, func(c *shrink.Config) { c.MinReplicaCount = 2 }, parts{fixture.ReplicaSet("app", 1, fixture.Template("", "")).PodsOn("n")}},
 		{"not safe", checks{plan.CheckNotSafeToEvict}, none, parts{pod().Annotate(annotation+"safe-to-evict", "false")}},
-		{"safe on completion", checks{plan.CheckNotSafeToEvict}, none, parts{bare().Annotate(annotation+"safe-to-evict", "on-completion")}},
+		{"not safe, and shutting down", checks{plan.CheckNotSafeToEvict}, none, parts{pod().Annotate(annotation+"safe-to-evict", "false").Deleting()}},
+		{"Job with retries", nil, none, job(2, func(*batchv1.Job) {})},
+		{"Job with fewer retries than pods", checks{plan.CheckJobWouldFail}, none, job(2, func(j *batchv1.Job) { j.Status.Failed = 5 })},
+		{"Job with no retry for the index", checks{plan.CheckJobWouldFail}, none, job(1, func(j *batchv1.Job) { j.Spec.BackoffLimitPerIndex = new(int32(0)) })},
+		{"Job that fails on disruption", checks{plan.CheckJobWouldFail}, none, job(1, func(j *batchv1.Job) {
+			j.Spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+				Action: batchv1.PodFailurePolicyActionFailJob, OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget}},
+			}}}
+		})},
+		{"two pods in turn under a budget of one", nil, none, parts{pod(), app("q", "100m", "n"), budget("b", allowing(1))}},
+		{"two that do not come back under a budget of one", checks{plan.CheckPodDisruptionBudget}, none, parts{
+			bare().Label("app", "app").Annotate(annotation+"safe-to-evict", "true"), app("q", "100m", "n"), budget("b", allowing(1)),
+		}},
 		{"young system pod", checks{plan.CheckSystemPod}, none, parts{system(time.Minute)}},
 		{"system pod with a budget", nil, none, parts{system(time.Minute), budget("kube-system/b", allowing(1))}},
 		{"system pods allowed", nil, func(c *shrink.Config) { c.SkipSystemPods = false }, parts{system(time.Minute)}},

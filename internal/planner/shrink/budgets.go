@@ -13,14 +13,17 @@ import (
 	"github.com/tandem/tandem/internal/words"
 )
 
+const countPods = "give the budget a whole number in minAvailable"
+
 // claim is what evicting some pods asks of the budgets.
 type claim struct {
-	evictions map[*cluster.Budget]int
+	// lasting counts those of the evictions whose pods will not be ready again while the drain goes on.
+	evictions, lasting map[*cluster.Budget]int
 	// overlaps are the refusals of pods that have more than one budget.
 	overlaps []plan.Reason
 }
 
-func (r *Inspector) claim(pods []*corev1.Pod) claim {
+func (r *Inspector) claim(pods []*corev1.Pod, waiting ...*corev1.Pod) claim {
 	var c claim
 	for _, pod := range pods {
 		switch covering := r.workloads.BudgetsOf(pod); {
@@ -31,10 +34,10 @@ func (r *Inspector) claim(pods []*corev1.Pod) claim {
 				Remedy:  "make the budgets' selectors disjoint",
 			})
 		case len(covering) == 1 && !covering[0].IsFree(pod):
-			if c.evictions == nil {
-				c.evictions = map[*cluster.Budget]int{}
+			put(&c.evictions, covering[0], c.evictions[covering[0]]+1)
+			if slices.Contains(waiting, pod) || r.workloads.ControllerOf(pod) == nil {
+				put(&c.lasting, covering[0], c.lasting[covering[0]]+1)
 			}
-			c.evictions[covering[0]]++
 		}
 	}
 	return c
@@ -46,10 +49,12 @@ func (r *Inspector) spend(c claim) {
 	}
 }
 
-// budgetRefusals lists the budgets that cannot meet a claim, after what has been spent.
+// budgetRefusals lists the budgets that cannot meet a claim, after what has been spent. One
+// spare eviction is enough for any number of pods, since each that is ready again gives it back.
 func (r *Inspector) budgetRefusals(c claim) []plan.Reason {
 	var reasons []plan.Reason
 	for one, n := range c.evictions {
+		n = min(n, c.lasting[one]+1)
 		if r.spent[one]+n <= one.Allowed {
 			continue
 		}
@@ -57,6 +62,12 @@ func (r *Inspector) budgetRefusals(c claim) []plan.Reason {
 			Check:   plan.CheckPodDisruptionBudget,
 			Message: fmt.Sprintf("PodDisruptionBudget %s allows %s, and the node needs %d", nameOf(one), words.Count(one.Allowed, "eviction"), n),
 			Remedy:  fmt.Sprintf("let the budget allow %s, or add replicas", words.Count(n, "eviction")),
+		}
+		if n > 1 {
+			reason.Message += " at once, since not all of its pods can run again before it is gone"
+		}
+		if one.Unscalable != "" {
+			reason.Remedy = countPods
 		}
 		if n <= one.Allowed {
 			reason.Message += fmt.Sprintf(" on top of the %d of other nodes", r.spent[one])
@@ -73,7 +84,10 @@ func (r *Inspector) budgetFindings() []plan.Finding {
 	var findings []plan.Finding
 	for _, one := range r.workloads.Budgets() {
 		message := fmt.Sprintf("it needs %d of its %s healthy, so a node that holds one can never be drained", one.Desired, words.Count(one.Expected, "pod"))
+		remedy := "set maxUnavailable to 1 or more, or run more replicas than minAvailable"
 		switch spec := one.Spec; {
+		case one.Unscalable != "":
+			message, remedy = "it needs the replica count of "+one.Unscalable+", which has none, so it allows no eviction", countPods
 		case one.Frozen():
 		case isAmount(spec.MaxUnavailable, "0", "0%") || isAmount(spec.MinAvailable, "100%"):
 			message = "it lets no pod be unavailable, so a node that holds one can never be drained"
@@ -82,7 +96,7 @@ func (r *Inspector) budgetFindings() []plan.Finding {
 		}
 		findings = append(findings, plan.Finding{
 			Code: plan.PDBAllowsNoEviction, Severity: plan.SeverityWarning, Object: nameOf(one), Message: message,
-			Remedy: "set maxUnavailable to 1 or more, or run more replicas than minAvailable",
+			Remedy: remedy,
 		})
 	}
 	return findings

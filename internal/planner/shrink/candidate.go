@@ -12,6 +12,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
@@ -28,7 +29,8 @@ type candidate struct {
 	since time.Time
 	timed bool
 
-	evict []*corev1.Pod
+	// finishing pods are not evicted, but waited for.
+	evict, finishing []*corev1.Pod
 	// moves is made when the node is first simulated, and placed holds the pods that need none.
 	moves  []*Move
 	placed []plan.Move
@@ -41,6 +43,10 @@ type candidate struct {
 	after   time.Duration
 	// follows is set if it must not go before nodes of other zones have.
 	follows bool
+	// waitsFor is what it waits for besides its timer.
+	waitsFor string
+	// waiting are the pods of its unit that find no place until the unit is gone.
+	waiting []*corev1.Pod
 }
 
 func (c *candidate) name() string { return c.node.Name }
@@ -49,11 +55,25 @@ func (c *candidate) keep(check plan.Check, message, remedy string) {
 	c.reasons = append(c.reasons, plan.Reason{Check: check, Message: message, Remedy: remedy})
 }
 
+// load is the size of what the node holds, as a cost.
+func (c *candidate) load() float64 {
+	if len(c.evict) == 0 {
+		return 0
+	}
+	return provision.SizeCost(func(yield func(corev1.ResourceName, int64) bool) {
+		for name := range c.simulated.Capacity().All() {
+			if !yield(name, c.simulated.Requested(name)) {
+				return
+			}
+		}
+	})
+}
+
 func (c *candidate) cause() plan.ScaleDownCause {
 	switch {
 	case c.unready:
 		return plan.CauseUnready
-	case len(c.evict) == 0:
+	case len(c.evict)+len(c.finishing) == 0:
 		return plan.CauseEmpty
 	}
 	return plan.CauseUnderutilized
@@ -94,12 +114,14 @@ func (p *planner) simulated(node *corev1.Node, state nodegroups.NodeState) *simu
 func (p *planner) screen() {
 	p.limits = newLimits(p.Input, p.config)
 	p.spendOnDrains()
+	p.findUnexamined()
 	for _, c := range p.candidates {
 		bound, nominated := p.splitNominated(c.name())
 		d := p.inspect(c.node, bound)
-		c.evict, c.reasons = d.Evict, d.Blockers
+		c.evict, c.finishing, c.reasons = d.Evict, d.Finishing, d.Blockers
 		p.checkNode(c)
 		p.checkAwaited(c, nominated)
+		p.checkUnexamined(c)
 		p.checkRollouts(c)
 		c.reasons = append(c.reasons, p.budgetRefusals(p.claim(c.evict))...)
 		c.reasons = append(c.reasons, p.limits.refusals([]*candidate{c})...)
@@ -109,7 +131,8 @@ func (p *planner) screen() {
 // spendOnDrains charges the budgets with the evictions that running drains have yet to make.
 func (p *planner) spendOnDrains() {
 	for _, node := range p.State.Nodes {
-		if len(p.State.PodDisruptionBudgets) > 0 && p.Assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
+		if p.Assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
+			p.draining = p.draining || p.Simulator.Node(node.Name) == nil
 			p.spend(p.claim(p.inspect(node, p.boundTo(node.Name)).Evict))
 		}
 	}
@@ -168,6 +191,30 @@ func (p *planner) checkAwaited(c *candidate, nominated int) {
 		parts = append(parts, words.Count(byOrigin[origin], origin+" pod"))
 	}
 	c.keep(plan.CheckAwaitedPods, "it is about to take "+strings.Join(parts, " and "), "none is needed: the node is judged again once they run")
+}
+
+// findUnexamined notes the pods with no place, if growth may have run out of time before it came to them.
+func (p *planner) findUnexamined() {
+	if len(p.Placed) == len(p.Demand.Pods) || !p.outOfTime() {
+		return
+	}
+	placed := make(map[*corev1.Pod]bool, len(p.Placed))
+	for _, one := range p.Placed {
+		placed[one.Pod.Pod] = true
+	}
+	for _, pod := range p.Demand.Pods {
+		if !placed[pod.Pod] && pod.HoldsNode {
+			p.unexamined = append(p.unexamined, pod.Pod)
+		}
+	}
+}
+
+// checkUnexamined keeps a node that such a pod may need. With no time to ask about them all, it assumes that one does.
+func (p *planner) checkUnexamined(c *candidate) {
+	const most = 100
+	if !c.unready && (len(p.unexamined) > most || slices.ContainsFunc(p.unexamined, func(pod *corev1.Pod) bool { return simulator.Selects(pod, c.node) })) {
+		c.keep(plan.CheckTimeBudget, "the plan ran out of time with "+words.Count(len(p.unexamined), "pod")+" unplaced, which may need the node", "raise --planning-budget")
+	}
 }
 
 func (p *planner) checkRollouts(c *candidate) {

@@ -41,13 +41,28 @@ func (u unit) evictions() []*corev1.Pod {
 	return pods
 }
 
-// choose takes out one unit after another, each on top of those before it.
+func (u unit) moves() []*Move {
+	var moves []*Move
+	for _, c := range u {
+		moves = append(moves, c.moves...)
+	}
+	return moves
+}
+
 func (p *planner) choose() {
 	p.keepPartsOfWholes()
 	ordered := p.inOrder()
 	p.pool = p.Simulator.NewPool(p.destinations(ordered))
 	p.diagnoseBlocked()
-	var chosen []unit
+	chosen := p.chooseBest(ordered)
+	for _, u := range chosen {
+		p.startWait(u)
+	}
+	p.sequence(chosen)
+}
+
+// chooseInOrder takes out one unit after another, each on top of those before it.
+func (p *planner) chooseInOrder(ordered []*candidate) (chosen []unit) {
 	p.Simulator.Try(func() bool {
 		waiting := unitsOf(ordered)
 		// A node that would unbalance the zones may be free to go once others have.
@@ -68,12 +83,7 @@ func (p *planner) choose() {
 		}
 		return false
 	})
-	for _, u := range p.confirm(chosen) {
-		after := p.wait(u)
-		for _, c := range u {
-			c.removed, c.after = true, after
-		}
-	}
+	return p.confirm(chosen)
 }
 
 // keepPartsOfWholes keeps all of a zero-or-max group if any of its nodes must stay.

@@ -43,6 +43,9 @@ func Explain(in Input, memory Memory, config Config, node string) Verdict {
 		if c.after > 0 {
 			v.Answer = fmt.Sprintf("node %s is %s, and can go in %s", node, c.cause(), c.after)
 		}
+		if c.waitsFor != "" {
+			v.Answer += " at the earliest; it waits for " + c.waitsFor
+		}
 	}
 	return v
 }

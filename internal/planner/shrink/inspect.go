@@ -20,6 +20,8 @@ type Drain struct {
 	Daemons []*corev1.Pod
 	// Leaving are terminating within their grace period, and are waited for.
 	Leaving []*corev1.Pod
+	// Finishing must run to their end, and the drain must not begin before.
+	Finishing []*corev1.Pod
 	// Blockers are all the reasons, in the node and its pods, that it must stay.
 	Blockers []plan.Reason
 }
@@ -42,6 +44,9 @@ func NewInspector(state *cluster.State, workloads *demand.Workloads, config Conf
 // last look before a drain. They need not be the state's.
 func (r *Inspector) Inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	d := r.inspect(node, pods)
+	for _, pod := range d.Finishing {
+		d.Blockers = append(d.Blockers, plan.Reason{Check: plan.CheckNotSafeToEvict, Message: "pod " + nameOf(pod) + " is annotated " + safeToEvict + "=on-completion, and still runs"})
+	}
 	d.Blockers = append(d.Blockers, r.budgetRefusals(r.claim(d.Evict))...)
 	return d
 }
@@ -55,6 +60,8 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 		case r.workloads.Expendable(pod):
 		case r.isDaemon(pod):
 			d.Daemons = append(d.Daemons, pod)
+		case pod.Annotations[safeToEvict] == "on-completion":
+			d.Finishing = append(d.Finishing, pod)
 		case pod.DeletionTimestamp != nil:
 			d.Leaving = append(d.Leaving, pod)
 		default:
@@ -71,6 +78,15 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	for _, pod := range d.Evict {
 		d.Blockers = append(d.Blockers, r.blockers(pod, node)...)
 	}
+	// A worker may use a long grace period to finish its work, and a drain would not wait so long.
+	for _, pod := range d.Leaving {
+		if pod.Annotations[safeToEvict] == "false" {
+			d.Blockers = append(d.Blockers, plan.Reason{
+				Check: plan.CheckNotSafeToEvict, Message: "pod " + nameOf(pod) + " is annotated " + safeToEvict + "=false, and is still shutting down", Remedy: "wait for it to stop",
+			})
+		}
+	}
+	d.Blockers = append(d.Blockers, r.failingJobs(d.Evict)...)
 	return d
 }
 

@@ -79,6 +79,12 @@ func (p *planner) evacuate(u unit) bool {
 			u.keep(p.strandedReasons(stranded)...)
 			return false
 		}
+		if u[0].waiting = p.waitingPods(u, own); !u[0].unready {
+			if reasons := p.cannotBear(u, u[0].waiting); len(reasons) > 0 {
+				u.keep(reasons...)
+				return false
+			}
+		}
 		assign(incoming, onward)
 		for _, m := range slices.Concat(incoming, own) {
 			if host := p.byName[m.To]; host != nil {
@@ -159,10 +165,7 @@ func (u unit) dependsOnPods() bool {
 // replay says whether every pod took its planned place. It returns the pods that
 // found none, and if it is strict, also those that found another.
 func (p *planner) replay(all unit, strict bool) (unsure map[*corev1.Pod]bool, settled bool) {
-	var moves []*Move
-	for _, c := range all {
-		moves = append(moves, c.moves...)
-	}
+	moves := all.moves()
 	slices.SortFunc(moves, inEvictionOrder)
 	unsure, settled = map[*corev1.Pod]bool{}, true
 	p.Simulator.Try(func() bool {

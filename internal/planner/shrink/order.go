@@ -19,6 +19,8 @@ func (c *candidate) tier() int {
 	switch {
 	case c.unready:
 		tier = 0
+	case len(c.finishing) > 0:
+		tier = 6
 	case len(c.evict) == 0:
 		tier = 2
 	}
@@ -26,6 +28,17 @@ func (c *candidate) tier() int {
 		tier++
 	}
 	return tier
+}
+
+// urgency is the part of the tier that no saving overrides.
+func (c *candidate) urgency() int {
+	switch {
+	case c.unready:
+		return 0
+	case len(c.finishing) > 0:
+		return 2
+	}
+	return 1
 }
 
 // inOrder returns the candidates that nothing blocks yet, best first.

@@ -74,19 +74,18 @@ func (p *planner) deletionCosts() []plan.DeletionCost {
 
 // scaleIns maps each pod of a shrinking workload to it. Only ReplicaSets read deletion costs.
 func (p *planner) scaleIns() map[*corev1.Pod]*scaleIn {
-	type key struct{ namespace, owner string }
-	targets := map[key]int{}
+	targets := map[workloadKey]int{}
 	for _, w := range p.Demand.Workloads {
 		if w.RecommendedReplicas < w.CurrentReplicas && (w.Kind == "Deployment" || w.Kind == "ReplicaSet") {
-			targets[key{w.Namespace, w.Kind + "/" + w.Name}] = int(w.RecommendedReplicas)
+			targets[workloadKey{w.Namespace, w.Kind + "/" + w.Name}] = int(w.RecommendedReplicas)
 		}
 	}
 	if len(targets) == 0 {
 		return nil
 	}
-	pods := map[key][]*corev1.Pod{}
+	pods := map[workloadKey][]*corev1.Pod{}
 	for _, pod := range p.Demand.Bound {
-		k := key{pod.Namespace, p.Workloads.Owner(pod)}
+		k := workloadKey{pod.Namespace, p.Workloads.Owner(pod)}
 		if _, shrinks := targets[k]; shrinks && pod.DeletionTimestamp == nil && !p.Workloads.RollingOut(pod) {
 			pods[k] = append(pods[k], pod)
 		}
@@ -155,7 +154,11 @@ func (p *planner) siteOf(node *corev1.Node, group *nodegroups.Group, byPod map[*
 		node.Annotations[scaleDownDisabled] == "true" || len(p.awaited[node.Name]) > 0 {
 		return nil
 	}
-	s := &site{candidate: &candidate{node: node, group: group, evict: p.inspect(node, p.boundTo(node.Name)).Evict}, pods: map[*scaleIn][]*corev1.Pod{}}
+	d := p.inspect(node, p.boundTo(node.Name))
+	if len(d.Finishing) > 0 {
+		return nil
+	}
+	s := &site{candidate: &candidate{node: node, group: group, evict: d.Evict}, pods: map[*scaleIn][]*corev1.Pod{}}
 	for _, pod := range s.evict {
 		if w := byPod[pod]; w != nil {
 			s.pods[w] = append(s.pods[w], pod)

@@ -87,8 +87,13 @@ type planner struct {
 	successors map[*corev1.Pod]string
 	owners     map[string]operation.Operation
 	bound      map[string][]*corev1.Pod
-	meter      meter
-	limits     *limits
+	replicas   map[*cluster.Workload]replicas
+	// unexamined pods have no place, perhaps only for lack of time.
+	unexamined []*corev1.Pod
+	// draining is set while some node is about to go.
+	draining bool
+	meter    meter
+	limits   *limits
 
 	// candidates are the underused nodes, sorted by name.
 	candidates []*candidate
@@ -163,7 +168,7 @@ func (p *planner) boundTo(node string) []*corev1.Pod {
 
 func (p *planner) scaleDown(c *candidate) plan.ScaleDown {
 	return plan.ScaleDown{
-		Node: c.name(), NodeGroup: c.group.ID, After: plan.Duration(c.after), Cause: c.cause(),
+		Node: c.name(), NodeGroup: c.group.ID, After: plan.Duration(c.after), WaitsFor: c.waitsFor, Cause: c.cause(),
 		Utilization: c.utilization.rounded(), HourlyCost: p.Costs[c.group.ID], Moves: c.plannedMoves(),
 	}
 }

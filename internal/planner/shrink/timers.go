@@ -8,12 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/nodegroups"
 )
 
 const (
-	// followingWait stands for the unknown time that other zones' removals will take.
-	followingWait = 30 * time.Second
+	// unknownWait stands for the time that a pod or another removal will take.
+	unknownWait = 30 * time.Second
 	// Timers start again after longestGap with no plan. JudgedAt is coarse, so that the saved memory rarely changes.
 	longestGap, judgedAtStep = time.Hour, 10 * time.Minute
 )
@@ -48,9 +49,9 @@ func (m Memory) resumed(now time.Time, config Config) Memory {
 	return next
 }
 
-func put[V any](m *map[string]V, key string, value V) {
+func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }
@@ -60,7 +61,7 @@ func (p *planner) unneededSince(node *corev1.Node) (time.Time, bool) {
 	now := p.State.Now
 	since, timed := p.memory.UnneededSince[node.Name]
 	if _, failed := p.memory.FailedAt[node.Name]; len(p.memory.UnneededSince) == 0 && !failed {
-		since, timed = markedSince(node)
+		since, timed = taintedSince(node, nodegroups.TaintDeletionCandidate)
 		timed = timed && now.Sub(since) <= p.config.CandidateTTL && p.config.CandidateTTL > 0
 	}
 	// A timer from before the node's creation belongs to an earlier node of its name.
@@ -70,14 +71,29 @@ func (p *planner) unneededSince(node *corev1.Node) (time.Time, bool) {
 	return since, true
 }
 
-func markedSince(node *corev1.Node) (time.Time, bool) {
+func taintedSince(node *corev1.Node, key string) (time.Time, bool) {
 	for _, taint := range node.Spec.Taints {
-		if taint.Key == nodegroups.TaintDeletionCandidate {
+		if taint.Key == key {
 			seconds, err := strconv.ParseInt(taint.Value, 10, 64)
 			return time.Unix(seconds, 0).UTC(), err == nil
 		}
 	}
 	return time.Time{}, false
+}
+
+// startWait marks a unit as removed, and says when.
+func (p *planner) startWait(u unit) {
+	after := p.wait(u)
+	for _, c := range u {
+		c.removed, c.after = true, after
+	}
+	for _, c := range u {
+		if len(c.finishing) > 0 {
+			u.postpone("pod " + nameOf(c.finishing[0]) + " to finish")
+		} else if c.follows {
+			u.postpone("nodes in fuller zones to go")
+		}
+	}
 }
 
 // wait is what is left of a unit's timers and of any cooldown, which run side by side.
@@ -93,9 +109,6 @@ func (p *planner) wait(u unit) time.Duration {
 			length = override.Duration
 		}
 		left = max(left, length-p.State.Now.Sub(c.since))
-		if c.follows {
-			left = max(left, followingWait)
-		}
 	}
 	// Rounding up keeps a wait that is nearly over from reading as none.
 	return (left + time.Second - 1).Truncate(time.Second)
@@ -128,7 +141,11 @@ func (p *planner) nextMemory() Memory {
 	next := p.memory
 	next.UnneededSince = nil
 	for _, c := range p.candidates {
-		judged := slices.ContainsFunc(c.reasons, func(r plan.Reason) bool { return r.Check != plan.CheckNodeGroup && r.Check != plan.CheckTimeBudget })
+		// A drain's pods may be planned onto any node, which says nothing of its need.
+		passing := p.draining && !slices.ContainsFunc(p.awaited[c.name()], func(pod demand.Pod) bool { return pod.Urgency != demand.Needed })
+		judged := slices.ContainsFunc(c.reasons, func(r plan.Reason) bool {
+			return r.Check != plan.CheckNodeGroup && r.Check != plan.CheckTimeBudget && (r.Check != plan.CheckAwaitedPods || !passing)
+		})
 		if c.removed || c.timed && !judged {
 			put(&next.UnneededSince, c.name(), c.since)
 			next.JudgedAt = p.State.Now.Truncate(judgedAtStep)

@@ -1,0 +1,16 @@
+# right: the empty node is the dear one, so it goes and nothing is evicted
+# flags: --now 2026-06-01T12:00:00Z
+# expect: {"remove": ["n0"], "keep": ["gpu"]}
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: g}, spec: {minSize: 0, maxSize: 1000, hourlyPrice: 20, bootTime: 120s, nodeSelector: {matchLabels: {pool: g}}, template: {labels: {pool: g, topology.kubernetes.io/zone: a, kubernetes.io/os: linux}, allocatable: {cpu: '4', memory: 16Gi, pods: '110'}}}}
+---
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: gpu}, spec: {minSize: 0, maxSize: 1000, hourlyPrice: 12, bootTime: 120s, nodeSelector: {matchLabels: {pool: gpu}}, template: {labels: {pool: gpu, topology.kubernetes.io/zone: a, kubernetes.io/os: linux}, allocatable: {cpu: '32', memory: 128Gi, pods: '110', nvidia.com/gpu: '4'}}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: gpu, creationTimestamp: '2026-06-01T09:00:00Z', labels: {pool: gpu, topology.kubernetes.io/zone: a, kubernetes.io/os: linux, kubernetes.io/hostname: gpu}}, spec: {providerID: 'fake://gpu', taints: []}, status: {allocatable: {cpu: '32', memory: 128Gi, pods: '110', nvidia.com/gpu: '4'}, capacity: {cpu: '32', memory: 128Gi, pods: '110', nvidia.com/gpu: '4'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-06-01T09:00:00Z', lastHeartbeatTime: '2026-06-01T12:00:00Z'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: n0, creationTimestamp: '2026-06-01T09:00:00Z', labels: {pool: g, topology.kubernetes.io/zone: a, kubernetes.io/os: linux, kubernetes.io/hostname: n0}}, spec: {providerID: 'fake://n0', taints: []}, status: {allocatable: {cpu: '4', memory: 16Gi, pods: '110'}, capacity: {cpu: '4', memory: 16Gi, pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-06-01T09:00:00Z', lastHeartbeatTime: '2026-06-01T12:00:00Z'}]}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: b, creationTimestamp: '2026-06-01T09:00:00Z', uid: deployment-b, namespace: default}, spec: {selector: {matchLabels: {app: b}}, template: {metadata: {labels: {app: b}}, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: 500m, memory: 64Mi}}}]}}, replicas: 1}, status: {replicas: 1, readyReplicas: 1}}
+---
+{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: b, creationTimestamp: '2026-06-01T09:00:00Z', uid: replicaset-b, namespace: default, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: b, uid: deployment-b, controller: true}]}, spec: {selector: {matchLabels: {app: b}}, template: {metadata: {labels: {app: b}}, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: 500m, memory: 64Mi}}}]}}, replicas: 1}}
+---
+{apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: 500m, memory: 64Mi}}}], nodeName: gpu}, status: {phase: Running, startTime: '2026-06-01T09:00:00Z', conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-06-01T09:00:00Z'}]}, metadata: {name: b-0, creationTimestamp: '2026-06-01T09:00:00Z', ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: b, uid: replicaset-b, controller: true}], namespace: default, labels: {app: b}}}

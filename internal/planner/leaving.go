@@ -1,0 +1,27 @@
+package planner
+
+import (
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/nodegroups"
+)
+
+// takeOutLeavingNodes plans the nodes that are being removed as gone. While they last they
+// are spread domains, and their pods still repel others; a node bought to get round that
+// would be of no use by the time that it had booted.
+func (d *decision) takeOutLeavingNodes() {
+	owners := d.memory.Operations.Owners()
+	for _, node := range d.state.Nodes {
+		if d.assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
+			continue
+		}
+		if simulated := d.sim.Node(node.Name); simulated != nil && (owners[node.Name].Kind == operation.Drain || shrink.GoesSoon(node, d.state.Now)) {
+			d.leaving = append(d.leaving, plan.Node{
+				Name: node.Name, NodeGroup: d.assessment.GroupOf(node.Name), State: plan.NodePresent, Zone: cluster.ZoneOf(node), Fill: d.fillOf(simulated, nil),
+			})
+			d.sim.RemoveNode(simulated)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package shrink
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
+	"github.com/tandem/tandem/nodegroups"
+	"github.com/tandem/tandem/simulator"
+)
+
+// longestDeparture is how long a node that no drain answers for is expected to take to go.
+const longestDeparture = 30 * time.Minute
+
+// GoesSoon reports whether a node that is being deleted can be planned as gone. One
+// that is stuck cannot: the pods that it holds back would wait for ever.
+func GoesSoon(node *corev1.Node, now time.Time) bool {
+	since, known := taintedSince(node, nodegroups.TaintToBeDeleted)
+	if _, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); !known && ready != nil && ready.Status != corev1.ConditionTrue {
+		since, known = ready.LastTransitionTime.Time, true
+	}
+	if node.DeletionTimestamp != nil {
+		since, known = node.DeletionTimestamp.Time, true
+	}
+	return !known || now.Sub(since) < longestDeparture
+}
+
+// waitingPods returns the pods, of moves that Evacuate has just placed, that the scheduler
+// will refuse until the unit's nodes are gone. Until then each is still a spread domain, and an empty one.
+func (p *planner) waitingPods(u unit, moves []*Move) (waiting []*corev1.Pod) {
+	moves = slices.DeleteFunc(slices.Clone(moves), func(m *Move) bool { return !u.endsADomainOf(m.class) })
+	if len(moves) == 0 {
+		return nil
+	}
+	p.Simulator.Try(func() bool {
+		for _, c := range u {
+			tainted := *c.node
+			tainted.Spec.Taints = append(slices.Clip(tainted.Spec.Taints), corev1.Taint{Key: nodegroups.TaintToBeDeleted, Effect: corev1.TaintEffectNoSchedule})
+			p.Simulator.AddNode(simulator.Machine{Node: &tainted})
+		}
+		for _, m := range p.placeAgain(moves) {
+			waiting = append(waiting, m.Replaces)
+		}
+		return false
+	})
+	return waiting
+}
+
+// placeAgain takes placed moves off their nodes, and returns those that the nodes then refuse.
+func (p *planner) placeAgain(moves []*Move) (refused []*Move) {
+	for _, m := range moves {
+		p.Simulator.RemovePod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name}, Spec: corev1.PodSpec{NodeName: m.To}})
+	}
+	for i, to := range Evacuate(p.Simulator, nil, moves, p.Simulator.NewPool(nil)) {
+		if to == "" {
+			refused = append(refused, moves[i])
+		}
+	}
+	return refused
+}
+
+// endsADomainOf reports whether one of the class's spread domains went with the unit's nodes.
+func (u unit) endsADomainOf(class *simulator.Class) bool {
+	return slices.ContainsFunc(class.Spreads(), func(spread simulator.Spread) bool {
+		if spread.Key == corev1.LabelHostname {
+			return true
+		}
+		left := spread.Counts()
+		return slices.ContainsFunc(u, func(c *candidate) bool {
+			_, lasts := left[c.node.Labels[spread.Key]]
+			return !lasts
+		})
+	})
+}
+
+// cannotBear says why some pods must not be down for as long as their nodes take to go.
+func (p *planner) cannotBear(u unit, waiting []*corev1.Pod) []plan.Reason {
+	if len(waiting) == 0 {
+		return nil
+	}
+	reasons := p.budgetRefusals(p.claim(u.evictions(), waiting...))
+	var workloads []*cluster.Workload
+	down := map[*cluster.Workload]int{}
+	for _, pod := range waiting {
+		if controller := p.Workloads.ControllerOf(pod); controller != nil && !isUnready(pod) {
+			if down[controller.Top()]++; down[controller.Top()] == 1 {
+				workloads = append(workloads, controller.Top())
+			}
+		}
+	}
+	for _, w := range workloads {
+		if r := p.replicasOf(w); 2*(r.ready-down[w]) < r.wanted {
+			reasons = append(reasons, plan.Reason{
+				Check: plan.CheckAvailability,
+				Message: fmt.Sprintf("the spread constraint of %s in %s keeps %s pending until the node is gone, which leaves %d of its %d replicas ready",
+					w, w.Namespace, words.Count(down[w], "pod"), max(0, r.ready-down[w]), r.wanted),
+				Remedy: "set nodeTaintsPolicy: Honor on the constraint",
+			})
+		}
+	}
+	return reasons
+}
+
+type replicas struct{ wanted, ready int }
+
+func (p *planner) replicasOf(w *cluster.Workload) replicas {
+	r, counted := p.replicas[w]
+	if !counted {
+		r.wanted = max(w.Replicas(), w.ActivePods())
+		for pod := range w.AllPods() {
+			if cluster.Active(pod) && pod.Spec.NodeName != "" && !isUnready(pod) {
+				r.ready++
+			}
+		}
+		put(&p.replicas, w, r)
+	}
+	return r
+}
+
+func isUnready(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
+	})
+}
