@@ -42,13 +42,14 @@ func install(t *testing.T, c *harness.Cluster, manifest, name string) installati
 	c.Eventually("its pods are gone", func() error { return harness.Equal(pods(), 0) })
 
 	pod := deployment.Spec.Template.Spec
-	selectsAWS := func(flag string) bool {
-		return strings.HasPrefix(flag, "--cloud-provider=") || strings.HasPrefix(flag, "--node-group-auto-discovery=")
-	}
 	return installation{
 		identity: c.ServiceAccount(metav1.NamespaceSystem, pod.ServiceAccountName),
 		flags:    slices.DeleteFunc(pod.Containers[0].Args, selectsAWS),
 	}
+}
+
+func selectsAWS(flag string) bool {
+	return strings.HasPrefix(flag, "--cloud-provider=") || strings.HasPrefix(flag, "--node-group-auto-discovery=")
 }
 
 func (i installation) run(c *harness.Cluster, cloud *harness.Cloud) *harness.Autoscaler {

@@ -37,3 +37,10 @@ metadata:
     {{- tpl (toYaml .) $.root | nindent 4 }}
   {{- end }}
 {{- end }}
+
+{{/* Not empty if the priority ConfigMap exists and is not this release's. Helm would fail on it. */}}
+{{- define "tandem.othersPriorities" -}}
+{{- with lookup "v1" "ConfigMap" (include "tandem.home" .) "cluster-autoscaler-priority-expander" }}
+{{- if ne (dig "metadata" "annotations" "meta.helm.sh/release-name" "" .) $.Release.Name }}true{{ end }}
+{{- end }}
+{{- end }}

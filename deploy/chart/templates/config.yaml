@@ -7,7 +7,7 @@ data:
   {{- dict "cloud-config" . | toYaml | nindent 2 }}
 {{- end }}
 {{- /* A shadow reads the priorities of the autoscaler that it runs beside. */}}
-{{- if and .Values.expanderPriorities (not .Values.shadow) }}
+{{- if and .Values.expanderPriorities (not .Values.shadow) (not (include "tandem.othersPriorities" .)) }}
 ---
 apiVersion: v1
 kind: ConfigMap
