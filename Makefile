@@ -1,4 +1,4 @@
-# Every target but dist uses Go's default build flags, so that all share one
+# Every target but dist and image uses Go's default build flags, so that all share one
 # build cache: each other set of flags compiles Kubernetes again.
 
 .PHONY: build test unit e2e lint
@@ -17,6 +17,7 @@ e2e:
 lint:
 	go vet ./... ./test/...
 	golangci-lint run ./... ./test/...
+	actionlint
 
 .PHONY: demo bench judge soak
 
@@ -39,7 +40,7 @@ soak:
 manifests:
 	TANDEM_REQUIRE_TOOLS=1 go test -count 1 ./deploy -run AreFresh -update
 
-.PHONY: generate promises dist
+.PHONY: generate promises dist image
 
 # Rewrites the flags page, the JSON Schemas and the expected reports. Review the diff.
 generate:
@@ -54,6 +55,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 CHART = $(dir $(firstword $(wildcard deploy/*/Chart.yaml deploy/*/*/Chart.yaml)))
 # Helm wants a semantic version, so an untagged build keeps the chart's own.
 CHART_VERSION = $(if $(filter v%,$(VERSION)),--version $(VERSION:v%=%) --app-version $(VERSION))
+BUILD_STATIC = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)"
 SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
 # Each platform compiles Kubernetes anew. For one: make dist PLATFORMS=linux/amd64
@@ -62,14 +64,21 @@ dist:
 	helm package $(CHART) --destination dist $(CHART_VERSION)
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=tandem_$(VERSION)_$${os}_$${arch}; \
-		GOOS=$$os GOARCH=$$arch CGO_ENABLED=0 go build -trimpath \
-			-ldflags "-s -w -X main.version=$(VERSION)" -o dist/$$name/tandem ./cmd/tandem; \
-		cp -R LICENSE README.md docs examples deploy dist/$$name/; \
+		GOOS=$$os GOARCH=$$arch $(BUILD_STATIC) -o dist/$$name/tandem ./cmd/tandem; \
+		cp -R LICENSE *.md docs examples deploy dist/$$name/; \
 		find dist/$$name -name '*.go' -delete; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
 	cd dist && $(SHA256SUM) *.tar.gz *.tgz > checksums.txt
+
+ARCHS ?= amd64 arm64
+
+# Writes dist/tandem-image.tar, or with IMAGE=REGISTRY/REPOSITORY:TAG pushes there.
+image:
+	set -e; for arch in $(ARCHS); do GOOS=linux GOARCH=$$arch $(BUILD_STATIC) -o bin/linux_$$arch/tandem ./cmd/tandem; done
+	mkdir -p dist
+	go run ./deploy/image -version $(VERSION) $(if $(IMAGE),-push $(IMAGE),-file dist/tandem-image.tar) $(ARCHS:%=bin/linux_%/tandem)
 
 .PHONY: faults
 
