@@ -86,6 +86,9 @@ func (s *Sizer) Admit(pod *corev1.Pod) (containers []corev1.Container, sized boo
 	containers = slices.Clone(pod.Spec.Containers)
 	for i := range containers {
 		container := &containers[i]
+		if !observed(pod, container.Name) {
+			continue
+		}
 		update := s.boosted(container, s.controlledPart(container.Name, updates[i]))
 		container.Resources.Requests = overlay(container.Resources.Requests, update.Requests)
 		container.Resources.Limits = overlay(container.Resources.Limits, update.Limits)

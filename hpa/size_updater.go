@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,9 @@ const (
 	updaterPodLifetime = 12 * time.Hour
 	updaterMinChange   = 0.1
 )
+
+// observedContainersAnnotation lists the containers that the webhook saw.
+const observedContainersAnnotation = "vpaObservedContainers"
 
 // maxKnownGaps bounds the sizes that a Sizer remembers.
 const maxKnownGaps = 4
@@ -100,6 +104,18 @@ func actualResources(pod *corev1.Pod, container string) corev1.ResourceRequireme
 	return corev1.ResourceRequirements{}
 }
 
+// observed is false for a container that was added after the VPA's webhook saw the pod. The
+// updater passes over it, since an eviction would bring it back at the same size.
+func observed(pod *corev1.Pod, container string) bool {
+	list, annotated := pod.Annotations[observedContainersAnnotation]
+	for name := range strings.SplitSeq(list, ", ") {
+		if name == container {
+			return true
+		}
+	}
+	return !annotated
+}
+
 func sameSize(a, b *corev1.Pod) bool {
 	if len(a.Spec.Containers) != len(b.Spec.Containers) {
 		return false
@@ -107,7 +123,7 @@ func sameSize(a, b *corev1.Pod) bool {
 	for i := range a.Spec.Containers {
 		name := a.Spec.Containers[i].Name
 		x, y := actualResources(a, name), actualResources(b, name)
-		if name != b.Spec.Containers[i].Name ||
+		if name != b.Spec.Containers[i].Name || observed(a, name) != observed(b, name) ||
 			!maps.EqualFunc(x.Requests, y.Requests, resource.Quantity.Equal) || !maps.EqualFunc(x.Limits, y.Limits, resource.Quantity.Equal) {
 			return false
 		}
@@ -148,7 +164,7 @@ func (s *Sizer) measureGap(pod *corev1.Pod) sizeGap {
 		requests := actualResources(pod, recommended.ContainerName).Requests
 		gap.evictable = gap.evictable || s.meetsEvictionRequirements(requests, recommended.Target)
 		for name, target := range recommended.Target {
-			if !s.Controls(recommended.ContainerName, name) {
+			if !s.Controls(recommended.ContainerName, name) || !observed(pod, recommended.ContainerName) {
 				continue
 			}
 			request, requested := requests[name]
@@ -195,7 +211,7 @@ func (s *Sizer) diedYoungOfOOM(pod *corev1.Pod, now time.Time) bool {
 	}
 	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
 		run := status.LastTerminationState.Terminated
-		return run != nil && run.Reason == "OOMKilled" && !s.leavesAlone(status.Name) &&
+		return run != nil && run.Reason == "OOMKilled" && !s.leavesAlone(status.Name) && observed(pod, status.Name) &&
 			run.FinishedAt.Sub(run.StartedAt.Time) < window && now.Sub(run.FinishedAt.Time) < window
 	})
 }

@@ -16,6 +16,8 @@ const (
 	KindScaledObject = "ScaledObject"
 	// KEDAAnnotationDomain holds the annotations that pause KEDA.
 	KEDAAnnotationDomain = "autoscaling.keda.sh"
+	// ScaledObjectLabel names the ScaledObject of an HPA, and of its metrics.
+	ScaledObjectLabel = "scaledobject.keda.sh/name"
 	// kedaMaxReplicas is KEDA's default for maxReplicaCount.
 	kedaMaxReplicas = 100
 )
@@ -110,5 +112,5 @@ func ScaledObjectOf(a *hpa.Autoscaler) string {
 	if owner := metav1.GetControllerOfNoCopy(a); owner != nil && owner.Kind == KindScaledObject {
 		return owner.Name
 	}
-	return a.Labels["scaledobject.keda.sh/name"]
+	return a.Labels[ScaledObjectLabel]
 }

@@ -49,3 +49,9 @@ func (s *State) Pod(key string) *corev1.Pod {
 func ZoneOf(node *corev1.Node) string {
 	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
 }
+
+// Terminating reports whether a namespace is being deleted. Nothing can be created in it, and its pods are about to go.
+func (s *State) Terminating(namespace string) bool {
+	ns, found := Find(s.Namespaces, "", namespace)
+	return found && (ns.DeletionTimestamp != nil || ns.Status.Phase == corev1.NamespaceTerminating)
+}

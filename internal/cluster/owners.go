@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // ref names a controller within a namespace.
@@ -146,7 +145,7 @@ func (ns *namespace) named(key ref) *Workload {
 	return w
 }
 
-func (ns *namespace) add(kind string, object runtime.Object, meta *metav1.ObjectMeta, template *corev1.PodTemplateSpec, selector *metav1.LabelSelector) *Workload {
+func (ns *namespace) add(kind string, object metav1.Object, meta *metav1.ObjectMeta, template *corev1.PodTemplateSpec, selector *metav1.LabelSelector) *Workload {
 	w := ns.named(refTo("", kind, meta.Name))
 	w.Object, w.Meta, w.Template, w.selector = object, meta, template, selector
 	return w
@@ -195,7 +194,7 @@ func (ns *namespace) adoptReplicaSets() {
 		}
 	}
 	for _, w := range ns.ordered {
-		if len(orphans) == 0 || w.Kind != KindDeployment || w.Object == nil || len(w.Children) > 0 {
+		if len(orphans) == 0 || w.Kind != KindDeployment && w.Kind != KindRollout || w.Object == nil || len(w.Children) > 0 {
 			continue
 		}
 		selector := w.PodSelector()

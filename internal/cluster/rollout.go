@@ -28,10 +28,11 @@ type RolloutSpec struct {
 
 // RolloutStatus names revisions by their RolloutHashLabel.
 type RolloutStatus struct {
-	Phase          string `json:"phase,omitempty"`
-	Abort          bool   `json:"abort,omitempty"`
-	CurrentPodHash string `json:"currentPodHash,omitempty"`
-	StableRS       string `json:"stableRS,omitempty"`
+	Phase              string `json:"phase,omitempty"`
+	Abort              bool   `json:"abort,omitempty"`
+	CurrentPodHash     string `json:"currentPodHash,omitempty"`
+	StableRS           string `json:"stableRS,omitempty"`
+	ObservedGeneration string `json:"observedGeneration,omitempty"`
 	// HPAReplicas is the status of the scale subresource, which leaves out a blue-green preview.
 	HPAReplicas   int32 `json:"HPAReplicas,omitempty"`
 	ReadyReplicas int32 `json:"readyReplicas,omitempty"`

@@ -45,9 +45,15 @@ func targetOf(a *hpa.Autoscaler) ref {
 	return refTo(target.APIVersion, target.Kind, target.Name)
 }
 
-// TargetIsListed reports whether a's target is of a kind that a State lists. Any
-// other target needs an entry in State.Scales.
-func TargetIsListed(a *hpa.Autoscaler) bool { return targetOf(a).listedAs().scalable }
+// TargetIsListed reports whether a's target is of a built-in kind, which a State always lists.
+func TargetIsListed(a *hpa.Autoscaler) bool { return targetOf(a).listedAs().alwaysListed() }
+
+// NeedsScale reports whether a's target is known only by an entry in State.Scales.
+func (s *State) NeedsScale(a *hpa.Autoscaler) bool {
+	target := targetOf(a)
+	_, found := Find(s.Rollouts, a.Namespace, target.name)
+	return !TargetIsListed(a) && (!found || target.listedAs().name != KindRollout)
+}
 
 // TargetKind is the kind of a's target.
 func TargetKind(a *hpa.Autoscaler) schema.GroupKind {
@@ -89,6 +95,9 @@ func (w *Workload) target() hpa.Target {
 		return hpa.Target{Error: fmt.Sprintf("the selector of %s is invalid: %v", w.Name, err)}
 	}
 	t.Selector = selector.String()
+	if rollout, ok := w.Object.(*Rollout); ok {
+		t.Selector = cmp.Or(rollout.Status.Selector, t.Selector)
+	}
 	return t
 }
 
@@ -138,7 +147,7 @@ func (ns *namespace) owns(target ref, pod *corev1.Pod) (owned, known bool) {
 
 // ownedBy gives the pods of an owner of a kind that a State does not list.
 func (ns *namespace) ownedBy(target ref) []*corev1.Pod {
-	if target.listedAs().scalable {
+	if target.listedAs().alwaysListed() {
 		return nil
 	}
 	if ns.byUnlistedOwner == nil {

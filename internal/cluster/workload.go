@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 )
 
@@ -22,6 +22,9 @@ const (
 	KindDaemonSet             = "DaemonSet"
 	KindJob                   = "Job"
 	KindReplicationController = "ReplicationController"
+	KindRollout               = "Rollout"
+	KindCronJob               = "CronJob"
+	KindScaledJob             = "ScaledJob"
 )
 
 // controllerKind is a kind of controller that a State lists.
@@ -32,6 +35,8 @@ type controllerKind struct {
 	// nests marks the kinds that their own controller speaks for. Whatever controls
 	// any other is an operator, which autoscalers do not see through.
 	nests bool
+	// custom kinds may be absent from a State though the cluster has them.
+	custom bool
 }
 
 var controllerKinds = []controllerKind{
@@ -41,14 +46,20 @@ var controllerKinds = []controllerKind{
 	{name: KindDaemonSet, apiVersion: "apps/v1"},
 	{name: KindJob, apiVersion: "batch/v1", nests: true},
 	{name: KindReplicationController, apiVersion: "v1", scalable: true, nests: true},
+	{name: KindRollout, apiVersion: "argoproj.io/v1alpha1", scalable: true, custom: true},
+	{name: KindCronJob, apiVersion: "batch/v1"},
+	{name: KindScaledJob, apiVersion: "keda.sh/v1alpha1", custom: true},
 }
+
+// alwaysListed reports whether a State has every autoscaler's target of this kind.
+func (k controllerKind) alwaysListed() bool { return k.scalable && !k.custom }
 
 // Workload is a controller of pods. One that is only named by an owner reference,
 // as a custom resource or an unreadable Deployment is, has no Object, Meta or Template.
 type Workload struct {
 	Namespace, Kind, Name string
 
-	Object   runtime.Object
+	Object   metav1.Object
 	Meta     *metav1.ObjectMeta
 	Template *corev1.PodTemplateSpec
 
@@ -96,12 +107,31 @@ func (ns *namespace) addControllers() {
 		selector := &metav1.LabelSelector{MatchLabels: o.Spec.Selector}
 		ns.add(KindReplicationController, o, &o.ObjectMeta, o.Spec.Template, selector).scale = scale{o.Spec.Replicas, o.Status.Replicas, o.Status.ReadyReplicas, o.Status.ObservedGeneration}
 	}
+	for _, o := range InNamespace(s.Rollouts, ns.name) {
+		template, selector := o.Spec.Template, o.Spec.Selector
+		if source := o.Spec.WorkloadRef; source != nil {
+			template = nil
+			if w := ns.workloads[refTo(source.APIVersion, source.Kind, source.Name)]; w != nil {
+				template, selector = w.Template, cmp.Or(selector, w.selector)
+			} else if stored, found := Find(s.PodTemplates, ns.name, source.Name); found && source.Kind == "PodTemplate" {
+				template = &stored.Template
+			}
+		}
+		ns.add(KindRollout, o, &o.ObjectMeta, template, selector).scale = scale{wanted: o.Spec.Replicas, present: o.Status.HPAReplicas, ready: o.Status.ReadyReplicas}
+	}
+	for _, o := range InNamespace(s.CronJobs, ns.name) {
+		ns.add(KindCronJob, o, &o.ObjectMeta, &o.Spec.JobTemplate.Spec.Template, &metav1.LabelSelector{})
+	}
+	for _, o := range InNamespace(s.ScaledJobs, ns.name) {
+		ns.add(KindScaledJob, o, &o.ObjectMeta, &o.Spec.JobTargetRef.Template, &metav1.LabelSelector{})
+	}
 }
 
 // controllerNamespaces has each namespace with a controller or a pod at least once.
 func (s *State) controllerNamespaces() []string {
 	return slices.Concat(namespacesOf(s.Deployments), namespacesOf(s.ReplicaSets), namespacesOf(s.StatefulSets), namespacesOf(s.DaemonSets),
-		namespacesOf(s.Jobs), namespacesOf(s.ReplicationControllers), namespacesOf(s.Pods))
+		namespacesOf(s.Jobs), namespacesOf(s.ReplicationControllers), namespacesOf(s.Rollouts), namespacesOf(s.CronJobs), namespacesOf(s.ScaledJobs),
+		namespacesOf(s.Pods))
 }
 
 func namespacesOf[T Named](list []T) []string {
@@ -170,49 +200,21 @@ func (w *Workload) ActivePods() int {
 // AnswersForPods reports whether the workload's replicas say how many pods there should be. It
 // is false for a ReplicaSet whose Deployment does, so that their pods count once.
 func (w *Workload) AnswersForPods() bool {
-	return w.Template != nil && w.Kind != KindDaemonSet && (w.Parent == nil || !w.Parent.ref.listedAs().scalable || w.Parent.Object == nil)
+	return w.Template != nil && w.Kind != KindDaemonSet && (w.Parent == nil || !w.Parent.ref.listedAs().scalable || w.Parent.Template == nil)
 }
 
 // Replicas is how many pods the workload wants to have running, and 0 if that is unknown.
 func (w *Workload) Replicas() int {
-	if job, ok := w.Object.(*batchv1.Job); ok {
-		return jobReplicas(job, w.Pods)
+	switch o := w.Object.(type) {
+	case *batchv1.Job:
+		return jobReplicas(o, w.Pods)
+	case *ScaledJob:
+		return o.podsOf(o.Spec.Min())
 	}
 	if w.Object == nil || !w.ref.listedAs().scalable {
 		return 0
 	}
 	return max(0, int(ptr.Deref(w.scale.wanted, 1)))
-}
-
-func jobReplicas(job *batchv1.Job, pods []*corev1.Pod) int {
-	ended := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		ending := []batchv1.JobConditionType{batchv1.JobComplete, batchv1.JobFailed, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget}
-		return c.Status == corev1.ConditionTrue && slices.Contains(ending, c.Type)
-	})
-	elsewhere := ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName
-	exhausted := job.Spec.BackoffLimit != nil && job.Status.Failed > *job.Spec.BackoffLimit
-	if ended || elsewhere || exhausted || job.Status.CompletionTime != nil || ptr.Deref(job.Spec.Suspend, false) {
-		return 0
-	}
-	succeeded, running := 0, 0
-	for _, pod := range pods {
-		if pod.Status.Phase == corev1.PodSucceeded {
-			succeeded++
-		} else if Active(pod) {
-			running++
-		}
-	}
-	// The status lags the pods, and pods may be gone or left out of the input.
-	succeeded = max(succeeded, int(job.Status.Succeeded))
-	parallelism := int(ptr.Deref(job.Spec.Parallelism, 1))
-	switch {
-	case job.Spec.Completions != nil:
-		return max(0, min(parallelism, int(*job.Spec.Completions)-succeeded))
-	case succeeded > 0:
-		return running // The first success of a work queue means that it is empty.
-	default:
-		return max(0, parallelism)
-	}
 }
 
 // PodSelector selects nothing if the workload's selector is empty or invalid.

@@ -117,6 +117,7 @@ func (d *decision) fitAndGrow() {
 		Simulator: d.sim, Groups: provision.GroupsOf(d.assessment, d.costs), Limits: grow.Limits(d.state, d.assessment, d.config.Grow),
 		Config: d.config.Grow.Config, OutOfTime: d.config.OutOfTime,
 	})
+	defer d.prepareForDemand()()
 	d.grown, d.memory.Grow = grow.Plan(grow.Input{
 		State: d.state, Assessment: d.assessment, Demand: d.demand, Operations: d.memory.Operations, Index: d.workloads.Index,
 		Provisioner: d.provisioner, Usable: d.usableNodes(),

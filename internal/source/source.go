@@ -95,6 +95,7 @@ func Load(ctx context.Context, request Request) (*Input, error) {
 	if err := request.readGroups(ctx, content); err != nil {
 		return nil, err
 	}
+	applyScaledObjects(state)
 	request.readMetrics(ctx, content)
 	state.Now = request.now(content)
 	sortFindings(state)
@@ -147,7 +148,7 @@ func (r Request) readMetrics(ctx context.Context, content *files.Content) {
 	if r.Cluster != nil && r.Cluster.Metrics != nil {
 		poller := metrics.NewPoller(r.Cluster.Metrics, r.HPA, dryRunPatience)
 		defer poller.Close()
-		poller.Fill(ctx, content.State)
+		poller.FillOnce(ctx, content.State)
 	}
 	metrics.Overlay(content.State, content.Metrics)
 }

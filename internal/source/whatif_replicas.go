@@ -32,7 +32,7 @@ func ParseReplicaEdit(text string) (ReplicaEdit, error) {
 		edit.Kind, parts = kind, parts[1:]
 	}
 	if !found || len(parts) > 2 || slices.Contains(parts, "") {
-		return edit, errors.New("want [KIND/][NAMESPACE/]NAME=COUNT, such as shop/web=40; KIND is deployment, statefulset, replicaset, replicationcontroller or job")
+		return edit, errors.New("want [KIND/][NAMESPACE/]NAME=COUNT, such as shop/web=40; KIND is deployment, statefulset, replicaset, replicationcontroller, rollout or job")
 	}
 	if edit.Name = parts[len(parts)-1]; len(parts) == 2 {
 		edit.Namespace = parts[0]
@@ -56,6 +56,8 @@ func scalableKind(word string) string {
 		return "ReplicaSet"
 	case "replicationcontroller", "rc":
 		return "ReplicationController"
+	case "rollout", "ro":
+		return cluster.KindRollout
 	case "job":
 		return "Job"
 	}
@@ -82,6 +84,9 @@ func (e ReplicaEdit) apply(state *cluster.State) error {
 		setReplicas(child, min(e.Replicas, int32(child.Replicas())))
 	}
 	dropSurplus(state, workload, int(e.Replicas))
+	for _, quota := range cluster.InNamespace(state.ResourceQuotas, workload.Namespace) {
+		quota.Status.Used = nil // Planning counts the pods that are left.
+	}
 	return nil
 }
 
@@ -99,6 +104,8 @@ func setReplicas(w *cluster.Workload, replicas int32) {
 		set(&o.Spec.Replicas, &o.Status.Replicas)
 	case *corev1.ReplicationController:
 		set(&o.Spec.Replicas, &o.Status.Replicas)
+	case *cluster.Rollout:
+		set(&o.Spec.Replicas, &o.Status.HPAReplicas)
 	case *batchv1.Job:
 		set(&o.Spec.Parallelism, &o.Status.Active)
 	}

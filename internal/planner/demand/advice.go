@@ -41,6 +41,9 @@ func (c *collector) adviseOnHalt(o outlook) {
 			"check scaleTargetRef, and that the workload is in the input or that Tandem may read its scale",
 			"%s cannot act: %s", o.name(), o.decision.Why)
 	case hpa.HaltPaused:
+		if cluster.ScaledObjectOf(o.Autoscaler) != "" {
+			break // KEDA put it there, and will wake it.
+		}
 		c.report(plan.SeverityWarning, plan.PausedAtZero, o.object(),
 			"scale the workload to 1 or more to hand it back to its autoscaler",
 			"the workload is at zero replicas and %s did not put it there, so no load will wake it", o.name())

@@ -25,11 +25,12 @@ type collector struct {
 	// superseded running pods already have their successor in the demand.
 	superseded sets.Set[*corev1.Pod]
 	wants      []*want
+	quotas     *Quotas
 }
 
 func (w *Workloads) newCollector() *collector {
 	return &collector{
-		Workloads:   w,
+		Workloads: w, quotas: w.Quotas(),
 		volumeNames: sets.New[types.NamespacedName](), namePrefixes: sets.New[types.NamespacedName](),
 		superseded: sets.New[*corev1.Pod](),
 	}
@@ -45,6 +46,7 @@ func (w *Workloads) Collect(histories hpa.Histories, leadTime func(*corev1.Pod) 
 	c.wantMissingReplicas()
 	histories = c.wantForecastReplicas(histories, leadTime)
 	c.addFuturePods(w.config.MaxFuturePods)
+	c.addProspects()
 	return c.finish(), histories
 }
 

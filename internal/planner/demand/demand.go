@@ -36,6 +36,8 @@ type Pod struct {
 	// Evicted and Resized, or the terminating one that a Missing pod waits for.
 	// It gives up its room.
 	Replaces *corev1.Pod
+	// AsItIs is a pending pod itself, when this one has the size that the VPA's updater is about to give it.
+	AsItIs *corev1.Pod
 }
 
 // Urgency is how certain it is that a pod will need room. The lowest is served first.
@@ -52,17 +54,21 @@ const (
 
 // NewPod is the one place that says what each origin means for planning.
 func NewPod(pod *corev1.Pod, origin plan.Origin, owner string) Pod {
-	p := Pod{Pod: pod, Origin: origin, Owner: owner, MayOrder: true, HoldsNode: true, Exists: origin == plan.OriginPending}
-	switch origin {
-	case plan.OriginResized:
-		p.Urgency = Resizing
-	case plan.OriginForecast:
-		p.Urgency = Expected
-	}
+	p := Pod{Pod: pod, Origin: origin, Owner: owner, MayOrder: true, HoldsNode: true, Urgency: urgencyOf(origin), Exists: origin == plan.OriginPending}
 	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
 		p.Gang = pod.Namespace + "/" + *group.PodGroupName
 	}
 	return p
+}
+
+func urgencyOf(origin plan.Origin) Urgency {
+	switch origin {
+	case plan.OriginResized:
+		return Resizing
+	case plan.OriginForecast:
+		return Expected
+	}
+	return Needed
 }
 
 // as gives the same pod another origin.
@@ -85,7 +91,9 @@ type Demand struct {
 	Pods []Pod
 	// Pinned are pending DaemonSet pods, which no new node can help.
 	Pinned []Pod
-	Claims Claims
+	// Prospects need no node yet. They are next pods whose size is to be checked.
+	Prospects []Pod
+	Claims    Claims
 	// Bound pods are bound or nominated to a node, unfinished and not expendable. A
 	// nominated pod is a copy with its node name filled in.
 	Bound     []*corev1.Pod

@@ -70,13 +70,14 @@ func (c *collector) addPending(pod *corev1.Pod) {
 		c.addClaims(c.claimsOf(pending.Pod, wl))
 		return
 	}
-	if c.updaterReplaces(pod, wl) {
+	claims := c.claimsOf(pending.Pod, wl)
+	if _, grows := cluster.Find(c.growingPods(wl), pod.Namespace, pod.Name); grows && !c.resizesStalled[wl] {
 		// The updater evicts a pending pod at once, so a node for its present size would be wasted.
-		pending.Pod = new(*pending.Pod)
+		pending.AsItIs, pending.Pod = pending.Pod, new(*pending.Pod)
 		successor, _ := c.Recreate(pod)
 		pending.Spec.Containers, pending.SizedBy = successor.Spec.Containers, successor.SizedBy
 	}
-	c.add(pending, c.claimsOf(pending.Pod, wl))
+	c.add(pending, claims)
 }
 
 // Expendable reports whether a pod's priority is too low for it to trigger growth or hold room.
@@ -89,13 +90,13 @@ func (w *Workloads) expendable(spec *corev1.PodSpec) bool {
 // comesBack reports whether a controller would replace the running pod elsewhere.
 func (w *Workloads) comesBack(pod *corev1.Pod) bool {
 	wl := w.ControllerOf(pod)
-	return wl != nil && pod.DeletionTimestamp == nil && !w.TiedToNode(pod) && !wl.Deleting() && w.schedulerAllowed(&pod.Spec)
+	return wl != nil && pod.DeletionTimestamp == nil && !w.TiedToNode(pod) && !w.doomed(wl) && w.schedulerAllowed(&pod.Spec)
 }
 
 // triggersGrowth applies Cluster Autoscaler's rules to an unbound pod, except
 // that the default scheduler's verdict is simulated instead of awaited.
 func (w *Workloads) triggersGrowth(pod *corev1.Pod) bool {
-	if len(pod.Spec.SchedulingGates) > 0 || !w.schedulerAllowed(&pod.Spec) {
+	if len(pod.Spec.SchedulingGates) > 0 || !w.schedulerAllowed(&pod.Spec) || w.state.Terminating(pod.Namespace) {
 		return false
 	}
 	if w.state.IsUnapplied(pod) {

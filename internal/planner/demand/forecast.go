@@ -83,6 +83,7 @@ func (c *collector) wantForecastReplicas(before hpa.Histories, leadTime func(*co
 			wants[o.workload] = &want{workload: o.workload, origin: plan.OriginForecast}
 			c.wants = append(c.wants, wants[o.workload])
 		}
+		wants[o.workload].rows = append(wants[o.workload].rows, len(c.demand.Workloads)-1)
 		wants[o.workload].count = max(wants[o.workload].count, c.beyondPresent(o, int(planned)))
 	}
 	return after
@@ -98,7 +99,7 @@ func (c *collector) plannedReplicas(o outlook, leadTime func(*corev1.Pod) time.D
 			"keep one replica, or accept that nodes are ordered once its pods exist",
 			"%s is about to grow, but it has no template that Tandem can read and no pod to stand in for one", o.workload.String())
 	}
-	if !c.createsPods(o.workload) {
+	if !c.createsPods(o.workload) || c.seemsRefused(o.workload) {
 		return d.Current
 	}
 	return d.Forecast(leadTime(o.next.pod))
@@ -126,6 +127,9 @@ func (c *collector) addRow(o outlook, planned int32) {
 		Autoscaler: o.name(), Driven: c.config.HPA.Mode.Drives(a),
 		CurrentReplicas: d.Current, RecommendedReplicas: d.Recommended, DesiredReplicas: d.Desired, PlannedReplicas: planned,
 		MinReplicas: a.MinReplicas(), MaxReplicas: a.Spec.MaxReplicas, Why: d.Why,
+	}
+	if d.Halt == hpa.HaltPaused && cluster.ScaledObjectOf(a) != "" {
+		row.Why = "idle at zero, until KEDA wakes it"
 	}
 	if o.next != nil {
 		row.PodRequests, row.SizedBy = describeRequests(requestsOf(o.next.pod)), o.next.sizedBy

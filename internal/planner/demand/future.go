@@ -15,6 +15,7 @@ import (
 	"github.com/tandem/tandem/csi"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // want is a number of pods that a workload does not have yet. They are only
@@ -27,6 +28,8 @@ type want struct {
 	vacating []*corev1.Pod
 	// anew builds a StatefulSet's pods whether or not they exist.
 	anew bool
+	// rows are the places in Demand.Workloads of the autoscalers that ask for them.
+	rows []int
 }
 
 // addFuturePods builds at most limit of the wanted pods.
@@ -35,22 +38,40 @@ func (c *collector) addFuturePods(limit int) {
 	series := map[*cluster.Workload]*podSeries{}
 	for i, want := range c.wants {
 		wl := want.workload
-		if granted[i] < want.count {
-			c.report(plan.SeverityWarning, plan.TooManyFuturePods, wl.Top().Key(),
-				"lower its replicas or maxReplicas, or raise --max-future-pods",
-				"%s wants %d more pods, and only its share of %d is planned for", wl.Top().String(), want.count, granted[i])
-		}
 		if series[wl] == nil {
 			series[wl] = c.newSeries(wl, want.anew)
 		}
-		for n := range granted[i] {
-			pod := series[wl].next(want.origin)
-			if n < len(want.vacating) {
-				pod.Replaces = want.vacating[n]
+		built, refusal := c.build(want, granted[i], series[wl])
+		switch {
+		case refusal != "":
+			c.report(plan.SeverityWarning, plan.CannotCreatePods, wl.Top().Key(), "raise the quota, or lower what the workload asks for",
+				"no nodes are planned for %s of %s: %s", words.Count(want.count-built, "more pod"), wl.Top(), refusal)
+			for _, at := range want.rows {
+				row := &c.demand.Workloads[at]
+				row.PlannedReplicas = max(row.CurrentReplicas, row.PlannedReplicas-int32(want.count-built))
 			}
-			c.add(pod, c.claimsOf(pod.Pod, wl))
+		case built < want.count:
+			c.report(plan.SeverityWarning, plan.TooManyFuturePods, wl.Top().Key(),
+				"lower its replicas or maxReplicas, or raise --max-future-pods",
+				"%s wants %d more pods, and only its share of %d is planned for", wl.Top(), want.count, built)
 		}
 	}
+}
+
+// build adds up to count of a want's pods, and stops at the first that a quota refuses.
+func (c *collector) build(want *want, count int, series *podSeries) (built int, refusal string) {
+	for ; built < count; built++ {
+		pod := series.next(want.origin)
+		if built < len(want.vacating) {
+			pod.Replaces = want.vacating[built]
+		}
+		claims := c.claimsOf(pod.Pod, want.workload)
+		if refusal = c.quotas.Admit(pod.Pod, claims.Volumes, nil); refusal != "" {
+			break
+		}
+		c.add(pod, claims)
+	}
+	return built, refusal
 }
 
 // shareOut divides the limit fairly among namespaces, and each namespace's share among its wants.

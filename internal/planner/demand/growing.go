@@ -14,28 +14,59 @@ import (
 // the VPA's updater or by a rollout.
 func (c *collector) addGrowingPods() {
 	for _, wl := range c.Index.Workloads() {
-		sizer, sized := c.sizerOf(wl)
-		replicas := 0
-		if sized {
-			replicas = wl.ActivePods()
+		growing := c.growingPods(wl)
+		if c.resizesStalled[wl] {
+			sizer, _ := c.sizerOf(wl)
+			c.report(plan.SeverityWarning, plan.ResizeStalled, wl.Top().Key(), "check that the VPA's updater and its admission webhook run",
+				"VerticalPodAutoscaler/%s has made no pod of %s larger for over %s, so no room is held for them", sizer.Name(), wl.Top(), stallAfter)
+			growing = nil
 		}
 		for _, pod := range wl.Pods {
-			resize, grows := hpa.ResizeNone, false
-			if sized && pod.Spec.NodeName != "" && cluster.Active(pod) {
-				resize, grows = sizer.NextResize(pod, replicas, c.state.Now)
-			}
-			switch {
-			case !grows || resize == hpa.ResizeInPlaceOnly:
+			if len(growing) == 0 || growing[0] != pod {
 				c.reportBlockedResize(pod)
-			case c.canSupersede(pod) && !c.neverEvicted(pod):
+				continue
+			}
+			if growing = growing[1:]; c.canSupersede(pod) {
 				successor, claims := c.Recreate(pod)
-				c.add(successor.as(plan.OriginResized), claims)
+				c.addLarger(successor.as(plan.OriginResized), claims, wl)
 			}
 		}
 	}
 	for _, wl := range c.Index.Workloads() {
 		c.addRolloutGrowth(wl)
 	}
+}
+
+// addLarger adds a running pod's successor, unless a quota will refuse it.
+func (c *collector) addLarger(successor Pod, claims Claims, wl *cluster.Workload) {
+	if refusal := c.quotas.Admit(successor.Pod, nil, successor.Replaces); refusal != "" {
+		c.report(plan.SeverityWarning, plan.CannotCreatePods, wl.Top().Key(), "raise the quota, or lower what the workload asks for",
+			"no nodes are planned for some of the larger pods of %s: %s", wl.Top(), refusal)
+		return
+	}
+	c.add(successor, claims)
+}
+
+// growingPods are a controller's own pods that the VPA's updater is about to make larger, on any node.
+func (w *Workloads) growingPods(wl *cluster.Workload) []*corev1.Pod {
+	sizer, sized := w.sizerOf(wl)
+	growing, known := w.growing[wl]
+	if !sized || known {
+		return growing
+	}
+	replicas := wl.ActivePods()
+	for _, pod := range wl.Pods {
+		if !cluster.Active(pod) {
+			continue
+		}
+		resize, grows := sizer.NextResize(pod, replicas, w.state.Now)
+		moves := resize == hpa.ResizeByEviction || resize == hpa.ResizeInPlaceOrByEviction && pod.Spec.NodeName != ""
+		if grows && moves && (pod.Spec.NodeName == "" || !w.neverEvicted(pod)) {
+			growing = append(growing, pod)
+		}
+	}
+	w.growing[wl] = growing
+	return growing
 }
 
 // canSupersede reports whether a pod is bound, has no successor yet and would get one.
@@ -50,17 +81,6 @@ func (c *collector) reportBlockedResize(pod *corev1.Pod) {
 			"evict the pod, or let a VerticalPodAutoscaler in mode InPlaceOrRecreate do so",
 			"node %s has no room for the pod's in-place resize, and nothing will move the pod, so a new node would not help", pod.Spec.NodeName)
 	}
-}
-
-// updaterReplaces reports whether the VPA's updater is about to evict a pending pod for a larger one.
-func (w *Workloads) updaterReplaces(pod *corev1.Pod, wl *cluster.Workload) bool {
-	sizer, sized := w.sizerOf(wl)
-	if !sized {
-		return false
-	}
-	// The updater only compares the count with minReplicas, so the cheap upper bound serves.
-	resize, grows := sizer.NextResize(pod, len(wl.Pods), w.state.Now)
-	return grows && resize == hpa.ResizeByEviction
 }
 
 // NextResize is what the VPA's updater is about to do to a pod, whichever way its size goes.

@@ -17,6 +17,10 @@ import (
 // wantMissingReplicas notes the pods that controllers have yet to create.
 func (c *collector) wantMissingReplicas() {
 	for _, wl := range c.Index.Workloads() {
+		if rollout, ok := wl.Object.(*cluster.Rollout); ok && wl.Template == nil && len(wl.Children) == 0 {
+			c.report(plan.SeverityWarning, plan.TargetUnavailable, wl.Key(), "add that workload to the input, or correct workloadRef",
+				"%s takes its pods from %s %s, which was not found", wl, rollout.Spec.WorkloadRef.Kind, rollout.Spec.WorkloadRef.Name)
+		}
 		if !wl.AnswersForPods() {
 			continue
 		}
@@ -24,19 +28,45 @@ func (c *collector) wantMissingReplicas() {
 		if missing == 0 || !c.createsPods(wl) {
 			continue
 		}
-		proto := c.prototypeOf(wl)
 		// Once they exist, these pods would have to wait for their age or their scheduler's verdict.
-		if c.state.IsUnapplied(wl.Meta) || c.scaleUpDelay(&proto.pod.ObjectMeta) <= 0 && c.needsNoVerdict(&proto.pod.Spec) {
-			c.wants = append(c.wants, &want{workload: wl, origin: plan.OriginMissing, count: missing, vacating: awaitedPods(wl)})
+		if pod := c.prototypeOf(wl).pod; !c.state.IsUnapplied(wl.Meta) && (c.scaleUpDelay(&pod.ObjectMeta) > 0 || !c.needsNoVerdict(&pod.Spec)) {
+			continue
 		}
+		missing = c.believed(wl, missing)
+		if wl.Kind == cluster.KindRollout {
+			// A canary or a preview has pods of its own size, beside the stable ones.
+			for _, child := range wl.Children {
+				if asked := min(missing, child.Replicas()-child.ActivePods()); asked > 0 {
+					c.wants, missing = append(c.wants, &want{workload: child, origin: plan.OriginMissing, count: asked}), missing-asked
+				}
+			}
+		}
+		c.wants = append(c.wants, &want{workload: wl, origin: plan.OriginMissing, count: missing, vacating: awaitedPods(wl)})
 	}
+}
+
+// believed is how many of the missing pods to plan for. A quota that may not be read could
+// stop them at any moment, so it is then no more than the controller has just been seen to create.
+func (c *collector) believed(wl *cluster.Workload, missing int) int {
+	if !c.quotasUnread() || c.state.IsUnapplied(wl.Meta) {
+		return missing
+	}
+	believed := 0
+	if shortfall := c.shortfalls[wl]; shortfall.Rises >= risesToBelieve {
+		believed = min(missing, shortfall.Gained)
+	}
+	if believed < missing {
+		c.report(plan.SeverityInfo, plan.QuotasUnread, wl.Key(), "let Tandem list and watch resourcequotas",
+			"a quota that Tandem may not read could refuse the pods that %s lacks, so nodes are planned only as it is seen to create them", wl)
+	}
+	return believed
 }
 
 // createsPods reports whether the workload's next pod would appear and trigger
 // growth, and raises a finding if something keeps it from appearing.
 func (c *collector) createsPods(wl *cluster.Workload) bool {
 	proto := c.prototypeOf(wl)
-	if proto == nil || wl.Deleting() {
+	if proto == nil || c.doomed(wl) || proto.gated || proto.redirected && !c.needsNoVerdict(&proto.pod.Spec) {
 		return false
 	}
 	spec := &proto.pod.Spec
@@ -47,9 +77,15 @@ func (c *collector) createsPods(wl *cluster.Workload) bool {
 	if cause != "" {
 		c.report(plan.SeverityWarning, plan.CannotCreatePods, wl.Top().Key(),
 			"read the events of the workload and its pods; a ResourceQuota or an admission policy is the usual cause",
-			"no nodes are planned for the pods that %s lacks: %s", wl.Top().String(), cause)
+			"no nodes are planned for the pods that %s lacks: %s", wl.Top(), cause)
 	}
 	return cause == ""
+}
+
+// seemsRefused reports whether a quota that may not be read could be why a workload goes on lacking pods.
+func (w *Workloads) seemsRefused(wl *cluster.Workload) bool {
+	shortfall, lacking := w.shortfalls[wl]
+	return lacking && w.quotasUnread() && w.state.Now.Sub(shortfall.Since) > creationPause
 }
 
 func (w *Workloads) missingPods(wl *cluster.Workload) int {
@@ -58,6 +94,10 @@ func (w *Workloads) missingPods(wl *cluster.Workload) int {
 		return w.missingOfDeployment(api, wl)
 	case *appsv1.StatefulSet:
 		return wl.Replicas() - len(heldOrdinals(wl, wl.Replicas()))
+	case *cluster.Rollout:
+		return max(0, max(wl.Replicas(), wl.AskedByChildren())-wl.ActivePods())
+	case *cluster.ScaledJob:
+		return max(0, wl.Replicas()-wl.AskedByChildren())
 	default:
 		return max(0, wl.Replicas()-wl.ActivePods())
 	}
@@ -145,7 +185,7 @@ func (w *Workloads) silentFailure(wl *cluster.Workload) string {
 			return fmt.Sprintf("it creates pods in order, and %s has not been ready for over %s", stuck.Name, stallAfter)
 		}
 	}
-	if w.stalled[wl] {
+	if w.longAgo(w.shortfalls[wl].Since) {
 		return fmt.Sprintf("its controller has added none for over %s", stallAfter)
 	}
 	return ""

@@ -37,7 +37,7 @@ func (w *Workloads) rollsOut(wl *cluster.Workload) bool {
 	switch api := wl.Object.(type) {
 	case *appsv1.Deployment:
 		outdated := api.Status.UpdatedReplicas > 0 && api.Status.UpdatedReplicas < api.Status.Replicas
-		return progressing(api) && (outdated || revisionsInUse(wl) > 1)
+		return progressing(wl) && (outdated || revisionsInUse(wl) > 1)
 	case *appsv1.StatefulSet:
 		toUpdate := ptr.Deref(api.Spec.Replicas, 1)
 		if strategy := api.Spec.UpdateStrategy.RollingUpdate; strategy != nil {
@@ -45,15 +45,24 @@ func (w *Workloads) rollsOut(wl *cluster.Workload) bool {
 		}
 		return api.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType &&
 			api.Status.UpdateRevision != api.Status.CurrentRevision && api.Status.UpdatedReplicas < toUpdate && w.stuckPod(wl) == nil
+	case *cluster.Rollout:
+		return progressing(wl) && revisionsInUse(wl) > 1 && !w.idle(wl)
 	default:
 		return revisionsInUse(wl) > 1 && !w.idle(wl)
 	}
 }
 
-func progressing(deployment *appsv1.Deployment) bool {
-	return !deployment.Spec.Paused && !slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
-		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
-	})
+// progressing reports whether a Deployment or a Rollout moves its pods to its newest template.
+func progressing(wl *cluster.Workload) bool {
+	switch api := wl.Object.(type) {
+	case *appsv1.Deployment:
+		return !api.Spec.Paused && !slices.ContainsFunc(api.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+			return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
+		})
+	case *cluster.Rollout:
+		return wl.Template != nil && !api.Halted()
+	}
+	return false
 }
 
 func revisionsInUse(wl *cluster.Workload) int {
@@ -103,11 +112,10 @@ func (w *Workloads) stuckPod(wl *cluster.Workload) *corev1.Pod {
 	return nil
 }
 
-// addRolloutGrowth plans for a Deployment's pods at the size of its new
-// template, where that is larger. The surge on top of it is temporary.
+// addRolloutGrowth plans for a Deployment's or a Rollout's pods at the size of its
+// new template, where that is larger. The surge on top of it is temporary.
 func (c *collector) addRolloutGrowth(wl *cluster.Workload) {
-	deployment, ok := wl.Object.(*appsv1.Deployment)
-	if !ok || !progressing(deployment) || wl.Deleting() {
+	if !progressing(wl) || c.doomed(wl) {
 		return
 	}
 	outgrown := slices.DeleteFunc(slices.Clone(wl.Children), func(child *cluster.Workload) bool { return !c.outgrows(wl, child) })
@@ -132,7 +140,7 @@ func (c *collector) addRolloutGrowth(wl *cluster.Workload) {
 }
 
 func (c *collector) outgrows(deployment, old *cluster.Workload) bool {
-	if old.Template == nil || len(old.Pods) == 0 || old.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == "" {
+	if old.Template == nil || len(old.Pods) == 0 || hashOf(old) == "" {
 		return false
 	}
 	// Comparing the templates first spares a steady Deployment the cost of admission.
@@ -172,5 +180,5 @@ func (c *collector) addSuccessorFrom(wl *cluster.Workload, running *corev1.Pod) 
 	renameEphemeralVolumes(&pod.Spec)
 	successor := NewPod(pod, plan.OriginResized, wl.String())
 	successor.SizedBy, successor.Replaces = proto.sizedBy, running
-	c.add(successor, c.claimsOf(pod, wl))
+	c.addLarger(successor, c.claimsOf(pod, wl), wl)
 }

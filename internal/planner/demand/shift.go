@@ -12,5 +12,10 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		shortfall.Since = shortfall.Since.Add(by)
 		m.Shortfalls[key] = shortfall
 	}
+	m.Resizes = maps.Clone(m.Resizes)
+	for key, backlog := range m.Resizes {
+		backlog.Since = backlog.Since.Add(by)
+		m.Resizes[key] = backlog
+	}
 	return m
 }

@@ -25,8 +25,10 @@ type Workloads struct {
 	prototypes map[*cluster.Workload]*prototype
 	claimants  map[*cluster.Workload][]*corev1.Pod
 	rolling    map[*cluster.Workload]bool
-	// stalled is filled by Watch.
-	stalled map[*cluster.Workload]bool
+	growing    map[*cluster.Workload][]*corev1.Pod
+	// Watch fills these two.
+	shortfalls     map[*cluster.Workload]Shortfall
+	resizesStalled map[*cluster.Workload]bool
 }
 
 type vpaTarget struct{ namespace, kind, name string }
@@ -35,7 +37,8 @@ type vpaTarget struct{ namespace, kind, name string }
 func NewWorkloads(state *cluster.State, config Config) *Workloads {
 	w := &Workloads{
 		Index: cluster.NewIndex(state), state: state, config: config, admission: newAdmission(state), vpas: vpasByTarget(state),
-		claimants: map[*cluster.Workload][]*corev1.Pod{}, rolling: map[*cluster.Workload]bool{}, stalled: map[*cluster.Workload]bool{},
+		claimants: map[*cluster.Workload][]*corev1.Pod{}, rolling: map[*cluster.Workload]bool{},
+		shortfalls: map[*cluster.Workload]Shortfall{}, resizesStalled: map[*cluster.Workload]bool{},
 	}
 	return w.At(hpa.SizeAtTarget)
 }
@@ -46,6 +49,7 @@ func (w *Workloads) At(sizing hpa.Sizing) *Workloads {
 	sized.sizing = sizing
 	sized.prototypes = map[*cluster.Workload]*prototype{}
 	sized.sizers = map[*vpav1.VerticalPodAutoscaler]*hpa.Sizer{}
+	sized.growing = map[*cluster.Workload][]*corev1.Pod{}
 	return &sized
 }
 
@@ -83,4 +87,9 @@ func (w *Workloads) sizerOf(wl *cluster.Workload) (*hpa.Sizer, bool) {
 		w.sizers[vpa] = sizer
 	}
 	return sizer, true
+}
+
+// doomed workloads will create no more pods.
+func (w *Workloads) doomed(wl *cluster.Workload) bool {
+	return wl.Deleting() || w.state.Terminating(wl.Namespace)
 }
