@@ -150,7 +150,7 @@ func TestPicksUpAnAPIThatAppearsLater(t *testing.T) {
 		}
 		server.Serve("external.metrics.k8s.io", "v1beta1")
 		server.Answer(externalAPI+"queue", `{"items": [{"value": "1"}]}`)
-		time.Sleep(10 * time.Second)
+		time.Sleep(hpa.DefaultConfig().SyncPeriod)
 		if fill(t, poller, state); first(state, "web").Total == nil {
 			t.Errorf("reading is %+v", first(state, "web"))
 		}
@@ -205,9 +205,10 @@ func TestHungMetricsDelayNeitherOthersNorLaterPlans(t *testing.T) {
 func TestAsksAgainEarlyOnlyIfTheReplicasOrTheSpecChanged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, poller := newPoller(t, time.Second)
-		server.Serve("external.metrics.k8s.io", "v1beta1")
-		server.Answer(externalAPI+"queue", `{"items": [{"value": "1"}]}`)
-		state := stateOf(apitest.Autoscaler(t, "web", onExternal("queue")))
+		server.Serve("custom.metrics.k8s.io", "v1beta2")
+		server.Answer("/apis/custom.metrics.k8s.io/v1beta2/namespaces/default/metrics/queue", `{"items": [{"value": "1"}]}`)
+		state := stateOf(apitest.Autoscaler(t, "web",
+			"{metrics: [{type: Object, object: {describedObject: {kind: Namespace, name: default}, metric: {name: queue}, target: {type: Value, value: 1}}}]}"))
 		for i, step := range []struct {
 			change func()
 			asked  int

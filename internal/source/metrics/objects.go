@@ -3,6 +3,7 @@ package metrics
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,7 +85,7 @@ func indexObjects(objects Objects) objectIndex {
 func (x objectIndex) addExternal(list *externalv1beta1.ExternalMetricValueList) {
 	fresh := map[[2]string]bool{}
 	for _, value := range list.Items {
-		metric, series := value.MetricName, labels.Set(value.MetricLabels).String()
+		metric, series := strings.ToLower(value.MetricName), labels.Set(value.MetricLabels).String()
 		if x.external[metric] == nil {
 			x.external[metric] = seriesByLabels{}
 		}
@@ -99,7 +100,7 @@ func (x objectIndex) read(in hpa.Input, m hpa.MetricSpec) hpa.Reading {
 	namespace := in.Autoscaler.Namespace
 	switch {
 	case m.External != nil:
-		return x.external[m.Name()].sum(m.Selector())
+		return x.external[strings.ToLower(m.Name())].sum(m.Selector())
 	case m.Object != nil:
 		object := m.Object.DescribedObject
 		if object.Kind == "Namespace" {

@@ -30,6 +30,8 @@ type Poller struct {
 
 	scales   polls[cluster.Scale]
 	readings polls[hpa.Readings]
+	// external metrics are asked apart, since each request may reach a system outside the cluster.
+	external polls[hpa.Readings]
 }
 
 // NewPoller makes a Poller whose Fill waits at most patience for scales, and as long for metrics.
@@ -46,33 +48,79 @@ func (p *Poller) Close() {
 
 // Fill sets state.Scales and state.Readings. An answer that is late serves a
 // later call. Until then the last one does, or else the autoscaler's status.
-func (p *Poller) Fill(ctx context.Context, state *cluster.State) {
+func (p *Poller) Fill(ctx context.Context, state *cluster.State) { p.fill(ctx, state, p.statusServes) }
+
+// FillOnce is Fill for a single look. It asks for every metric, since nothing shows that a status is being kept up.
+func (p *Poller) FillOnce(ctx context.Context, state *cluster.State) {
+	p.fill(ctx, state, func(*hpa.Autoscaler) bool { return false })
+}
+
+// statusServes reports whether an autoscaler's external metrics are taken from its status. KEDA queries its
+// backend for each request and counts failures towards its fallback, and a driven autoscaler is asked for already.
+func (p *Poller) statusServes(a *hpa.Autoscaler) bool {
+	return len(a.Status.Conditions) > 0 && (cluster.ScaledObjectOf(a) != "" || p.config.Mode.Drives(a))
+}
+
+func isExternal(m hpa.MetricSpec) bool { return m.External != nil }
+
+func isInternal(m hpa.MetricSpec) bool { return m.External == nil }
+
+func (p *Poller) fill(ctx context.Context, state *cluster.State, statusServes func(*hpa.Autoscaler) bool) {
 	var scales []question[cluster.Scale]
 	for _, a := range state.Autoscalers {
-		if p.wants(a) && !cluster.TargetIsListed(a) {
+		if p.wants(a) && state.NeedsScale(a) {
 			scales = append(scales, question[cluster.Scale]{
 				key: a.Key(), about: subject{a.Generation, a.UID},
 				ask: func() cluster.Scale { return ScaleOf(p.client.Scale(p.lifetime, a)) },
 			})
 		}
 	}
-	state.Scales = p.scales.refresh(ctx, p, scales)
+	p.await(ctx, p.scales.start(p, scales))
+	state.Scales = p.scales.answers()
 
 	var inputs []hpa.Input
 	if slices.ContainsFunc(state.Autoscalers, p.wants) {
-		inputs = slices.DeleteFunc(cluster.NewIndex(state).AutoscalerInputs(), func(in hpa.Input) bool { return in.Target.Error != "" || !p.wants(in.Autoscaler) })
-	}
-	round := p.client.NewRound(inputs, state.Pods)
-	readings := make([]question[hpa.Readings], 0, len(inputs))
-	for _, in := range inputs {
-		a := in.Autoscaler
-		readings = append(readings, question[hpa.Readings]{
-			key: a.Key(), about: subject{a.Generation, a.UID},
-			replicas: in.Target.Replicas, freshFor: p.config.Period(a) / 2,
-			ask: func() hpa.Readings { return round.Read(p.lifetime, in) },
+		inputs = slices.DeleteFunc(cluster.NewIndex(state).AutoscalerInputs(), func(in hpa.Input) bool {
+			return in.Target.Error != "" || !p.wants(in.Autoscaler) || paused(in)
 		})
 	}
-	state.Readings = p.readings.refresh(ctx, p, readings)
+	round := p.client.NewRound(inputs, state.Pods)
+	var internal, external []question[hpa.Readings]
+	for _, in := range inputs {
+		a := in.Autoscaler
+		q := question[hpa.Readings]{key: a.Key(), about: subject{a.Generation, a.UID}, replicas: in.Target.Replicas}
+		if slices.ContainsFunc(a.Spec.Metrics, isInternal) {
+			q.freshFor, q.ask = p.config.Period(a)/2, func() hpa.Readings { return round.readSome(p.lifetime, in, isInternal) }
+			internal = append(internal, q)
+		}
+		if slices.ContainsFunc(a.Spec.Metrics, isExternal) && !statusServes(a) {
+			q.freshFor, q.ask = p.config.Period(a), func() hpa.Readings { return round.readSome(p.lifetime, in, isExternal) }
+			q.rationed, q.statusIsCurrent = true, a.Status.DesiredReplicas == in.Target.Replicas && len(a.Status.CurrentMetrics) > 0
+			external = append(external, q)
+		}
+	}
+	p.await(ctx, slices.Concat(p.readings.start(p, internal), p.external.start(p, external)))
+	state.Readings = p.readings.answers()
+	for key, readings := range p.external.answers() {
+		joined := slices.Clone(readings)
+		for i, other := range state.Readings[key] {
+			if other.Error != "" || other.Pods != nil || other.Total != nil {
+				joined[i] = other
+			}
+		}
+		state.Readings[key] = joined
+	}
+}
+
+func (p *Poller) await(ctx context.Context, requests []chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, p.patience)
+	defer cancel()
+	for _, done := range requests {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // wants is false for a native autoscaler in ModeOff, which matters only as a rival.
@@ -99,7 +147,9 @@ type question[T any] struct {
 	// then the stock controller has seen something new.
 	replicas int32
 	freshFor time.Duration
-	ask      func() T
+	// A rationed question waits for its time even then. If the status tells of that change, it serves meanwhile.
+	rationed, statusIsCurrent bool
+	ask                       func() T
 }
 
 type poll[T any] struct {
@@ -109,6 +159,8 @@ type poll[T any] struct {
 	answered time.Time
 	answer   T
 	pending  bool
+	// overtaken is set while the status is newer than the answer.
+	overtaken bool
 	// slow is set if the last answer took too long to be worth waiting for.
 	slow bool
 }
@@ -119,22 +171,12 @@ type polls[T any] struct {
 	byKey map[string]*poll[T]
 }
 
-func (ps *polls[T]) refresh(ctx context.Context, p *Poller, questions []question[T]) map[string]T {
-	awaited := ps.start(p, questions)
-	ctx, cancel := context.WithTimeout(ctx, p.patience)
-	defer cancel()
-	for _, done := range awaited {
-		select {
-		case <-done:
-		case <-ctx.Done():
-		}
-	}
-
+func (ps *polls[T]) answers() map[string]T {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	answers := make(map[string]T, len(ps.byKey))
 	for key, last := range ps.byKey {
-		if !last.answered.IsZero() && (!last.pending || time.Since(last.answered) < keepLate) {
+		if !last.answered.IsZero() && !last.overtaken && (!last.pending || time.Since(last.answered) < keepLate) {
 			answers[key] = last.answer
 		}
 	}
@@ -153,7 +195,8 @@ func (ps *polls[T]) start(p *Poller, questions []question[T]) (awaited []chan st
 			last = &poll[T]{about: q.about}
 		}
 		ps.byKey[q.key] = last
-		if last.pending || (last.replicas == q.replicas && time.Since(last.asked) < q.freshFor) {
+		if last.pending || (last.replicas == q.replicas || q.rationed) && time.Since(last.asked) < q.freshFor {
+			last.overtaken = last.overtaken || last.replicas != q.replicas && q.statusIsCurrent
 			continue
 		}
 		last.pending, last.asked, last.replicas = true, time.Now(), q.replicas
@@ -166,7 +209,7 @@ func (ps *polls[T]) start(p *Poller, questions []question[T]) (awaited []chan st
 			answer := q.ask()
 			ps.mu.Lock()
 			defer ps.mu.Unlock()
-			last.answer, last.answered, last.pending = answer, time.Now(), false
+			last.answer, last.answered, last.pending, last.overtaken = answer, time.Now(), false, false
 			last.slow = time.Since(last.asked) > p.patience
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -59,11 +60,34 @@ func (c *Client) NewRound(inputs []hpa.Input, pods []*corev1.Pod) *Round {
 	return r
 }
 
-// Read reads all of one autoscaler's metrics at once. No Reading is left empty.
+// Read reads all of one autoscaler's metrics at once. No Reading is left empty, but
+// like the stock controller it asks nothing for a target that someone else has put at zero.
 func (r *Round) Read(ctx context.Context, in hpa.Input) hpa.Readings {
+	if paused(in) {
+		return nil
+	}
+	return r.readSome(ctx, in, func(hpa.MetricSpec) bool { return true })
+}
+
+func paused(in hpa.Input) bool {
+	conditions := in.Autoscaler.Status.Conditions
+	has := func(kind autoscalingv2.HorizontalPodAutoscalerConditionType, status corev1.ConditionStatus, reason string) bool {
+		return slices.ContainsFunc(conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+			return c.Type == kind && c.Status == status && (reason == "" || c.Reason == reason)
+		})
+	}
+	// An autoscaler that may reach zero itself writes its status only after the scale.
+	return in.Target.Replicas == 0 && !has(autoscalingv2.ScaledToZero, corev1.ConditionTrue, "") &&
+		(in.Autoscaler.MinReplicas() > 0 || has(autoscalingv2.ScalingActive, corev1.ConditionFalse, "ScalingDisabled"))
+}
+
+func (r *Round) readSome(ctx context.Context, in hpa.Input, wanted func(hpa.MetricSpec) bool) hpa.Readings {
 	readings := make(hpa.Readings, len(in.Autoscaler.Spec.Metrics))
 	var wg sync.WaitGroup
 	for i, m := range in.Autoscaler.Spec.Metrics {
+		if !wanted(m) {
+			continue
+		}
 		wg.Go(func() {
 			reading, err := r.read(ctx, in, m)
 			if err == nil && len(reading.Pods) == 0 && reading.Total == nil {
@@ -184,7 +208,8 @@ func (c *Client) readObject(ctx context.Context, namespace string, object autosc
 
 func (c *Client) readExternal(ctx context.Context, namespace, metric, series string) (hpa.Reading, error) {
 	var list externalv1beta1.ExternalMetricValueList
+	// The stock client sends the name in lower case, so that is how adapters know it.
 	err := c.ask(ctx, api{externalv1beta1.GroupName, []string{"v1beta1"}, c.external},
-		[]string{"namespaces", namespace, metric}, url.Values{"labelSelector": {series}}, &list)
+		[]string{"namespaces", namespace, strings.ToLower(metric)}, url.Values{"labelSelector": {series}}, &list)
 	return sumSeries(list.Items), err
 }
