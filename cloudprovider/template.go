@@ -14,8 +14,12 @@ type Template struct {
 	// resource that the provider does not know is left out, not set to zero.
 	Node *corev1.Node `json:"node"`
 	// GuessedLabels are the keys of Node's labels that the provider cannot promise.
-	// Real nodes overrule them, and a node that differs in one is no fault.
+	// Real nodes overrule them, and a node that differs in one is no fault. If the
+	// zone is among them, the group also launches wherever its real nodes are.
 	GuessedLabels []string `json:"guessedLabels,omitempty"`
+	// StartupTaints are the keys of Node's taints that are set once, for an agent to
+	// remove. They are awaited and not planned with, unless real nodes keep them.
+	StartupTaints []string `json:"startupTaints,omitempty"`
 	// ResourceSlices are the node's DRA devices, until real nodes show theirs.
 	ResourceSlices []*resourcev1.ResourceSlice `json:"resourceSlices,omitempty"`
 	// StaticPods run on every node without a DaemonSet.
@@ -25,8 +29,12 @@ type Template struct {
 	// A group in one zone puts that zone's labels on Node instead.
 	Zones []Zone `json:"zones,omitempty"`
 	// Mixed is set when the cloud chooses among machine types and Node has the
-	// least of each resource. Real nodes then lower its amounts but never raise them.
+	// least of each resource. Real nodes then lower its amounts, but raise only those
+	// that the type does not fix: pods, ephemeral storage and attach limits.
 	Mixed bool `json:"mixed,omitempty"`
+	// Approximate is set if some of a Mixed group's types may never launch. Real
+	// nodes then decide every amount.
+	Approximate bool `json:"approximate,omitempty"`
 	// Revision changes when the group's definition does, which discards what was
 	// learned from older nodes. If empty, the declaration's own content serves.
 	Revision string `json:"revision,omitempty"`

@@ -104,9 +104,9 @@ func (g *groupRun) welcomeNewcomers(unregistered []string) {
 			return awaited || arrived[id]
 		})
 	}
-	slices.SortStableFunc(newcomers, func(a, b *member) int { return a.node.CreationTimestamp.Compare(b.node.CreationTimestamp.Time) })
+	slices.SortStableFunc(newcomers, func(a, b *member) int { return a.joined.Compare(b.joined) })
 	for _, m := range newcomers {
-		request, found := g.requests.Close(m.node.Spec.ProviderID, m.node.CreationTimestamp.Add(clockSkew))
+		request, found := g.requests.Close(m.node.Spec.ProviderID, m.joined.Add(clockSkew))
 		if found {
 			if g.newcomers == nil {
 				g.newcomers = map[string]string{}

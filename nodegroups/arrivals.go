@@ -67,7 +67,7 @@ func (g *groupRun) freeName(serial *int) string {
 
 // registeredArrival completes a real node with what its template promises.
 func (g *groupRun) registeredArrival(m *member) Arrival {
-	name, created := m.node.Name, m.node.CreationTimestamp.Time
+	name, created := m.node.Name, m.joined
 	zone := learn.ZoneOf(m.node.Labels)
 	if zone == "" {
 		zone = g.instances[m.node.Spec.ProviderID].Zone

@@ -50,8 +50,10 @@ func (d *draft) driver(name string, learned *learn.Driver) csi.NodeDriver {
 	declared, isDeclared := d.declared.AttachLimits[name]
 	surveyed := d.group.survey.Driver(name)
 	machineType := d.Node.Labels[corev1.LabelInstanceTypeStable]
+	// A mixed group declares the limit of its worst type, with every interface attached.
+	firm := learned != nil && learned.Firm || d.declared.Mixed && d.group.observed.DriversComplete
 	switch alike, lowest := surveyed.LimitOn(machineType), surveyed.LowestLimit(); {
-	case learned != nil && (!isDeclared || learned.Limit != nil && (learned.Firm || *learned.Limit < declared)):
+	case learned != nil && (!isDeclared || learned.Limit != nil && (firm || *learned.Limit < declared)):
 		d.Origins[field] = d.learned
 	case isDeclared:
 		driver.Limit, d.Origins[field] = &declared, d.declaredOrigin(field)

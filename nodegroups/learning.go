@@ -48,6 +48,17 @@ func (g *groupRun) checkRevision() {
 		return
 	}
 	revision := cmp.Or(g.Template.Revision, digest(g.Template))
+	if g.Template.Revision == "" && guessesZone(g.Template) {
+		// The guess may differ from one reading to the next. A saved memory may have it in its digest.
+		withoutZones := *g.Template
+		withoutZones.Zones = nil
+		withGuess := digest(&withoutZones)
+		withoutZones.Node = withoutZones.Node.DeepCopy()
+		maps.DeleteFunc(withoutZones.Node.Labels, func(key, _ string) bool { return learn.IsZonal(key) })
+		if revision = digest(&withoutZones); g.memory.Revision == withGuess {
+			g.memory.Revision = revision
+		}
+	}
 	if g.memory.Revision != "" && g.memory.Revision != revision {
 		g.memory.RevisedAt = g.now.Truncate(time.Second) // as a node's creation time is
 		g.memory.Picture, g.memory.Miss, g.memory.BootTimes, g.memory.StartupTaints = nil, nil, nil, false
@@ -87,7 +98,7 @@ func (g *groupRun) samples(createdSince time.Time) []learn.Sample {
 		if !m.gone && !m.Draining && !m.node.CreationTimestamp.Time.Before(createdSince) {
 			s := g.sampleOf(m)
 			// A launched node's labels are judged against the template before they may shape it.
-			s.Ready = s.Ready && (m.started() || !m.launched())
+			s.Ready = s.Ready && (m.started() || !m.launched() || !m.young)
 			samples = append(samples, s)
 		}
 	}
@@ -112,6 +123,7 @@ func (g *groupRun) sampleOf(m *member) learn.Sample {
 // state, unless other members show that the group's nodes do take pods.
 func (g *groupRun) sampleOfLaunch(m *member) learn.Sample {
 	s := g.sampleOf(m)
+	s.Taints = slices.DeleteFunc(s.Taints, g.passes)
 	open := func(other *member) bool { return other.Ready() && !other.node.Spec.Unschedulable }
 	if m.node.Spec.Unschedulable && !g.config.ScaleFromUnschedulable && !slices.ContainsFunc(g.members, open) {
 		s.Taints = append(s.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})

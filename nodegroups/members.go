@@ -29,6 +29,8 @@ type member struct {
 	gone bool
 	// young nodes are within their startup deadline. One written by hand has no age, and is old.
 	young bool
+	// joined is when the node registered, or when its machine came back to the group.
+	joined time.Time
 	// history is what was remembered of the node, if tracked is set.
 	history youngNode
 	tracked bool
@@ -61,12 +63,39 @@ func (g *groupRun) readMembers() {
 		if node == nil {
 			continue
 		}
-		m := &member{node: node, readiness: g.taints.Read(node), young: isYoung(node, g.now, g.startupTime)}
+		m := &member{node: node, readiness: g.taints.Read(node), young: isYoung(node, g.now, g.startupTime), joined: node.CreationTimestamp.Time}
 		m.history, m.tracked = g.memory.Young[name]
+		g.noticeReturn(m)
 		m.gone = g.isGone(m)
-		g.memory.StartupTaints = g.memory.StartupTaints || m.StartupTaint != ""
+		g.memory.StartupTaints = g.memory.StartupTaints || m.StartupTaint != "" && m.StartupTaint != TaintToBeDeleted
 		g.members = append(g.members, m)
 	}
+}
+
+// noticeReturn starts a node's life anew when its machine launches again, as one from a
+// warm pool does. Until the kubelet reports, its old Node looks lost and may still be tainted.
+func (g *groupRun) noticeReturn(m *member) {
+	name := m.node.Name
+	removedAt, removed := g.memory.Removed[name]
+	stale := removed && g.now.Sub(removedAt) < staleReadTime
+	if g.isLaunching(m) && m.Lost && !stale && (removed || m.started() || !m.young && m.history.ReturnedAt.IsZero()) {
+		m.history, m.tracked = youngNode{ReturnedAt: g.now}, false
+		delete(g.memory.Removed, name) // forgetRemovals has made this map.
+	}
+	if m.history.ReturnedAt.IsZero() {
+		return
+	}
+	m.joined = notAfter(m.history.ReturnedAt, g.now)
+	if m.young = g.now.Sub(m.joined) < g.startupTime; !m.young || m.started() {
+		return
+	}
+	if m.Lost = false; m.Draining && m.node.DeletionTimestamp == nil {
+		m.Draining, m.StartupTaint = false, TaintToBeDeleted
+	}
+}
+
+func (g *groupRun) isLaunching(m *member) bool {
+	return g.listed() && g.instances[m.node.Spec.ProviderID].State == cloudprovider.InstanceCreating
 }
 
 // forgetRemovals drops the removals that have come to pass, or plainly never will.
@@ -135,6 +164,9 @@ func (g *groupRun) lacks(m *member) string {
 	if device := g.missingDevice(m.node); device != "" {
 		return device
 	}
+	if at := slices.IndexFunc(m.node.Spec.Taints, g.passes); at >= 0 && m.young {
+		return "removal of taint " + m.node.Spec.Taints[at].Key
+	}
 	t := g.templateFor(learn.ZoneOf(m.node.Labels))
 	if t == nil {
 		return ""
@@ -157,10 +189,10 @@ func (g *groupRun) lacks(m *member) string {
 }
 
 func (m *member) readyAt() time.Time {
-	if m.ReadySince.After(m.node.CreationTimestamp.Time) {
+	if m.ReadySince.After(m.joined) {
 		return m.ReadySince
 	}
-	return m.node.CreationTimestamp.Time
+	return m.joined
 }
 
 // rememberMembers follows the young nodes, and draws the lessons of those that
@@ -177,7 +209,10 @@ func (g *groupRun) rememberMembers() {
 			neverStarted = m.node.Name
 		}
 		if m.young {
-			young[m.node.Name] = youngNode{OrderedAt: m.history.OrderedAt, Stage: m.stageToRemember()}
+			young[m.node.Name] = youngNode{OrderedAt: m.history.OrderedAt, ReturnedAt: m.history.ReturnedAt, Stage: m.stageToRemember()}
+		} else if !m.history.ReturnedAt.IsZero() && g.isLaunching(m) {
+			// It has had its time, and must not be taken to return again.
+			young[m.node.Name] = youngNode{ReturnedAt: m.history.ReturnedAt, Stage: StageNotReady}
 		}
 	}
 	for name, history := range g.memory.Young {

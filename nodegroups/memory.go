@@ -75,6 +75,8 @@ type expectedTarget struct {
 type youngNode struct {
 	// OrderedAt is zero unless the node answered one of Tandem's orders.
 	OrderedAt time.Time `json:"orderedAt,omitzero"`
+	// ReturnedAt is set if the node is older than its machine's latest launch.
+	ReturnedAt time.Time `json:"returnedAt,omitzero"`
 	// Stage is empty once the node has been usable.
 	Stage Stage `json:"stage,omitempty"`
 }

@@ -33,6 +33,7 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		}
 		for name, node := range g.Young {
 			shift(&node.OrderedAt)
+			shift(&node.ReturnedAt)
 			g.Young[name] = node
 		}
 		groups[id] = g

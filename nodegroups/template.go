@@ -29,7 +29,7 @@ const (
 
 // draft is a Template in the making. Its layers are, from the weakest: defaults,
 // what the nodes agree on and the declaration (the nodes win on amounts, the
-// declaration on labels and taints), and the latest mismatch.
+// declaration on labels, and on taints that some node keeps), and the latest mismatch.
 type draft struct {
 	Template
 	group    *groupRun
@@ -110,7 +110,7 @@ func (d *draft) addResources() {
 		d.Origins[fieldAllocatable+string(name)] = d.declaredOrigin(fieldAllocatable + string(name))
 	}
 	for name, amount := range d.group.observed.Allocatable {
-		if declared, ok := allocatable[name]; !ok || !d.declared.Mixed || amount.Cmp(declared) < 0 {
+		if declared, ok := allocatable[name]; !ok || d.membersDecide(name) || amount.Cmp(declared) < 0 {
 			allocatable[name] = amount
 			d.Origins[fieldAllocatable+string(name)] = d.learned
 		}
@@ -118,7 +118,7 @@ func (d *draft) addResources() {
 	capacity := corev1.ResourceList{}
 	maps.Copy(capacity, d.group.observed.Capacity)
 	for name, amount := range d.declared.Node.Status.Capacity {
-		if _, seen := capacity[name]; (!seen || d.declared.Mixed) && !learn.IsSplit(name, d.group.observed.Allocatable) {
+		if _, seen := capacity[name]; (!seen || !d.membersDecide(name)) && !learn.IsSplit(name, d.group.observed.Allocatable) {
 			capacity[name] = amount
 		}
 	}
@@ -128,6 +128,12 @@ func (d *draft) addResources() {
 		}
 	}
 	d.Node.Status.Allocatable, d.Node.Status.Capacity = allocatable, capacity
+}
+
+// membersDecide reports whether real nodes may raise a declared amount. In a mixed group
+// the next node may be of a smaller type, but its pod limit and disk are set at boot.
+func (d *draft) membersDecide(name corev1.ResourceName) bool {
+	return !d.declared.Mixed || d.declared.Approximate || name == corev1.ResourcePods || name == corev1.ResourceEphemeralStorage
 }
 
 func (d *draft) setLabel(key, value, origin string) {
@@ -153,12 +159,14 @@ func (d *draft) addLabels(zone cloudprovider.Zone) {
 	for key, value := range d.declared.Node.Labels {
 		switch {
 		case key == corev1.LabelHostname:
+		case declaredZone != "" && declaredZone != zone.Name && learn.IsZonal(key):
+			if value == declaredZone {
+				d.setLabel(key, zone.Name, "the zone")
+			}
 		case slices.Contains(d.declared.GuessedLabels, key):
 			d.defaultLabel(key, value, d.declaredOrigin(fieldLabel+key))
-		case declaredZone == "" || declaredZone == zone.Name || !learn.IsZonal(key):
+		default:
 			d.setLabel(key, value, d.declaredOrigin(fieldLabel+key))
-		case value == declaredZone:
-			d.setLabel(key, zone.Name, "the zone")
 		}
 	}
 	for key, value := range zone.Labels {
@@ -172,14 +180,33 @@ func (d *draft) addLabels(zone cloudprovider.Zone) {
 
 func (d *draft) addTaints() {
 	for _, taint := range d.group.taints.Lasting(d.declared.Node.Spec.Taints) {
-		d.addTaint(taint, d.declaredOrigin(fieldTaint+taint.Key))
+		if !d.group.passes(taint) {
+			d.addTaint(taint, d.declaredOrigin(fieldTaint+taint.Key))
+		}
 	}
 	for _, taint := range d.group.observed.Taints {
-		if !slices.ContainsFunc(d.Node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+		if !hasTaint(d.Node.Spec.Taints, taint) && !d.group.passes(taint) {
 			d.addTaint(taint, d.learned)
 		}
 	}
 	d.Node.Spec.Unschedulable = d.declared.Node.Spec.Unschedulable && !d.group.config.ScaleFromUnschedulable
+}
+
+// passes reports whether a taint is a declared one that new nodes are expected to lose.
+func (g *groupRun) passes(taint corev1.Taint) bool {
+	if g.Template == nil || !hasTaint(g.Template.Node.Spec.Taints, taint) {
+		return false
+	}
+	if g.memory.Picture != nil {
+		if kept, known := g.memory.Picture.KeptTaints[taint.Key]; known {
+			return !kept
+		}
+	}
+	return slices.Contains(g.Template.StartupTaints, taint.Key)
+}
+
+func hasTaint(taints []corev1.Taint, taint corev1.Taint) bool {
+	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
 func (d *draft) addTaint(taint corev1.Taint, origin string) {

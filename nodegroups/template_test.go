@@ -55,7 +55,7 @@ func TestTemplateValues(t *testing.T) {
 		{"one node's label is not", "labels/disk", "", "", parts{group(), member("a").Label("disk", "ssd"), member("b")}},
 		{"the operating system is assumed", "labels/kubernetes.io/os", "linux", "assumed", parts{group()}},
 		{"beta labels follow", "labels/failure-domain.beta.kubernetes.io/zone", "a", "as topology.kubernetes.io/zone", parts{group().Zone("a")}},
-		{"a declared taint stays though no node has it", "taints/t", "v:NoSchedule", "declared", parts{group().Taint("t", "v"), member("a"), member("b")}},
+		{"a declared taint stays while any node has it", "taints/t", "v:NoSchedule", "declared", parts{group().Taint("t", "v"), member("a"), member("b").Taint("t", "v")}},
 		{"a taint on every node is learned", "taints/t", "v:NoSchedule", "seen on 2 nodes", parts{group(), member("a").Taint("t", "v"), member("b").Taint("t", "v")}},
 		{"a taint on most nodes is not", "taints/t", "", "", parts{group(), member("a").Taint("t", "v"), member("b").Taint("t", "v"), member("c")}},
 		{"the only node's taint does not overrule a declaration", "taints/t", "", "", parts{group(), member("a").Taint("t", "v")}},
@@ -294,7 +294,7 @@ func TestTemplateRunsMatchingDaemonSetsAndStaticPods(t *testing.T) {
 	}
 	proxy := fixture.Pod("kube-system/proxy-a").On("a").Requests("50m", "").Annotate(corev1.MirrorPodAnnotationKey, "x").
 		With(func(p *corev1.Pod) { p.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "TOKEN", Value: "secret"}} })
-	w.see(group().Taint("t", ""), member("a"), proxy, daemon("unlisted").On("a"))
+	w.see(group().Taint("t", ""), member("a").Taint("t", ""), proxy, daemon("unlisted").On("a"))
 	stamped := w.see(group().Taint("t", "")).Templates[0].Stamp("n1")
 	equal(t, "pods", podNames(stamped), []string{"unlisted-n1", "proxy-n1", "logs-n1"})
 	equal(t, "the static pod's cpu", stamped.Pods[1].Spec.Containers[0].Resources.Requests.Cpu().String(), "50m")

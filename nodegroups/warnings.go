@@ -97,8 +97,13 @@ func (g *groupRun) undeclared(t Template) []string {
 		}
 	}
 	for _, taint := range t.prediction.Spec.Taints {
-		if !slices.ContainsFunc(g.Template.Node.Spec.Taints, func(declared corev1.Taint) bool { return declared.MatchTaint(&taint) }) {
+		if !hasTaint(g.Template.Node.Spec.Taints, taint) {
 			differences = append(differences, "all carry the undeclared taint "+taint.ToString())
+		}
+	}
+	for _, taint := range g.taints.Lasting(g.Template.Node.Spec.Taints) {
+		if g.passes(taint) && !slices.Contains(g.Template.StartupTaints, taint.Key) {
+			differences = append(differences, "none carries the declared taint "+taint.ToString())
 		}
 	}
 	return differences

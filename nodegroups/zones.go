@@ -11,15 +11,17 @@ import (
 )
 
 // zones lists where the group's next node may land, sorted. The declaration decides,
-// unless it names no zone or a launch has proved it wrong. If no zone is known
-// there is one, with no name.
+// unless it names no zone, only guesses, or has been proved wrong by a launch. If no
+// zone is known there is one, with no name.
 func (g *groupRun) zones(mismatch *learn.Mismatch) []cloudprovider.Zone {
 	byName := map[string]cloudprovider.Zone{}
+	guessed := g.Template != nil && guessesZone(g.Template)
 	if g.Template != nil {
 		for _, zone := range g.Template.Zones {
 			byName[zone.Name] = zone
 		}
-		if name := learn.ZoneOf(g.Template.Node.Labels); name != "" && len(byName) == 0 {
+		overruled := guessed && len(g.observed.Labels.Zones) > 0
+		if name := learn.ZoneOf(g.Template.Node.Labels); name != "" && len(byName) == 0 && !overruled {
 			byName[name] = cloudprovider.Zone{Name: name}
 		}
 	}
@@ -27,7 +29,7 @@ func (g *groupRun) zones(mismatch *learn.Mismatch) []cloudprovider.Zone {
 	if mismatch != nil && mismatch.Labels[corev1.LabelTopologyZone] != "" {
 		seen = append(seen, mismatch.Labels[corev1.LabelTopologyZone])
 	}
-	if len(byName) == 0 || len(seen) > 0 {
+	if len(byName) == 0 || len(seen) > 0 || guessed {
 		seen = slices.AppendSeq(seen, maps.Keys(g.observed.Labels.Zones))
 	}
 	for _, name := range seen {
@@ -43,6 +45,10 @@ func (g *groupRun) zones(mismatch *learn.Mismatch) []cloudprovider.Zone {
 		zones = append(zones, byName[name])
 	}
 	return zones
+}
+
+func guessesZone(t *cloudprovider.Template) bool {
+	return slices.Contains(t.GuessedLabels, corev1.LabelTopologyZone) || slices.Contains(t.GuessedLabels, corev1.LabelFailureDomainBetaZone)
 }
 
 // templateFor returns a zone's template, else the first, else nil.

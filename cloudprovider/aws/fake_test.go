@@ -52,6 +52,8 @@ type fakeAWS struct {
 	calls    map[string]int
 	requests map[string]url.Values
 	launched int
+	// silent is a service that never answers.
+	silent string
 }
 
 // fault is an error reply, or with no code an empty success.
@@ -123,6 +125,12 @@ func (f *fakeAWS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	action := service + ":" + name
 	f.calls[action]++
 	f.requests[action] = form
+	if service == f.silent {
+		f.mu.Unlock()
+		<-r.Context().Done()
+		f.mu.Lock()
+		return
+	}
 
 	outcome := f.nextFault(action)
 	var reply string

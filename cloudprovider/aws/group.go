@@ -99,8 +99,8 @@ func groupOfRequest(id string) (name string, ok bool) {
 	return name, ok
 }
 
-// TemplateNodeInfo leaves the group's real nodes to stand in when a right is
-// lacking. A passing failure is an error, so that nothing is planned on a guess.
+// TemplateNodeInfo leaves the group's real nodes to stand in when a right or
+// a route is lacking. A passing failure is an error, so that nothing is planned on a guess.
 func (g *group) TemplateNodeInfo(context.Context) (*cloudprovider.Template, error) {
 	switch d := g.view().description; {
 	case d.missing != nil && !api.Lasting(d.missing):

@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/internal/cluster"
 )
 
 func priceOf(t *testing.T, g *group) float64 {
@@ -79,4 +80,12 @@ func TestWithoutRightsToPricesOneLineSaysSo(t *testing.T) {
 	equal(t, "no price", errors.Is(err, cloudprovider.ErrNotImplemented), true)
 	log := logger.GetSink().(ktesting.Underlier).GetBuffer().String()
 	equal(t, "lines in "+log, strings.Count(log, "size stands in for its cost"), 1)
+}
+
+func TestGovCloudIsNotAskedForAPriceList(t *testing.T) {
+	f := newFake(t, &fakeGroup{name: "web"}, &fakeGroup{name: "spot", launches: mixed(element("OnDemandPercentageAboveBaseCapacity", 0), override("m5.large", 0))})
+	t.Setenv("AWS_REGION", "us-gov-west-1")
+	p, onDemand := f.open()
+	equal(t, "calls for list prices and spot prices", []int{f.calls[getProducts], f.calls[describeSpot]}, []int{0, 1})
+	equal(t, "spot", []bool{cluster.IsSpot(templateOf(t, onDemand).Node), cluster.IsSpot(templateOf(t, groupOf(t, p, "spot")).Node)}, []bool{false, true})
 }

@@ -3,6 +3,7 @@ package aws
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +18,8 @@ func TestConformance(t *testing.T) {
 		for _, g := range groups {
 			f.groups = append(f.groups, &fakeGroup{name: g.Name, min: g.MinSize, max: g.MaxSize, desired: g.Size, stalled: g.Stalled})
 		}
-		return providertest.Cloud{Step: f.step, Open: func() cloudprovider.CloudProvider { return f.provider(discovering("managed")) }}
+		return providertest.Cloud{Step: f.step, Open: func() cloudprovider.CloudProvider { return f.provider(discovering("managed")) },
+			BreakLookups: func() { f.faults[describeTemplate] = slices.Repeat([]fault{serverError}, 100) }}
 	})
 }
 

@@ -2,7 +2,9 @@ package aws
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,7 +24,7 @@ func TestMixedPolicyIsPlannedAsItsSmallestOfEachResource(t *testing.T) {
 	template := templateOf(t, g)
 	wantAllocatable(t, template, map[string]string{"cpu": "1930m", "memory": "6585Mi", "pods": "29", "ephemeral-storage": "17Gi", "nvidia.com/gpu": ""})
 	equal(t, "attach limit", template.AttachLimits[ebs], 23)
-	equal(t, "mixed", template.Mixed, true)
+	equal(t, "mixed and approximate", []bool{template.Mixed, template.Approximate}, []bool{true, false})
 	equal(t, "guessed labels", template.GuessedLabels, []string{corev1.LabelInstanceTypeStable})
 	equal(t, "zone label", template.Node.Labels[corev1.LabelTopologyZone], "")
 	equal(t, "zones", template.Zones, []cloudprovider.Zone{
@@ -45,6 +47,7 @@ func TestInstanceRequirementsAreResolvedByEC2(t *testing.T) {
 			edit(f)
 			_, g := f.open()
 			wantAllocatable(t, templateOf(t, g), map[string]string{"cpu": "3920m", "memory": "6585Mi"})
+			equal(t, "approximate", templateOf(t, g).Approximate, true)
 			asked := f.requests["ec2:GetInstanceTypesFromInstanceRequirements"]
 			equal(t, "request", []string{
 				asked.Get("ArchitectureType.1"), asked.Get("InstanceRequirements.VCpuCount.Min"),
@@ -97,4 +100,27 @@ func TestWithoutEC2RightsRealNodesStandIn(t *testing.T) {
 	must(t, err)
 	equal(t, "option", options.ScaleDownUnneededTime.Duration, 3*time.Minute)
 	must(t, g.IncreaseSize(t.Context(), 1))
+}
+
+func TestASilentEKSIsWaitedForOnceAndThenDoneWithout(t *testing.T) {
+	groups := manyGroups(12, 1)
+	for i, g := range groups {
+		g.tags = map[string]string{"eks:cluster-name": "shop", "eks:nodegroup-name": fmt.Sprint("pool-", i)}
+	}
+	f := newFake(t, groups...)
+	f.silent = "eks"
+	p, g := f.open()
+	f.mu.Lock()
+	if f.silent = ""; f.calls["eks:DescribeNodegroup"] > 4 {
+		t.Errorf("%d calls waited for EKS, want only the first four", f.calls["eks:DescribeNodegroup"])
+	}
+	f.faults["eks:DescribeNodegroup"] = slices.Repeat([]fault{serverError}, 100)
+	f.mu.Unlock()
+	_, err := g.TemplateNodeInfo(t.Context())
+	wantError(t, err, "no answer within 5s")
+	equal(t, "target", targetOf(t, g), 1)
+
+	f.loop(p, 3*time.Minute)
+	wantAllocatable(t, templateOf(t, g), map[string]string{"cpu": "1930m"})
+	equal(t, "notices", noticesOf(t, g), []string{"TemplateIncomplete"})
 }

@@ -31,10 +31,14 @@ func (g apiGroup) key(name string) string {
 }
 
 // bounds reads the size annotations. An object with neither, or with a maximum of 0, is not managed.
+// One with only a maximum has a minimum of 0.
 func (g apiGroup) bounds(annotations map[string]string) (least, most int, managed bool, err error) {
 	var sizes [2]int
 	for i, key := range []string{g.key(minSizeName), g.key(maxSizeName)} {
 		text, set := annotations[key]
+		if !set && i == 0 {
+			continue
+		}
 		size, sizeErr := declare.ParseCount(text)
 		if sizeErr != nil {
 			err = cmp.Or(err, fmt.Errorf("annotation %s: %w", key, sizeErr))

@@ -31,12 +31,17 @@ type state struct {
 }
 
 func (g *group) Id() string   { return g.id }
-func (g *group) MinSize() int { return g.state.Load().min }
-func (g *group) MaxSize() int { return g.state.Load().max }
+func (g *group) MinSize() int { return min(g.state.Load().min, g.MaxSize()) }
+
+// MaxSize leaves out the replicas that stuck Machines hold.
+func (g *group) MaxSize() int {
+	s := g.state.Load()
+	return min(s.max, max(s.max-s.inventory.stuck, s.inventory.target()))
+}
 
 func (g *group) TargetSize(context.Context) (int, error) {
 	s := g.state.Load()
-	return s.inventory.replicas, s.err
+	return s.inventory.target(), s.err
 }
 
 func (g *group) Nodes(context.Context) ([]cloudprovider.Instance, error) {

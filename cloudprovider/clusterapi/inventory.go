@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -12,6 +13,9 @@ import (
 
 // ownMark is the value of the delete-machine annotations that Tandem sets.
 const ownMark = "tandem"
+
+// stuckAfter is how long a Machine may take to be deleted before its replacement is no longer awaited.
+const stuckAfter = 5 * time.Minute
 
 // inventory is a group's machines beside the number that it asks for.
 type inventory struct {
@@ -23,6 +27,11 @@ type inventory struct {
 	sets int
 	// markKey is the delete-machine annotation.
 	markKey string
+	// deleting counts the Machines that are being deleted, and stuck those that have been for long.
+	// A MachineSet counts both among its replicas, and so replaces neither.
+	deleting, stuck int
+	// ignoresMarks is set for a pool whose provider lets the cloud choose which instance goes.
+	ignoresMarks bool
 }
 
 // makeInventories sorts machines into the objects at the top of their owners, by ID.
@@ -44,10 +53,19 @@ func makeInventories(objects []*scalable, machines []*machine, keys apiGroup) ma
 	inventories := map[string]inventory{}
 	for _, object := range objects {
 		id := object.id()
-		inventories[id] = inventory{
+		r := inventory{
 			replicas: int(ptr.Deref(object.Spec.Replicas, 0)), machines: members[id], sets: sets[id], markKey: keys.key(deleteName),
-			unowned: slices.DeleteFunc(slices.Clone(object.Spec.ProviderIDList), func(id string) bool { return owned[id] }),
+			unowned:      slices.DeleteFunc(slices.Clone(object.Spec.ProviderIDList), func(id string) bool { return owned[id] }),
+			ignoresMarks: object.Spec.Template.Spec.InfrastructureRef.Kind == "AWSMachinePool",
 		}
+		for _, m := range r.machines {
+			if m.DeletionTimestamp != nil && object.Kind != kindPool {
+				if r.deleting++; time.Since(m.DeletionTimestamp.Time) > stuckAfter {
+					r.stuck++
+				}
+			}
+		}
+		inventories[id] = r
 	}
 	return inventories
 }
@@ -79,6 +97,17 @@ func (r inventory) surplus() int {
 		}
 	}
 	return present - r.replicas
+}
+
+// target is the replicas, less those that cannot be made until a stuck Machine is gone.
+func (r inventory) target() int { return r.replicas - min(r.stuck, max(-r.surplus(), 0)) }
+
+// replicasFor returns the replicas that bring the target to a higher one.
+func (r inventory) replicasFor(target int) int {
+	if present := r.replicas + r.surplus(); target > present {
+		return target + r.stuck
+	}
+	return target
 }
 
 // marked are the machines that Cluster API will remove first.
@@ -118,6 +147,12 @@ func (r inventory) obstacle(chosen []*machine) *cloudprovider.Notice {
 	}
 	if r.sets > 1 {
 		return blocked("RolloutInProgress", "a rollout is under way, and Cluster API would choose which MachineSet to shrink")
+	}
+	if r.ignoresMarks {
+		return blocked("PoolIgnoresMarks", "an AWSMachinePool only lowers its desired capacity, so AWS could terminate a node that was not drained")
+	}
+	if r.deleting > 0 && r.surplus() < 0 {
+		return blocked("MachineDeleting", "a Machine that is being deleted holds one of its replicas, so lowering them would remove no other")
 	}
 	if len(r.unowned) > 0 {
 		return blocked("NoPoolMachines", "some of the pool's instances have no Machine, so Tandem cannot choose which one goes")

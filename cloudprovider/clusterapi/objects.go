@@ -2,7 +2,9 @@ package clusterapi
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +19,9 @@ const (
 	kindSet        = "MachineSet"
 	kindPool       = "MachinePool"
 	kindMachine    = "Machine"
+
+	// topologyManager is the field manager of ClusterClass topologies.
+	topologyManager = "capi-topology"
 )
 
 // scalable is what Tandem reads of a MachineDeployment, MachineSet or
@@ -27,12 +32,43 @@ type scalable struct {
 	Spec              struct {
 		ClusterName    string                `json:"clusterName"`
 		Replicas       *int32                `json:"replicas"`
-		Paused         bool                  `json:"paused"`
 		Selector       *metav1.LabelSelector `json:"selector"`
 		ProviderIDList []string              `json:"providerIDList"`
 		FailureDomains []string              `json:"failureDomains"`
 		Template       machineTemplate       `json:"template"`
 	} `json:"spec"`
+	Status struct {
+		Conditions []condition `json:"conditions"`
+		// V1Beta2 holds the same conditions in v1beta1.
+		V1Beta2 struct {
+			Conditions []condition `json:"conditions"`
+		} `json:"v1beta2"`
+	} `json:"status"`
+}
+
+type condition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
+}
+
+// paused reads the condition, which also shows a paused Cluster. A MachineDeployment's
+// spec.paused is another thing: it stops rollouts, and not scaling.
+func (s *scalable) paused(keys apiGroup) bool {
+	_, annotated := s.Annotations[keys.key(pausedName)]
+	return annotated || slices.Contains(slices.Concat(s.Status.Conditions, s.Status.V1Beta2.Conditions), condition{"Paused", "True"})
+}
+
+// replicasSetByTopology reports whether a ClusterClass topology owns spec.replicas, and would restore it.
+func (s *scalable) replicasSetByTopology() bool {
+	return slices.ContainsFunc(s.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		var owned struct {
+			Spec struct {
+				Replicas *struct{} `json:"f:replicas"`
+			} `json:"f:spec"`
+		}
+		fields, err := json.Marshal(entry.FieldsV1)
+		return entry.Manager == topologyManager && err == nil && json.Unmarshal(fields, &owned) == nil && owned.Spec.Replicas != nil
+	})
 }
 
 type machineTemplate struct {
@@ -46,8 +82,14 @@ type machineTemplate struct {
 			ConfigRef reference `json:"configRef"`
 		} `json:"bootstrap"`
 		FailureDomain string         `json:"failureDomain"`
-		Taints        []corev1.Taint `json:"taints"`
+		Taints        []machineTaint `json:"taints"`
 	} `json:"spec"`
+}
+
+type machineTaint struct {
+	corev1.Taint `json:",inline"`
+	// Propagation is Always, or OnInitialization for a taint that is not put back once removed.
+	Propagation string `json:"propagation"`
 }
 
 // reference has an APIGroup in v1beta2, and an APIVersion before.

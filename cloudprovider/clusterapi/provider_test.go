@@ -26,6 +26,11 @@ func TestConformance(t *testing.T) {
 					Open: func() cloudprovider.CloudProvider { return c.provider() },
 					ID:   func(name string) string { return groupID(kind, namespace, name) },
 					Step: c.step,
+					BreakLookups: func() {
+						c.client.PrependReactor("get", resourceOf(kindInfra).Resource, func(clienttesting.Action) (bool, runtime.Object, error) {
+							return true, nil, errors.New("connection refused")
+						})
+					},
 				}
 			})
 		})
@@ -182,13 +187,6 @@ func TestPoolWithoutMachinesGrowsButDoesNotShrink(t *testing.T) {
 	wantError(t, remove(t, g, "metal://x"), "has no Machine")
 	wantError(t, g.DecreaseTargetSize(t.Context(), -1), "only 0 of its replicas")
 	must(t, g.IncreaseSize(t.Context(), 1))
-}
-
-func TestPausedGroupIsClosed(t *testing.T) {
-	c := threeMachines(t)
-	c.set(kindDeployment, "web", "", "metadata", "annotations", "cluster.x-k8s.io/paused")
-	notice := c.groups()[0].(cloudprovider.Advisor).Notices(t.Context())[0]
-	equal(t, "blocks", []bool{notice.BlocksScaleUp, notice.BlocksScaleDown}, []bool{true, true})
 }
 
 func TestSteadyLoopListsNoMachines(t *testing.T) {

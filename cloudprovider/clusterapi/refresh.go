@@ -14,6 +14,9 @@ import (
 // is short, since a provider fills the status in some time after creation.
 const infrastructureTTL = time.Minute
 
+// infrastructureTimeout bounds the reading of all infrastructure templates in one Refresh.
+const infrastructureTimeout = 10 * time.Second
+
 type infrastructureKey struct {
 	namespace string
 	ref       reference
@@ -42,13 +45,15 @@ func (p *provider) Refresh(ctx context.Context) error {
 	inventories := makeInventories(objects, machines, p.management.group)
 	groups, byInstance := map[string]*group{}, map[string]*group{}
 	infrastructures := map[infrastructureKey]infrastructureReading{}
+	lookups, cancelLookups := context.WithTimeout(ctx, infrastructureTimeout)
+	defer cancelLookups()
 	for _, object := range objects {
 		s, managed := p.read(object, inventories[object.id()])
 		if !managed {
 			continue
 		}
 		key := infrastructureKey{object.Namespace, object.Spec.Template.Spec.InfrastructureRef}
-		infrastructures[key] = p.readInfrastructure(ctx, key)
+		infrastructures[key] = p.readInfrastructure(lookups, key)
 		s.describe(infrastructures[key], p.defaultArch)
 
 		g := cmp.Or(p.groups[object.id()], &group{id: object.id(), provider: p})
@@ -96,9 +101,15 @@ func (p *provider) read(object *scalable, inventory inventory) (s *state, manage
 		s.err = fmt.Errorf("cannot read %s: %w", object.id(), s.err)
 	}
 	s.options, s.notices = keys.options(object.Annotations)
-	if _, paused := object.Annotations[keys.key(pausedName)]; paused || object.Spec.Paused || object.DeletionTimestamp != nil {
+	if object.replicasSetByTopology() {
 		s.notices = append(s.notices, cloudprovider.Notice{
-			Code: "GroupPaused", Message: "the object is paused or being deleted, so Cluster API would not resize it",
+			Code: "ReplicasSetByTopology", Message: "its Cluster's topology sets its replicas, and would undo any change; remove replicas from the topology",
+			BlocksScaleUp: true, BlocksScaleDown: true,
+		})
+	}
+	if object.paused(keys) || object.DeletionTimestamp != nil {
+		s.notices = append(s.notices, cloudprovider.Notice{
+			Code: "GroupPaused", Message: "the object or its Cluster is paused or being deleted, so Cluster API would not resize it",
 			BlocksScaleUp: true, BlocksScaleDown: true,
 		})
 	}

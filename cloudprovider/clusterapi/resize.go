@@ -13,15 +13,18 @@ import (
 func (g *group) IncreaseSize(ctx context.Context, delta int) error {
 	return g.change(ctx, "growing", func(ctx context.Context, s *state) error {
 		_, replicas, err := g.provider.management.scale(ctx, s.object)
+		r := s.inventory
+		r.replicas = replicas
+		raised := r.replicasFor(r.target() + min(delta, s.max+1))
 		switch {
 		case err != nil:
 			return err
 		case delta <= 0:
 			return fmt.Errorf("the increase must be positive, not %d", delta)
-		case delta > s.max-replicas:
-			return fmt.Errorf("%d replicas and %d more would pass its maximum of %d", replicas, delta, s.max)
+		case raised > s.max:
+			return fmt.Errorf("%d replicas and %d more would pass its maximum of %d", replicas, max(delta, raised-replicas), s.max)
 		}
-		return g.setReplicas(ctx, s, replicas, replicas+delta)
+		return g.setReplicas(ctx, s, replicas, raised)
 	})
 }
 
@@ -47,7 +50,7 @@ func (g *group) DecreaseTargetSize(ctx context.Context, delta int) error {
 // DeleteNodes marks the Machines and then lowers the replicas, and refuses
 // whenever Cluster API might remove any other Machine instead.
 func (g *group) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
-	return g.deleteDownTo(ctx, nodes, g.MinSize())
+	return g.deleteDownTo(ctx, nodes, g.state.Load().min)
 }
 
 func (g *group) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error {

@@ -66,7 +66,10 @@ func declareMachine(b declare.Builder, template machineTemplate) {
 		}
 	}
 	for _, taint := range template.Spec.Taints {
-		b.Taint(taint, origin)
+		b.Taint(taint.Taint, origin)
+		if taint.Propagation == "OnInitialization" {
+			b.Template.StartupTaints = append(b.Template.StartupTaints, taint.Key)
+		}
 	}
 }
 

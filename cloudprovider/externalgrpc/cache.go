@@ -62,6 +62,23 @@ func (e *expiring[K, V]) set(key K, value V, life time.Duration) {
 	e.entries[key] = entry[V]{value, e.clock.Now().Add(life)}
 }
 
+// all returns a copy of the entries.
+func (e *expiring[K, V]) all() map[K]V {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	values := make(map[K]V, len(e.entries))
+	for key, found := range e.entries {
+		values[key] = found.value
+	}
+	return values
+}
+
+func (e *expiring[K, V]) delete(key K) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.entries, key)
+}
+
 // sweep is the only way that entries expire, so none changes within a loop.
 func (e *expiring[K, V]) sweep() {
 	e.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/cloudprovider/externalgrpc/protos"
@@ -20,7 +21,15 @@ const (
 	errorClassOutOfResources = 1
 	// deletionMemory covers providers that go on listing a deleted machine as running.
 	deletionMemory = 10 * time.Minute
+	// longestTermination covers those that list it with no state. AWS lets a lifecycle hook hold it for two days.
+	longestTermination = 48 * time.Hour
 )
+
+// deletion is a node that the server has agreed to delete.
+type deletion struct {
+	group string
+	node  types.UID
+}
 
 // group caches its instances and template until the next Refresh replaces it.
 type group struct {
@@ -86,6 +95,7 @@ func (g *group) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 		// Stubs are not remembered: providers reuse the IDs of unfilled requests.
 		if node.UID != "" {
 			g.provider.deleted.set(node.UID, struct{}{}, deletionMemory)
+			g.provider.leaving.set(node.Spec.ProviderID, deletion{g.id, node.UID}, longestTermination)
 		}
 	}
 	return nil
@@ -142,7 +152,24 @@ func (g *group) listInstances(ctx context.Context) ([]cloudprovider.Instance, er
 			Error: launchError(listed.GetStatus().GetErrorInfo()),
 		}
 	}
+	g.markLeaving(instances)
 	return instances, nil
+}
+
+// markLeaving shows the deleted machines as such, for as long as the server lists them and does not say otherwise.
+func (g *group) markLeaving(instances []cloudprovider.Instance) {
+	for id, deleted := range g.provider.leaving.all() {
+		if deleted.group != g.id {
+			continue
+		}
+		at := slices.IndexFunc(instances, func(instance cloudprovider.Instance) bool { return instance.ID == id })
+		_, recent := g.provider.deleted.get(deleted.node)
+		if at < 0 || instances[at].State == cloudprovider.InstanceCreating || instances[at].State == cloudprovider.InstanceRunning && !recent {
+			g.provider.leaving.delete(id)
+		} else {
+			instances[at].State = cloudprovider.InstanceDeleting
+		}
+	}
 }
 
 func instanceState(state protos.InstanceStatus_InstanceState) cloudprovider.InstanceState {

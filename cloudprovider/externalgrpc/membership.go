@@ -75,6 +75,11 @@ func (p *provider) NodeGroupForNode(ctx context.Context, node *corev1.Node) (clo
 			return nil, answer.err
 		}
 	}
+	if deleted, leaving := p.leaving.get(node.Spec.ProviderID); leaving && node.UID != "" && node.UID != deleted.node {
+		// The ID has gone to a new machine.
+		p.leaving.delete(node.Spec.ProviderID)
+		g.instances.forget()
+	}
 	g.member.CompareAndSwap(nil, node)
 	return g, nil
 }

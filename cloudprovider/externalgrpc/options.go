@@ -18,13 +18,20 @@ import (
 // Options sends the defaults, and returns what the provider changed in them.
 func (g *group) Options(ctx context.Context, defaults cloudprovider.Options) (cloudprovider.Options, error) {
 	sent := wireOptions(defaults)
-	reply, err := g.provider.client.NodeGroupGetOptions(ctx, &protos.NodeGroupAutoscalingOptionsRequest{Id: g.id, Defaults: sent})
-	if errors.Is(err, cloudprovider.ErrNotImplemented) {
-		return cloudprovider.Options{}, nil
-	}
-	got := reply.GetNodeGroupAutoscalingOptions()
+	got, err := g.askOptions(ctx, sent)
 	if got == nil {
 		return cloudprovider.Options{}, err
+	}
+	// Cluster Autoscaler's own wrapper takes the GPU threshold as the default of both.
+	// Asking again with equal ones tells that echo from a setting of the group's.
+	if gpu := sent.GetScaleDownGpuUtilizationThreshold(); got.GetScaleDownUtilizationThreshold() == gpu && gpu != sent.GetScaleDownUtilizationThreshold() {
+		equal := wireOptions(defaults)
+		equal.ScaleDownGpuUtilizationThreshold = equal.GetScaleDownUtilizationThreshold()
+		again, err := g.askOptions(ctx, equal)
+		if again == nil {
+			return cloudprovider.Options{}, err
+		}
+		got.ScaleDownUtilizationThreshold = again.GetScaleDownUtilizationThreshold()
 	}
 	options := cloudprovider.Options{
 		ScaleDownUtilizationThreshold:    changed(sent.GetScaleDownUtilizationThreshold(), got.GetScaleDownUtilizationThreshold()),
@@ -39,6 +46,15 @@ func (g *group) Options(ctx context.Context, defaults cloudprovider.Options) (cl
 		return cloudprovider.Options{}, fmt.Errorf("externalgrpc NodeGroupGetOptions: group %s: %w", g.id, err)
 	}
 	return options, nil
+}
+
+// askOptions returns nil if the group has no options, or after an error.
+func (g *group) askOptions(ctx context.Context, defaults *protos.NodeGroupAutoscalingOptions) (*protos.NodeGroupAutoscalingOptions, error) {
+	reply, err := g.provider.client.NodeGroupGetOptions(ctx, &protos.NodeGroupAutoscalingOptionsRequest{Id: g.id, Defaults: defaults})
+	if errors.Is(err, cloudprovider.ErrNotImplemented) {
+		return nil, nil
+	}
+	return reply.GetNodeGroupAutoscalingOptions(), err
 }
 
 func checkOptions(o cloudprovider.Options) error {

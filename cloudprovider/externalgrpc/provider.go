@@ -40,6 +40,10 @@ type provider struct {
 	owners   *expiring[nodeKey, owner]
 	prices   *expiring[string, float64]
 	deleted  *expiring[types.UID, struct{}]
+	// leaving has the deleted machines that their group still lists, by provider ID.
+	leaving *expiring[string, deletion]
+	// zones has the zonal labels of each zone that a group's template has lately named.
+	zones *expiring[groupZone, map[string]string]
 }
 
 // New returns a provider for the server that the --cloud-config file names. It
@@ -81,6 +85,8 @@ func dial(configFile string, clock clock.PassiveClock) (*provider, error) {
 		owners:  newExpiring[nodeKey, owner](clock),
 		prices:  newExpiring[string, float64](clock),
 		deleted: newExpiring[types.UID, struct{}](clock),
+		leaving: newExpiring[string, deletion](clock),
+		zones:   newExpiring[groupZone, map[string]string](clock),
 	}, nil
 }
 
@@ -93,7 +99,9 @@ func boundedCalls(timeout time.Duration) grpc.UnaryClientInterceptor {
 		if err == nil {
 			return nil
 		}
-		if status.Code(err) == codes.Unimplemented {
+		// Cluster Autoscaler's own wrapper says so in words alone for some providers.
+		refusal := status.Convert(err)
+		if refusal.Code() == codes.Unimplemented || refusal.Code() == codes.Unknown && strings.HasSuffix(strings.ToLower(refusal.Message()), "not implemented") {
 			err = cloudprovider.ErrNotImplemented
 		}
 		return fmt.Errorf("externalgrpc %s: %w", method[strings.LastIndex(method, "/")+1:], err)
@@ -121,6 +129,8 @@ func (p *provider) Refresh(ctx context.Context) error {
 	p.owners.sweep()
 	p.prices.sweep()
 	p.deleted.sweep()
+	p.leaving.sweep()
+	p.zones.sweep()
 	return nil
 }
 

@@ -23,8 +23,10 @@ import (
 // server answers in raw bytes, so that tests can spell out the field numbers
 // instead of trusting the .proto file that they check.
 type server struct {
-	mu       sync.Mutex
-	replies  map[string][]byte
+	mu      sync.Mutex
+	replies map[string][]byte
+	// answers, where set, work a reply out from the request.
+	answers  map[string]func(request []byte) []byte
 	failures map[string]error
 	requests map[string][][]byte
 
@@ -64,6 +66,9 @@ func (s *server) handle(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	encoded, ok := s.replies[method]
+	if answer := s.answers[method]; answer != nil {
+		encoded, ok = answer(request.ProtoReflect().GetUnknown()), true
+	}
 	if !ok || service != "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/" {
 		return status.Error(codes.Unimplemented, fullName)
 	}

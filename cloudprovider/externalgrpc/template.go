@@ -1,11 +1,15 @@
 package externalgrpc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,8 +41,36 @@ func (g *group) TemplateNodeInfo(ctx context.Context) (*cloudprovider.Template, 
 		if err != nil {
 			return nil, fmt.Errorf("template node of %s: %w", g.id, err)
 		}
+		g.guessZones(template)
 		return template, nil
 	})
+}
+
+// zoneMemory is how long a zone that a template has named is taken as one of its group's.
+const zoneMemory = time.Hour
+
+type groupZone struct{ group, zone string }
+
+// guessZones takes the template's zone for one of perhaps several. The protocol has room for
+// one: Cluster Autoscaler's AWS provider names the first, and its Azure provider a random one.
+func (g *group) guessZones(template *cloudprovider.Template) {
+	labels := template.Node.Labels
+	zone := cmp.Or(labels[corev1.LabelTopologyZone], labels[corev1.LabelFailureDomainBetaZone])
+	if zone == "" {
+		return
+	}
+	zonal := maps.Clone(labels)
+	maps.DeleteFunc(zonal, func(key, _ string) bool {
+		return !strings.HasSuffix(key, "/zone") && !strings.HasSuffix(key, "/zone-id")
+	})
+	template.GuessedLabels = slices.Sorted(maps.Keys(zonal))
+	g.provider.zones.set(groupZone{g.id, zone}, zonal, zoneMemory)
+	for key, labels := range g.provider.zones.all() {
+		if key.group == g.id {
+			template.Zones = append(template.Zones, cloudprovider.Zone{Name: key.zone, Labels: labels})
+		}
+	}
+	slices.SortFunc(template.Zones, func(a, b cloudprovider.Zone) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func decodeTemplate(groupID string, encoded []byte) (*cloudprovider.Template, error) {

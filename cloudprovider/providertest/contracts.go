@@ -1,11 +1,13 @@
 package providertest
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tandem/tandem/cloudprovider"
 )
@@ -34,11 +36,13 @@ func contracts() []contract {
 		{"RefusesBadIncreases", pair, refusesBadIncreases},
 		{"DeletesExactlyTheChosenMachine", full, deletesTheChosen},
 		{"RepeatedDeleteLowersNothing", full, repeatsDelete},
+		{"ADeletedMachineShowsAsDeleting", full, showsDeletion},
 		{"ConcurrentDeletesAllCount", full, deletesConcurrently},
 		{"RefusesAnotherGroupsMachine", pair, refusesForeignMachine},
 		{"KeepsTheMinimumSize", pair, keepsMinimum},
 		{"DecreaseRemovesNoMachine", pair, decreaseSparesMachines},
 		{"DecreaseCancelsUnfilledRequests", stalled, decreaseCancels},
+		{"ScalesThoughLookupsFail", pair, survivesLookups},
 	}
 }
 
@@ -145,6 +149,36 @@ func repeatsDelete(s *subject) {
 	s.wantTarget(web, 2)
 	s.restart()
 	_ = s.group(web).DeleteNodes(s.Context(), stubs(ids[0]))
+	s.wantMachines(web, ids[1:])
+}
+
+// showsDeletion guards against a drained node being opened to pods again while its machine shuts down.
+func showsDeletion(s *subject) {
+	doomed := stubs(s.settle(web, 3)[0])
+	doomed[0].UID = "registered"
+	s.must("DeleteNodes", s.group(web).DeleteNodes(s.Context(), doomed))
+	live := func(i cloudprovider.Instance) bool {
+		return i.ID == doomed[0].Spec.ProviderID && i.State != cloudprovider.InstanceDeleting
+	}
+	// A watch may lag, so this waits, but it does not let the cloud finish the deletion.
+	err := wait.PollUntilContextTimeout(s.Context(), pollInterval, pollTimeout, true, func(ctx context.Context) (bool, error) {
+		s.refresh()
+		instances, err := s.group(web).Nodes(ctx)
+		return !slices.ContainsFunc(instances, live), err
+	})
+	s.must("waiting for the deleted machine to be listed as deleting, or not at all", err)
+}
+
+// survivesLookups restarts the provider, so that no cache hides the failures.
+func survivesLookups(s *subject) {
+	if s.cloud.BreakLookups == nil {
+		s.Skip("the cloud has no look-ups to break")
+	}
+	s.cloud.BreakLookups()
+	s.restart()
+	s.must("IncreaseSize", s.group(web).IncreaseSize(s.Context(), 1))
+	ids := s.settle(web, 3)
+	s.must("DeleteNodes", s.group(web).DeleteNodes(s.Context(), stubs(ids[0])))
 	s.wantMachines(web, ids[1:])
 }
 

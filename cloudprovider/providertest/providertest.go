@@ -29,6 +29,8 @@ type Cloud struct {
 	// Step, if set, lets the cloud make progress. The suite calls it while it
 	// waits, and never between a call and its repetition.
 	Step func()
+	// BreakLookups, if set, makes whatever only describes machines or prices them fail from now on.
+	BreakLookups func()
 }
 
 // Setup makes a Cloud for one test. It may skip the test if it cannot make such

@@ -39,6 +39,8 @@ type cloud struct {
 type sighting struct {
 	group nodegroups.Observation
 	at    time.Time
+	// noTemplate and noOptions are set if that part of the group could not be read.
+	noTemplate, noOptions bool
 }
 
 func newCloud(options Options) *cloud { return &cloud{Options: options, last: map[string]sighting{}} }
@@ -61,13 +63,13 @@ func (c *cloud) observe(ctx context.Context, state *cluster.State) error {
 			c.warn(state, "cannot name its GPU label: "+err.Error())
 		}
 	}
-	members, doubts := c.assignNodes(ctx, state)
-	observed := make([]nodegroups.Observation, len(groups))
+	members, unplaced := c.assignNodes(ctx, state)
+	observed := make([]sighting, len(groups))
 	var readers errgroup.Group
 	readers.SetLimit(concurrentGroups)
 	for i, group := range groups {
 		readers.Go(func() error {
-			observed[i] = c.readGroup(ctx, group, members[group.Id()], doubts)
+			observed[i] = c.readGroup(ctx, group, members[group.Id()], unplaced)
 			return ctx.Err()
 		})
 	}
@@ -87,8 +89,8 @@ func failed(err error) bool { return err != nil && !errors.Is(err, cloudprovider
 
 // assignNodes returns the sorted members of each group, and by provider ID the
 // nodes that the provider could not place. Providers answer from a cache.
-func (c *cloud) assignNodes(ctx context.Context, state *cluster.State) (members map[string][]string, doubts map[string]*corev1.Node) {
-	members, doubts = map[string][]string{}, map[string]*corev1.Node{}
+func (c *cloud) assignNodes(ctx context.Context, state *cluster.State) (members map[string][]string, unplaced map[string]*corev1.Node) {
+	members, unplaced = map[string][]string{}, map[string]*corev1.Node{}
 	var failures int
 	var first error
 	for _, node := range state.Nodes {
@@ -96,7 +98,7 @@ func (c *cloud) assignNodes(ctx context.Context, state *cluster.State) (members 
 		switch {
 		case err != nil:
 			failures, first = failures+1, cmp.Or(first, fmt.Errorf("%s: %w", node.Name, err))
-			doubts[node.Spec.ProviderID] = node
+			unplaced[node.Spec.ProviderID] = node
 		case group != nil:
 			members[group.Id()] = append(members[group.Id()], node.Name)
 		}
@@ -104,29 +106,29 @@ func (c *cloud) assignNodes(ctx context.Context, state *cluster.State) (members 
 	if failures > 0 {
 		c.warn(state, fmt.Sprintf("cannot tell the group of %d of the nodes, such as %v", failures, first))
 	}
-	return members, doubts
+	return members, unplaced
 }
 
-func (c *cloud) readGroup(ctx context.Context, group cloudprovider.NodeGroup, members []string, doubts map[string]*corev1.Node) nodegroups.Observation {
+func (c *cloud) readGroup(ctx context.Context, group cloudprovider.NodeGroup, members []string, unplaced map[string]*corev1.Node) sighting {
 	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
 	defer cancel()
 	seen := nodegroups.Observation{ID: group.Id(), MinSize: group.MinSize(), MaxSize: group.MaxSize(), Members: members}
 	_, seen.CanForceDelete = group.(cloudprovider.ForceDeleter)
-	err := cmp.Or(readMachines(ctx, group, &seen), c.readSettings(ctx, group, &seen))
+	err := readMachines(ctx, group, &seen)
 	if fault := kinds.ValidateGroup(seen); fault != nil {
-		seen.TargetSize, seen.HourlyPrice, seen.Template, err = len(members), nil, nil, cmp.Or(err, fault)
+		seen.TargetSize, err = len(members), cmp.Or(err, fault)
 	}
 	if err != nil {
 		seen.ReadError = err.Error()
 	}
 	// The group's own list settles a node that the provider could not place.
 	for _, instance := range seen.Instances {
-		if node := doubts[instance.ID]; node != nil && instance.ID != "" {
+		if node := unplaced[instance.ID]; node != nil && instance.ID != "" {
 			seen.Members = append(seen.Members, node.Name)
 		}
 	}
 	slices.Sort(seen.Members)
-	return seen
+	return c.readSettings(ctx, group, seen)
 }
 
 func readMachines(ctx context.Context, group cloudprovider.NodeGroup, into *nodegroups.Observation) error {
@@ -145,29 +147,43 @@ func readMachines(ctx context.Context, group cloudprovider.NodeGroup, into *node
 	return nil
 }
 
-func (c *cloud) readSettings(ctx context.Context, group cloudprovider.NodeGroup, into *nodegroups.Observation) error {
-	template, err := group.TemplateNodeInfo(ctx)
-	if failed(err) {
-		return fmt.Errorf("reading its template: %w", err)
-	}
-	into.Template = trimTemplate(template)
-	if tuner, ok := group.(cloudprovider.Tuner); ok {
-		if into.Options, err = tuner.Options(ctx, c.GroupDefaults); failed(err) {
-			return fmt.Errorf("reading its options: %w", err)
-		}
-	}
+// readSettings adds what a group can be scaled without. A failure here is a notice, and
+// never freezes the group: its members and the last good reading stand in.
+func (c *cloud) readSettings(ctx context.Context, group cloudprovider.NodeGroup, seen nodegroups.Observation) sighting {
 	if advisor, ok := group.(cloudprovider.Advisor); ok {
-		into.Notices = slices.Clone(advisor.Notices(ctx))
+		seen.Notices = slices.Clone(advisor.Notices(ctx))
+	}
+	unavailable := func(code, what string, err error) bool {
+		if failed(err) && seen.ReadError == "" {
+			seen.Notices = append(seen.Notices, cloudprovider.Notice{Code: code, Message: what + ": " + err.Error()})
+		}
+		return failed(err)
+	}
+	var s sighting
+	template, err := group.TemplateNodeInfo(ctx)
+	if template = trimTemplate(template); err == nil {
+		err = kinds.ValidateGroup(nodegroups.Observation{ID: seen.ID, Template: template})
+	}
+	if s.noTemplate = unavailable("TemplateUnavailable", "its template cannot be read, so its nodes stand in for it", err); err == nil {
+		seen.Template = template
+	}
+	if tuner, ok := group.(cloudprovider.Tuner); ok {
+		options, err := tuner.Options(ctx, c.GroupDefaults)
+		if s.noOptions = unavailable("OptionsUnavailable", "its options cannot be read", err); err == nil {
+			seen.Options = options
+		}
 	}
 	if pricer, ok := group.(cloudprovider.Pricer); ok {
-		// A price is not worth holding up growth for.
-		if price, err := pricer.HourlyPrice(ctx); err == nil {
-			into.HourlyPrice = &price
-		} else if failed(err) {
-			into.Notices = append(into.Notices, cloudprovider.Notice{Code: "PriceUnavailable", Message: "its price cannot be read: " + err.Error()})
+		price, err := pricer.HourlyPrice(ctx)
+		if err == nil {
+			err = kinds.ValidateGroup(nodegroups.Observation{ID: seen.ID, HourlyPrice: &price})
+		}
+		if unavailable("PriceUnavailable", "its price cannot be read", err); err == nil {
+			seen.HourlyPrice = &price
 		}
 	}
-	return nil
+	s.group = seen
+	return s
 }
 
 // trimTemplate returns a copy that is fit for a snapshot.
@@ -189,17 +205,28 @@ func trimTemplate(template *cloudprovider.Template) *cloudprovider.Template {
 
 // withEarlier fills what could not be read from the last reading, so that open
 // orders still count. It adds the groups that were listed a short while ago, and sorts all.
-func (c *cloud) withEarlier(listed []nodegroups.Observation) []nodegroups.Observation {
+func (c *cloud) withEarlier(listed []sighting) []nodegroups.Observation {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	now, present := c.Clock.Now(), map[string]bool{}
-	for _, group := range listed {
-		if last, known := c.last[group.ID]; known && group.ReadError != "" {
-			group.TargetSize = max(group.TargetSize, last.group.TargetSize)
-			group.Template, group.HourlyPrice = cmp.Or(group.Template, last.group.Template), cmp.Or(group.HourlyPrice, last.group.HourlyPrice)
-			group.Options = cmp.Or(group.Options, last.group.Options)
+	for _, seen := range listed {
+		group := &seen.group
+		last, known := c.last[group.ID]
+		if known && group.ReadError != "" {
+			group.TargetSize, group.HourlyPrice = max(group.TargetSize, last.group.TargetSize), cmp.Or(group.HourlyPrice, last.group.HourlyPrice)
 		}
-		c.last[group.ID], present[group.ID] = sighting{group, now}, true
+		if seen.noTemplate {
+			group.Template = last.group.Template
+		}
+		if seen.noOptions && known && !last.noOptions {
+			group.Options, seen.noOptions = last.group.Options, false
+		} else if seen.noOptions && group.ReadError == "" {
+			group.Notices = append(group.Notices, cloudprovider.Notice{
+				Code: "OptionsUnavailable", BlocksScaleDown: true, Message: "its own scale-down settings have never been read, so it is not shrunk",
+			})
+		}
+		seen.at = now
+		c.last[group.ID], present[group.ID] = seen, true
 	}
 	var all []nodegroups.Observation
 	for id, last := range c.last {

@@ -1,8 +1,10 @@
 package source_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,9 +55,9 @@ func (p *provider) NodeGroupForNode(_ context.Context, node *corev1.Node) (cloud
 
 type group struct {
 	cloudprovider.NodeGroup
-	id            string
-	target        int
-	err, priceErr error
+	id                                     string
+	target                                 int
+	err, priceErr, templateErr, optionsErr error
 }
 
 func (g *group) Id() string                                   { return g.id }
@@ -72,7 +74,11 @@ func (g *group) TemplateNodeInfo(context.Context) (*cloudprovider.Template, erro
 	return &cloudprovider.Template{
 		Node:       &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4")}}},
 		StaticPods: []*corev1.Pod{{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "proxy", Args: []string{"SECRET"}}}}}},
-	}, g.err
+	}, cmp.Or(g.err, g.templateErr)
+}
+
+func (g *group) Options(context.Context, cloudprovider.Options) (cloudprovider.Options, error) {
+	return cloudprovider.Options{ScaleDownUtilizationThreshold: new(0.1)}, g.optionsErr
 }
 
 const member = "{apiVersion: v1, kind: Node, metadata: {name: host, labels: {pool: a}}, spec: {providerID: a-1}}"
@@ -139,4 +145,24 @@ func TestAFilesGroupReplacesTheProvidersOfTheSameName(t *testing.T) {
 	request.Provider = newProvider("a", "b")
 	groups := load(t, request).NodeGroups
 	equal(t, "maximum sizes", []int{50, 9}, []int{groups[0].MaxSize, groups[1].MaxSize})
+}
+
+func TestAFailedLookupFreezesNoGroup(t *testing.T) {
+	p := newProvider("a")
+	observe := observer(t, source.Options{Provider: p})
+	describe := func(err error) []bool {
+		p.groups[0].templateErr, p.groups[0].optionsErr = err, err
+		g := observe().NodeGroups[0]
+		equal(t, "read error", "", g.ReadError)
+		equal(t, "a notice", err != nil, len(g.Notices) > 0 && g.Notices[0].Code == "TemplateUnavailable")
+		shrinks := !slices.ContainsFunc(g.Notices, func(n cloudprovider.Notice) bool { return n.BlocksScaleDown })
+		return []bool{g.Template != nil, g.Options.ScaleDownUtilizationThreshold != nil, shrinks}
+	}
+	silent := errors.New("no route")
+	for range 2 {
+		equal(t, "template, options and scale-down, if never read", []bool{false, false, false}, describe(silent))
+	}
+	for _, err := range []error{nil, silent, silent} {
+		equal(t, "the same, once read", []bool{true, true, true}, describe(err))
+	}
 }

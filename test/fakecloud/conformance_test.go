@@ -2,6 +2,7 @@ package fakecloud_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -38,7 +39,16 @@ func TestExternalGRPCConforms(t *testing.T) {
 		if err := os.WriteFile(config, []byte("grpc_timeout: 1m\naddress: "+cloud.Address()), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return providertest.Cloud{Open: func() cloudprovider.CloudProvider {
+		breakLookups := func() {
+			cloud.Intercept(func(_ context.Context, call fakecloud.Call, proceed func() error) error {
+				switch call.Method {
+				case "NodeGroupTemplateNodeInfo", "NodeGroupGetOptions", "PricingNodePrice":
+					return errors.New("no route to the catalogue")
+				}
+				return proceed()
+			})
+		}
+		return providertest.Cloud{BreakLookups: breakLookups, Open: func() cloudprovider.CloudProvider {
 			provider, err := externalgrpc.New(config)
 			if err != nil {
 				t.Fatal(err)

@@ -66,8 +66,11 @@ func hasLiveMachine(groups []nodegroups.Observation, node *corev1.Node) bool {
 		if _, member := slices.BinarySearch(group.Members, node.Name); !member || group.ReadError != "" {
 			continue
 		}
-		return !group.InstancesListed || slices.ContainsFunc(group.Instances, func(instance cloudprovider.Instance) bool {
-			return instance.ID == node.Spec.ProviderID && instance.State != cloudprovider.InstanceDeleting
+		live := slices.DeleteFunc(slices.Clone(group.Instances), func(instance cloudprovider.Instance) bool { return instance.State == cloudprovider.InstanceDeleting })
+		// Some providers give a terminating machine no state, and only the surplus shows that one is going.
+		surplus := len(live) > group.TargetSize
+		return !group.InstancesListed || slices.ContainsFunc(live, func(instance cloudprovider.Instance) bool {
+			return instance.ID == node.Spec.ProviderID && (instance.State != "" || !surplus)
 		})
 	}
 	return false

@@ -18,16 +18,22 @@ const (
 	costPerCore        = 0.032
 	costPerGiB         = 0.004
 	costPerAccelerator = 0.7
+	// spotShare is what a spot machine usually costs, as a share of the same on demand.
+	spotShare = 0.4
 )
 
 // Costs returns one node's hourly cost for each group, and whether all are real
-// prices. A group with no price is costed by size, at the priced groups' rate if there are any.
+// prices. A group with no price is costed by size and by whether it is spot,
+// at the priced groups' rate if there are any.
 func Costs(groups []nodegroups.Group) (costs map[string]float64, priced bool) {
 	sizes := make([]float64, len(groups))
 	var pricedCost, pricedSize float64
 	for i, group := range groups {
 		if len(group.Templates) > 0 {
 			sizes[i] = SizeCost(capacityOf(group.Templates[0].Node))
+			if cluster.IsSpot(group.Templates[0].Node) {
+				sizes[i] *= spotShare
+			}
 		}
 		if group.HourlyPrice != nil && sizes[i] > 0 {
 			pricedCost, pricedSize = pricedCost+*group.HourlyPrice, pricedSize+sizes[i]

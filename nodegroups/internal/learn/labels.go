@@ -149,3 +149,17 @@ func (p Prior) believes(taint corev1.Taint, voters []Sample) bool {
 	}
 	return p.Declared == nil || len(voters) > 1
 }
+
+// keptTaints asks only settled nodes, since a young one may yet lose a taint.
+func keptTaints(ready []Sample, declared *corev1.Node, previous map[string]bool) map[string]bool {
+	if declared == nil || len(declared.Spec.Taints) == 0 || allYoung(ready) {
+		return previous
+	}
+	kept := map[string]bool{}
+	for _, taint := range declared.Spec.Taints {
+		kept[taint.Key] = slices.ContainsFunc(ready, func(s Sample) bool {
+			return s.settled() && slices.ContainsFunc(s.Taints, func(t corev1.Taint) bool { return t.Key == taint.Key })
+		})
+	}
+	return kept
+}

@@ -63,6 +63,8 @@ type Observed struct {
 	Drivers     []Driver            `json:"drivers,omitempty"`
 	// DriversComplete is set if settled nodes show that there are no other drivers.
 	DriversComplete bool `json:"driversComplete,omitempty"`
+	// KeptTaints says of each declared taint, by key, whether any settled node has it.
+	KeptTaints map[string]bool `json:"keptTaints,omitempty"`
 	// Pools are a node's dynamic resource devices.
 	Pools []Pool  `json:"pools,omitempty"`
 	Disks []Disks `json:"disks,omitempty"`
@@ -86,6 +88,7 @@ func From(samples []Sample, prior Prior) *Observed {
 		ReadyNodes:  len(voters),
 		Labels:      agreeOnLabels(voters, ready, prior.Mixed, previous.Labels),
 		Taints:      agreeOnTaints(voters, prior),
+		KeptTaints:  keptTaints(ready, prior.Declared, previous.KeptTaints),
 		Allocatable: agreeOnResources(sized, allocatable, prior, previous.Allocatable),
 		Capacity:    agreeOnResources(sized, capacity, prior, previous.Capacity),
 		Features:    agreeOnFeatures(voters),

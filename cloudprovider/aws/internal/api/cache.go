@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -15,11 +17,16 @@ const (
 	concurrentCalls = 4
 	firstRetry      = 10 * time.Second
 	longestRetry    = 30 * time.Minute
+	// lookupTimeout bounds one look-up, retries included. A private subnet may have no route to a service.
+	lookupTimeout = 15 * time.Second
+	// lastingAfter is how long a look-up that has never worked may fail before it is done without.
+	lastingAfter = 2 * time.Minute
 )
 
 // cache keeps answers for a time, and keeps an old answer when asking again fails.
 type cache[K comparable, V any] struct {
 	ttl     time.Duration
+	timeout time.Duration
 	batch   int
 	fetch   func(context.Context, []K) (map[K]V, error)
 	entries map[K]entry[V]
@@ -31,11 +38,13 @@ type entry[V any] struct {
 	// err is from the last attempt, and wait is the pause that it earned.
 	err  error
 	wait time.Duration
-	due  time.Time
+	// failingSince is the first of the failed attempts in a row.
+	failingSince time.Time
+	due          time.Time
 }
 
 func newCache[K comparable, V any](ttl time.Duration, batch int, fetch func(context.Context, []K) (map[K]V, error)) *cache[K, V] {
-	return &cache[K, V]{ttl: ttl, batch: batch, fetch: fetch, entries: map[K]entry[V]{}}
+	return &cache[K, V]{ttl: ttl, timeout: lookupTimeout, batch: batch, fetch: fetch, entries: map[K]entry[V]{}}
 }
 
 // newSingleCache is for an API that describes one thing at a time.
@@ -59,12 +68,21 @@ func (c *cache[K, V]) load(ctx context.Context, keys []K, now time.Time) {
 	}
 	maps.DeleteFunc(c.entries, func(key K, _ entry[V]) bool { return !wanted[key] })
 
+	// Once the service has been silent, the other batches do not wait for it in turn.
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	var mu sync.Mutex
 	var calls errgroup.Group
 	calls.SetLimit(concurrentCalls)
 	for batch := range slices.Chunk(due, c.batch) {
 		calls.Go(func() error {
-			values, err := c.fetch(ctx, batch)
+			call, cancel := context.WithTimeout(ctx, c.timeout)
+			defer cancel()
+			values, err := c.fetch(call, batch)
+			if err != nil && call.Err() != nil {
+				giveUp(fmt.Errorf("no answer within %s", c.timeout))
+				err = context.Cause(ctx)
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			c.store(batch, values, err, now)
@@ -86,6 +104,9 @@ func (c *cache[K, V]) store(batch []K, values map[K]V, err error, now time.Time)
 		e := c.entries[key]
 		if e.err = err; err == nil {
 			e.err = ErrMissing
+		}
+		if e.failingSince = cmp.Or(e.failingSince, now); now.Sub(e.failingSince) >= lastingAfter && !Lasting(e.err) {
+			e.err = fmt.Errorf("%w; %w", e.err, errKeepsFailing)
 		}
 		e.wait = min(max(2*e.wait, firstRetry), longestRetry, c.ttl)
 		e.due = now.Add(e.wait)

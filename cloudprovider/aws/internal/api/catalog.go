@@ -11,6 +11,9 @@ import (
 	"github.com/tandem/tandem/cloudprovider/aws/internal/asg"
 )
 
+// eksTimeout is short, since a fully private cluster often cannot reach EKS at all.
+const eksTimeout = 5 * time.Second
+
 // Catalog resolves groups into definitions, in batches and through caches, so that a
 // steady loop asks AWS for none of it. It is not safe for concurrent use.
 type Catalog struct {
@@ -24,7 +27,7 @@ type Catalog struct {
 
 // NewCatalog returns an empty catalog.
 func NewCatalog(client *Client) *Catalog {
-	return &Catalog{
+	c := &Catalog{
 		configurations: newCache(20*time.Minute, 50, client.Configurations),
 		templates:      newSingleCache(2*time.Minute, client.Template),
 		nodegroups:     newSingleCache(5*time.Minute, client.Nodegroup),
@@ -32,6 +35,8 @@ func NewCatalog(client *Client) *Catalog {
 		matches:        newSingleCache(time.Hour, client.Matches),
 		types:          newCache(12*time.Hour, 100, client.InstanceTypes),
 	}
+	c.nodegroups.timeout = eksTimeout
+	return c
 }
 
 // Load fetches what Define needs for these groups. Each stage's keys come from

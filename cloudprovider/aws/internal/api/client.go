@@ -30,7 +30,8 @@ type Client struct {
 	autoscaling *autoscaling.Client
 	ec2         *ec2.Client
 	eks         *eks.Client
-	pricing     *pricing.Client
+	// pricing is nil in a partition that has no Price List API.
+	pricing *pricing.Client
 }
 
 // New loads the SDK's standard settings, and the endpoint overrides in the
@@ -48,18 +49,22 @@ func New(ctx context.Context, cloudConfig string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config=%s: %w", cloudConfig, err)
 	}
-	return &Client{
+	c := &Client{
 		Region: cfg.Region,
 		autoscaling: autoscaling.NewFromConfig(cfg, func(o *autoscaling.Options) {
 			overrides["autoscaling"].apply(&o.BaseEndpoint, &o.Region)
 		}),
 		ec2: ec2.NewFromConfig(cfg, func(o *ec2.Options) { overrides["ec2"].apply(&o.BaseEndpoint, &o.Region) }),
 		eks: eks.NewFromConfig(cfg, func(o *eks.Options) { overrides["eks"].apply(&o.BaseEndpoint, &o.Region) }),
-		pricing: pricing.NewFromConfig(cfg, func(o *pricing.Options) {
+	}
+	isolated := strings.HasPrefix(cfg.Region, "us-gov-") || strings.Contains(cfg.Region, "-iso")
+	if !isolated || overrides["pricing"].url != "" {
+		c.pricing = pricing.NewFromConfig(cfg, func(o *pricing.Options) {
 			o.Region = pricingRegion(cfg.Region)
 			overrides["pricing"].apply(&o.BaseEndpoint, &o.Region)
-		}),
-	}, nil
+		})
+	}
+	return c, nil
 }
 
 // pricingRegion is the nearest region that serves the Price List API.

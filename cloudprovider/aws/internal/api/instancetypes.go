@@ -46,7 +46,6 @@ func toInstanceType(info types.InstanceTypeInfo) asg.InstanceType {
 		Accelerators:          toAccelerators(info),
 		Xen:                   info.Hypervisor == types.InstanceTypeHypervisorXen,
 		Metal:                 aws.ToBool(info.BareMetal),
-		Interfaces:            number(network.MaximumNetworkInterfaces),
 		PodInterfaces:         number(network.MaximumNetworkInterfaces),
 		AddressesPerInterface: number(network.Ipv4AddressesPerInterface),
 		Attachments:           number(ebs.MaximumEbsAttachments),

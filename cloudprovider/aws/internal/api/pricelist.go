@@ -62,6 +62,9 @@ func typesOf(products []asg.Product) []string {
 
 // OnDemandPrices reads the list prices of up to 40 products on shared tenancy.
 func (c *Client) OnDemandPrices(ctx context.Context, products []asg.Product) (map[asg.Product]float64, error) {
+	if c.pricing == nil {
+		return nil, fmt.Errorf("%s has no Price List API: %w", c.Region, ErrMissing)
+	}
 	filter := func(kind types.FilterType, field, value string) types.Filter {
 		return types.Filter{Type: kind, Field: &field, Value: &value}
 	}

@@ -95,6 +95,9 @@ func toSpec(version types.LaunchTemplateVersion) asg.Spec {
 		if strings.HasPrefix(aws.ToString(nic.InterfaceType), "efa") {
 			spec.EFAs++
 		}
+		if number(nic.NetworkCardIndex) > 0 || number(nic.DeviceIndex) > 0 {
+			spec.ExtraInterfaces++
+		}
 	}
 	return spec
 }

@@ -35,6 +35,8 @@ type Spec struct {
 	// VCPUs is 0 unless CPU options lower the instance type's count.
 	VCPUs int64
 	EFAs  int64
+	// ExtraInterfaces are attached at launch beside the primary one, as most EFAs are.
+	ExtraInterfaces int64
 }
 
 // Device is a block device mapping.
@@ -64,9 +66,9 @@ type InstanceType struct {
 	// Accelerators are counted under the names that their device plugins use.
 	Accelerators map[corev1.ResourceName]int64
 	Xen, Metal   bool
-	// Interfaces counts those of every network card, PodInterfaces the default card's.
-	Interfaces, PodInterfaces int64
-	AddressesPerInterface     int64
+	// PodInterfaces are those of the default network card, the only one that the VPC CNI uses.
+	PodInterfaces         int64
+	AddressesPerInterface int64
 	// Attachments is 0 if EC2 does not say.
 	Attachments          int64
 	DedicatedAttachments bool

@@ -16,7 +16,7 @@ import (
 func instanceType(name string, vcpus, memoryMiB, interfaces, addresses, attachments int64) InstanceType {
 	return InstanceType{
 		Name: name, VCPUs: vcpus, MemoryMiB: memoryMiB,
-		Interfaces: interfaces, PodInterfaces: interfaces, AddressesPerInterface: addresses, Attachments: attachments,
+		PodInterfaces: interfaces, AddressesPerInterface: addresses, Attachments: attachments,
 	}
 }
 
@@ -48,8 +48,8 @@ func TestMachines(t *testing.T) {
 		"m5.4xlarge": {func(c *Candidate, _ *Settings) { c.Type = instanceType("m5.4xlarge", 16, 65536, 8, 30, 27) },
 			node{"15890m", "62607Mi", "234", "17Gi", 19}},
 		"the kernel's share": {func(_ *Candidate, s *Settings) { s.MemoryOverhead = 0.125 }, node{"1930m", "6494Mi", "29", "17Gi", 24}},
-		"prefix delegation":  {func(_ *Candidate, s *Settings) { s.PrefixDelegation = true }, node{"1930m", "7518Mi", "110", "17Gi", 24}},
-		"another CNI":        {func(_ *Candidate, s *Settings) { s.FixedPods = 200 }, node{"1930m", "7518Mi", "200", "17Gi", 24}},
+		"prefix delegation":  {func(_ *Candidate, s *Settings) { s.PrefixDelegation = true }, node{"1930m", "7518Mi", "110", "17Gi", 26}},
+		"another CNI":        {func(_ *Candidate, s *Settings) { s.FixedPods = 200 }, node{"1930m", "7518Mi", "200", "17Gi", 26}},
 		"Xen, which has no prefixes": {func(c *Candidate, s *Settings) { c.Type.Xen, s.PrefixDelegation = true, true },
 			node{"1930m", "7518Mi", "29", "17Gi", 38}},
 		"dedicated attachments": {func(c *Candidate, _ *Settings) { c.Type.Attachments, c.Type.DedicatedAttachments = 32, true },
@@ -61,7 +61,17 @@ func TestMachines(t *testing.T) {
 		"Bottlerocket's data volume": {func(c *Candidate, _ *Settings) {
 			c.Image.Name, c.Spec.Devices = "bottlerocket-aws-k8s", []Device{{"/dev/xvdb", true, 50}}
 		}, node{"1930m", "7518Mi", "29", "44Gi", 23}},
-		"Windows":       {func(c *Candidate, _ *Settings) { c.Image.Windows = true }, node{"1930m", "7518Mi", "9", "17Gi", 24}},
+		"Windows": {func(c *Candidate, _ *Settings) { c.Image.Windows = true }, node{"1930m", "7518Mi", "9", "17Gi", 26}},
+		"Bottlerocket reserves memory for its real pod limit": {func(c *Candidate, s *Settings) {
+			c.Image.Name, s.PrefixDelegation, s.MemoryOverhead = "bottlerocket-aws-k8s", true, 0.075
+		}, node{"1930m", "6013Mi", "110", "unknown", 25}},
+		"the default one of eight network cards": {func(c *Candidate, _ *Settings) { c.Type = instanceType("trn1.32xlarge", 128, 524288, 5, 50, 28) },
+			node{"127610m", "509Gi", "247", "17Gi", 23}},
+		"further EFAs": {func(c *Candidate, _ *Settings) { c.Spec.ExtraInterfaces = 3 }, node{"1930m", "7518Mi", "29", "17Gi", 21}},
+		"a Xen type that the driver does not list": {func(c *Candidate, _ *Settings) {
+			c.Type = instanceType("p3.2xlarge", 8, 62464, 4, 15, 26)
+			c.Type.Xen = true
+		}, node{"7910m", "61471Mi", "58", "17Gi", 23}},
 		"unknown image": {func(c *Candidate, _ *Settings) { c.Image = Image{} }, node{"1930m", "7518Mi", "29", "unknown", 24}},
 	} {
 		candidate, settings := m5Large(), Settings{}

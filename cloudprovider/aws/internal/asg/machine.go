@@ -34,6 +34,8 @@ type machine struct {
 	settings Settings
 	// managed is the zero value outside a managed node group.
 	managed Nodegroup
+	// taggedPods is the pod limit that a tag gives, or 0.
+	taggedPods int64
 }
 
 // supply is how much of a resource a machine has, and why.
@@ -119,8 +121,12 @@ func (m machine) cpu() supply {
 
 func (m machine) memory() supply {
 	kernel := int64(float64(m.Type.MemoryMiB) * m.settings.MemoryOverhead)
-	// The reserve follows the interfaces' pod limit even when the kubelet's is set otherwise.
-	kubelet := 11*m.interfacePods(1) + 255
+	// On the EKS AMI the reserve follows the interfaces' pod limit even when the kubelet's is set otherwise.
+	pods := m.interfacePods(1)
+	if m.bottlerocket() {
+		pods = m.podLimit()
+	}
+	kubelet := 11*pods + 255
 	return bytesLess((m.Type.MemoryMiB-kernel)*mib, (kubelet+evictionMemoryMiB)*mib, fmt.Sprintf(
 		"%s: %dMi, less about %dMi for the kernel, %dMi for the kubelet and %dMi for eviction",
 		m.Type.Name, m.Type.MemoryMiB, kernel, kubelet, evictionMemoryMiB))
@@ -134,14 +140,30 @@ func (m machine) interfacePods(addressesPerSlot int64) int64 {
 	return m.Type.PodInterfaces*(m.Type.AddressesPerInterface-1)*addressesPerSlot + hostNetworkPods
 }
 
+// podLimit is the kubelet's max-pods.
+func (m machine) podLimit() int64 {
+	if m.taggedPods > 0 {
+		return m.taggedPods
+	}
+	return new(m.pods().allocatable).Value()
+}
+
+// addressesPerSlot is how many pods one of an interface's address slots serves.
+func (m machine) addressesPerSlot() int64 {
+	if m.settings.PrefixDelegation && !m.Type.Xen {
+		return addressesPerPrefix
+	}
+	return 1
+}
+
 func (m machine) pods() supply {
 	if m.settings.FixedPods > 0 {
 		return whole(m.settings.FixedPods, "--aws-pod-limit")
 	}
-	perSlot, how := int64(1), "network interfaces"
-	prefixes := m.settings.PrefixDelegation && !m.Type.Xen
+	perSlot, how := m.addressesPerSlot(), "network interfaces"
+	prefixes := perSlot > 1
 	if prefixes {
-		perSlot, how = addressesPerPrefix, "network interfaces with prefix delegation"
+		how = "network interfaces with prefix delegation"
 	}
 	pods := m.interfacePods(perSlot)
 	if m.windows() {

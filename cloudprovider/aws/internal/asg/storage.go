@@ -3,6 +3,7 @@ package asg
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // The EBS CSI driver's rules for an instance type's attachments.
@@ -61,20 +62,35 @@ func (m machine) disk() (disk supply, known bool) {
 	return bytesLess(size*gib, reservedDisk+size*gib*evictionDiskPercent/100, origin), size > 0
 }
 
-// attachLimit is what the driver reports once every network interface is
-// attached. A young node reports more, and the figure falls as pods arrive.
+// attachLimit is what the driver reports once a full node has the network interfaces
+// that it needs. A young node reports more, and the figure falls as pods arrive.
 func (m machine) attachLimit() (limit int32, origin string) {
 	slots := cmp.Or(m.Type.Attachments, unlistedAttachments)
 	dedicated := m.Type.DedicatedAttachments || m.Type.Metal && slots > mostSharedOnMetal
-	if m.Type.Xen {
+	if family, _, _ := strings.Cut(m.Type.Name, "."); m.Type.Xen && (family == "p3" || family == "f1") {
+		// The driver's list of Xen types lacks these, so they get its default.
+		slots, dedicated = unlistedAttachments, false
+	} else if m.Type.Xen {
 		slots, dedicated = xenAttachments, true
 	}
 	atBoot := int64(len(m.volumes()))
 	origin = fmt.Sprintf("%s: %d attachments, less %d at boot", m.Type.Name, slots, atBoot)
 	free := slots - atBoot
-	if extra := m.Type.Interfaces - 1; !dedicated && extra > 0 {
+	if extra := m.podInterfaces() - 1 + m.Spec.ExtraInterfaces; !dedicated && extra > 0 {
 		free -= extra
 		origin += fmt.Sprintf(" and %d for further network interfaces", extra)
 	}
 	return int32(max(free, 1)), origin
+}
+
+// podInterfaces is how many interfaces the pod limit takes. Windows, and a CNI other than AWS's, use one.
+func (m machine) podInterfaces() int64 {
+	if m.windows() || m.settings.FixedPods > 0 {
+		return 1
+	}
+	each := (m.Type.AddressesPerInterface - 1) * m.addressesPerSlot()
+	if each <= 0 {
+		return max(m.Type.PodInterfaces, 1)
+	}
+	return max(min((m.podLimit()-hostNetworkPods+each-1)/each, m.Type.PodInterfaces), 1)
 }

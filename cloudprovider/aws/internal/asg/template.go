@@ -17,6 +17,8 @@ const (
 	labelZoneID       = "topology.k8s.aws/zone-id"
 	labelNodegroup    = "eks.amazonaws.com/nodegroup"
 	labelCapacityType = "eks.amazonaws.com/capacityType"
+	// labelSpot tells the planner of spot machines that carry no label of their own.
+	labelSpot = "tandem.autoscaling/capacity-type"
 )
 
 // Declare describes the group's next node. Tags beat what is computed, and a
@@ -36,6 +38,11 @@ func (d Definition) Declare(settings Settings) Declaration {
 	declaration.applyTags(b, tags)
 	d.declareManaged(b)
 	b.Template.Mixed = len(machines) > 1
+	// EC2's list of matching types ignores price protection, so it has some that the group would not launch.
+	b.Template.Approximate = b.Template.Mixed && slices.ContainsFunc(d.Candidates, func(c Candidate) bool { return c.Spec.Requirements != "" })
+	if d.spotShare() > 0.5 {
+		b.Guess(labelSpot, "spot", "Auto Scaling group")
+	}
 	b.Template.Revision = d.revision(tags)
 	declaration.Template = b.Template
 	return declaration
@@ -43,8 +50,9 @@ func (d Definition) Declare(settings Settings) Declaration {
 
 func (d Definition) machines(settings Settings) []machine {
 	machines := make([]machine, len(d.Candidates))
+	pods, _ := declare.ParseCount(d.tags()["resources/pods"]) // applyTags reports a bad one.
 	for i, candidate := range d.Candidates {
-		machines[i] = machine{Candidate: candidate, settings: settings}
+		machines[i] = machine{Candidate: candidate, settings: settings, taggedPods: int64(pods)}
 		if d.Managed != nil {
 			machines[i].managed = *d.Managed
 		}
