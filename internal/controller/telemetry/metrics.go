@@ -61,6 +61,13 @@ type Metrics struct {
 	quantiles *prometheus.SummaryVec
 }
 
+// durationBuckets has Cluster Autoscaler's bounds, which queries may name, and finer ones for short times.
+func durationBuckets() []float64 {
+	bounds := slices.Concat(prometheus.ExponentialBucketsRange(0.1, 1800, 150), prometheus.ExponentialBuckets(0.01, 1.5, 30))
+	slices.Sort(bounds)
+	return slices.Compact(bounds)
+}
+
 // New registers the metrics.
 func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 	collected := &collection{}
@@ -96,7 +103,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		budgetExceeded:      counter(tandem+"planning_budget_exceeded_total", "Plans cut short by the planning budget."),
 
 		durations: auto.NewHistogramVec(prometheus.HistogramOpts{
-			Name: ca + "function_duration_seconds", Help: "Time taken by a part of the loop.", Buckets: prometheus.ExponentialBuckets(0.01, 1.5, 30),
+			Name: ca + "function_duration_seconds", Help: "Time taken by a part of the loop.", Buckets: durationBuckets(),
 		}, []string{"function"}),
 		quantiles: auto.NewSummaryVec(prometheus.SummaryOpts{
 			Name: ca + "function_duration_quantile_seconds", Help: "Time taken by a part of the loop.",

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	k8smetrics "k8s.io/component-base/metrics"
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/testing/fixture"
@@ -69,6 +71,9 @@ cluster_autoscaler_failed_gpu_scale_ups_total{gpu_name="t4",gpu_resource_name="n
 cluster_autoscaler_scaled_down_nodes_total{dra_drivers="",gpu_name="",gpu_resource_name="",reason="unready"} 0
 cluster_autoscaler_old_unregistered_nodes_removed_count 1
 cluster_autoscaler_function_duration_seconds_sum{function="main"} 1
+cluster_autoscaler_function_duration_seconds_bucket{function="main",le="0.01"} 0
+cluster_autoscaler_function_duration_seconds_bucket{function="main",le="0.015"} 0
+cluster_autoscaler_function_duration_seconds_bucket{function="main",le="0.1"} 0
 tandem_ordered_nodes_total{node_group="gpu",purpose="demand"} 2
 tandem_unplaced_pods{origin="Pending"} 1
 `) {
@@ -89,6 +94,15 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 	for _, match := range regexp.MustCompile(`# TYPE (?:cluster_autoscaler_)?(\w+)`).FindAllStringSubmatch(busyScrape(t), -1) {
 		if !regexp.MustCompile("`" + match[1] + "[`{]").Match(page) {
 			t.Errorf("the docs lack %s", match[1])
+		}
+	}
+}
+
+func TestDurationsHaveClusterAutoscalersBoundsAndOurOwn(t *testing.T) {
+	scrape := busyScrape(t)
+	for _, bound := range append(k8smetrics.ExponentialBucketsRange(0.1, 1800, 150), prometheus.ExponentialBuckets(0.01, 1.5, 30)...) {
+		if series := fmt.Sprintf(`function_duration_seconds_bucket{function="main",le="%v"}`, bound); !strings.Contains(scrape, series) {
+			t.Errorf("there is no %s", series)
 		}
 	}
 }
