@@ -123,8 +123,8 @@ func fill(v reflect.Value, at time.Time) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
-			// These two are compared with the API server's clock, which has not jumped.
-			if field.IsExported() && !slices.Contains([]string{"Picture", "RevisedAt"}, field.Name) && field.Type.String() != "[]v1.Taint" {
+			// Daemons have no times. The other two are compared with the API server's clock, which has not jumped.
+			if field.IsExported() && !slices.Contains([]string{"Daemons", "Picture", "RevisedAt"}, field.Name) && field.Type.String() != "[]v1.Taint" {
 				fill(value, at)
 			}
 		}
