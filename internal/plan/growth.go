@@ -30,6 +30,8 @@ const (
 	OriginResized Origin = "Resized"
 	// OriginEvicted pods run on a node that is being drained.
 	OriginEvicted Origin = "Evicted"
+	// OriginPreempted pods run now, and the scheduler is about to evict them for a pod of a higher priority.
+	OriginPreempted Origin = "Preempted"
 )
 
 // Placement gives a pod of the demand its node.
@@ -50,6 +52,8 @@ type Placement struct {
 	// Waits is set if the step was simulated with the arriving and new nodes in the
 	// cluster. Such steps come last.
 	Waits bool `json:"waits,omitempty"`
+	// Preempts names the pods that the scheduler will evict from the node for this one, as NAMESPACE/NAME.
+	Preempts []string `json:"preempts,omitempty"`
 }
 
 // Unplaced is a pod that no node can take, with the reasons for each group.

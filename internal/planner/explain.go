@@ -35,6 +35,7 @@ func Explain(state *cluster.State, memory Memory, config Config, subject string)
 	if err := d.run(d, func() error { return explain(e, name) }); err != nil {
 		return nil, err
 	}
+	e.Answer += d.preemptionStory(name)
 	e.Groups, e.Checks, e.Moves, e.Remedies = listed(e.Groups), listed(e.Checks), listed(e.Moves), listed(e.Remedies)
 	return e, nil
 }

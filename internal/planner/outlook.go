@@ -20,8 +20,12 @@ const lateToStop = 30 * time.Second
 // prepareForDemand makes the simulation the cluster as the demand will find it. Call finish once the demand is placed.
 func (d *decision) prepareForDemand() (finish func()) {
 	d.keepPendingPodsRunnable()
-	leaving := d.removeLeavingPods()
+	leaving, expendable := d.removeLeavingPods(), d.addExpendablePods()
+	d.foreseePreemptions(expendable)
 	return func() {
+		for _, pod := range expendable {
+			d.sim.RemovePod(pod)
+		}
 		// Scale-down counts on no room before it is free.
 		for _, pod := range leaving {
 			d.sim.AddPod(pod, d.sim.Node(pod.Spec.NodeName))

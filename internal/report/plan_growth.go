@@ -127,13 +127,14 @@ func placementsSection(placements []plan.Placement) section {
 	for _, kin := range largestFirst(groupBy(placements, family)) {
 		origins := each(kin, func(p plan.Placement) plan.Origin { return p.Origin })
 		s.addRow(family(kin[0]).name(kin[0].Pod, len(kin)), originCounts(origins), destinations(kin))
+		s.Rows[len(s.Rows)-1].Aside = preemptions(kin)
 	}
 	return s
 }
 
 func originCounts(origins []plan.Origin) string {
 	// Pods that exist come first.
-	order := []plan.Origin{plan.OriginPending, plan.OriginEvicted, plan.OriginResized, plan.OriginMissing, plan.OriginForecast}
+	order := []plan.Origin{plan.OriginPending, plan.OriginEvicted, plan.OriginPreempted, plan.OriginResized, plan.OriginMissing, plan.OriginForecast}
 	alike := groupBy(origins, func(o plan.Origin) plan.Origin { return o })
 	slices.SortStableFunc(alike, func(a, b []plan.Origin) int { return slices.Index(order, a[0]) - slices.Index(order, b[0]) })
 	return strings.Join(each(alike, func(same []plan.Origin) string {

@@ -144,7 +144,8 @@ func (r removal) unbindPods() {
 	for _, pod := range r.state.Pods {
 		if r.takes(pod.Spec.NodeName) {
 			moved.Insert(pod.UID)
-			pod.Spec.NodeName = ""
+			// It stands for a successor that no scheduler has seen, and so may yet preempt.
+			pod.Spec.NodeName, pod.ResourceVersion = "", ""
 			pod.Status = corev1.PodStatus{
 				Phase: corev1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses,
 				Conditions: []corev1.PodCondition{{

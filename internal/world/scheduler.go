@@ -3,6 +3,7 @@ package world
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -21,7 +22,7 @@ type laggingNode struct {
 }
 
 // AwaitsNode reports whether a pod is in the scheduler's queue. Expendable pods are
-// left out, since nothing is preempted here.
+// left out: they take no room here.
 func (w *World) AwaitsNode(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && !w.expendable(pod)
 }
@@ -65,6 +66,7 @@ func (w *World) stepScheduler() error {
 	}
 	defer sim.Close()
 	nodes := slices.DeleteFunc(sim.Nodes(), func(node *simulator.Node) bool { return !nodeutil.IsNodeReady(node.Object()) })
+	preempting := sync.OnceValue(func() *preemptor { return w.newPreemptor(sim, nodes) })
 	refused, again := map[*simulator.Class]bool{}, false
 	for i, class := range sim.Classify(queue) {
 		if refused[class] {
@@ -74,7 +76,7 @@ func (w *World) stepScheduler() error {
 			w.bind(queue[i], node.Object())
 			// A pod's place can make room for one that was refused, under spread and affinity rules.
 			again = again || len(refused) > 0
-		} else {
+		} else if !preempting().makeRoom(queue[i], class) {
 			refused[class] = true
 		}
 	}

@@ -143,7 +143,7 @@ func (g gauges) pods(p *planned) {
 	by(g, ca+"unschedulable_pods_count", "Pods that wait for a node.", "type", waiting)
 
 	placed, unplaced := map[plan.Origin]int{}, map[plan.Origin]int{}
-	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted} {
+	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted} {
 		placed[origin], unplaced[origin] = 0, 0
 	}
 	for _, placement := range p.Placements {

@@ -15,7 +15,7 @@ import (
 // Pods of one workload share their specs' slices and maps, so nobody modifies them.
 type Pod struct {
 	*corev1.Pod
-	// Origin is for reports. Planning goes by the four fields that follow.
+	// Origin is for reports. Planning goes by the fields that follow.
 	Origin plan.Origin
 	// MayOrder says whether a node may be ordered for the pod. Without it, the
 	// pod only takes room that exists or is on its way.
@@ -27,17 +27,22 @@ type Pod struct {
 	Gang string
 	// Exists says whether the scheduler can see the pod, and so may bind it at any moment.
 	Exists bool
+	// MayPreempt says whether the scheduler will evict pods of a lower priority for it, sooner than wait for a node.
+	MayPreempt bool
 
 	// Owner is the top controller as KIND/NAME, empty for a bare pod.
 	Owner string
 	// SizedBy names the VerticalPodAutoscaler that sets the pod's requests.
 	SizedBy string
 	// Replaces is the running pod that this one supersedes, for the origins
-	// Evicted and Resized, or the terminating one that a Missing pod waits for.
+	// Evicted, Preempted and Resized, or the terminating one that a Missing pod waits for.
 	// It gives up its room.
 	Replaces *corev1.Pod
 	// AsItIs is a pending pod itself, when this one has the size that the VPA's updater is about to give it.
 	AsItIs *corev1.Pod
+	// Nominated is the node on which the pod will preempt its Victims.
+	Nominated string
+	Victims   []*corev1.Pod
 }
 
 // Urgency is how certain it is that a pod will need room. The lowest is served first.
@@ -55,6 +60,7 @@ const (
 // NewPod is the one place that says what each origin means for planning.
 func NewPod(pod *corev1.Pod, origin plan.Origin, owner string) Pod {
 	p := Pod{Pod: pod, Origin: origin, Owner: owner, MayOrder: true, HoldsNode: true, Urgency: urgencyOf(origin), Exists: origin == plan.OriginPending}
+	p.MayPreempt = mayPreempt(pod, origin)
 	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
 		p.Gang = pod.Namespace + "/" + *group.PodGroupName
 	}
@@ -91,6 +97,8 @@ type Demand struct {
 	Pods []Pod
 	// Pinned are pending DaemonSet pods, which no new node can help.
 	Pinned []Pod
+	// Expendable pods are bound, but hold no room against a pod that may preempt them.
+	Expendable []*corev1.Pod
 	// Prospects need no node yet. They are next pods whose size is to be checked.
 	Prospects []Pod
 	Claims    Claims

@@ -24,7 +24,13 @@ func (c *collector) sortExistingPods() {
 	}
 	c.demand.Bound = make([]*corev1.Pod, 0, len(c.state.Pods))
 	for _, pod := range c.state.Pods {
-		if cluster.Finished(pod) || c.expendable(&pod.Spec) {
+		if cluster.Finished(pod) {
+			continue
+		}
+		if c.expendable(&pod.Spec) {
+			if pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil {
+				c.demand.Expendable = append(c.demand.Expendable, pod)
+			}
 			continue
 		}
 		leaving, present := draining[cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)]
@@ -61,6 +67,7 @@ func (c *collector) addPending(pod *corev1.Pod) {
 	if c.state.IsUnapplied(pod) {
 		pending.Pod = pod.DeepCopy()
 		c.admission.admit(pending.Pod)
+		pending = pending.as(plan.OriginPending) // Admission gives it its policy on preemption.
 	} else if len(pod.Spec.ResourceClaims) > 0 {
 		pending.Pod = new(*pod)
 	}

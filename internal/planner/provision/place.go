@@ -109,6 +109,7 @@ func (s *search) note(into *[]Placement, b *Batch, node *simulator.Node) bool {
 // fitPresent places what fits on the present nodes as the cluster is now, which
 // is what the scheduler will do before any other node arrives.
 func (s *search) fitPresent(assigned Assignments) {
+	s.placeNominated()
 	pool := s.sim.NewPool(s.Nodes)
 	guide := s.newGuide(assigned, func(slot *Slot) bool { return slot.State == plan.NodePresent })
 	for level := range demand.Expected + 1 {

@@ -1,0 +1,30 @@
+package demand
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/preemption"
+)
+
+// AfterPreemption returns what comes back after a running pod is preempted, if anything does that needs a node.
+func (w *Workloads) AfterPreemption(victim *corev1.Pod) (successor Pod, claims Claims, returns bool) {
+	if !w.comesBack(victim) || w.Expendable(victim) {
+		return Pod{}, Claims{}, false
+	}
+	successor, claims = w.Recreate(victim)
+	return successor.as(plan.OriginPreempted), claims, true
+}
+
+// mayPreempt is false for a pod that only a drain or a forecast brings: a node has been found or bought for it by then.
+func mayPreempt(pod *corev1.Pod, origin plan.Origin) bool {
+	soon := origin == plan.OriginPending || origin == plan.OriginMissing || origin == plan.OriginPreempted
+	return soon && preemption.Allowed(pod) && schedulerOf(&pod.Spec) == corev1.DefaultSchedulerName && pod.Spec.SchedulingGroup == nil && !refusedByScheduler(pod)
+}
+
+// refusedByScheduler reports whether a pod from a cluster has had its turn. The scheduler
+// nominates a node in the same step if preemption helps, so its word beats a simulation.
+func refusedByScheduler(pod *corev1.Pod) bool {
+	verdict := condition(pod, corev1.PodScheduled)
+	return pod.ResourceVersion != "" && verdict != nil && verdict.Reason == corev1.PodReasonUnschedulable
+}
