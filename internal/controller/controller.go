@@ -19,9 +19,10 @@ import (
 // Controller is one replica of `tandem run`.
 type Controller struct {
 	Dependencies
-	options Options
-	metrics *telemetry.Metrics
-	routes  *telemetry.Routes
+	options  Options
+	metrics  *telemetry.Metrics
+	steering *telemetry.Steering
+	routes   *telemetry.Routes
 }
 
 // New checks the options. It contacts nothing.
@@ -44,14 +45,15 @@ func New(options Options, deps Dependencies) (*Controller, error) {
 	}
 
 	metrics, err := telemetry.New(deps.Registry, options.telemetry())
-	if options.Routes.Address != "" {
+	steering, steeringErr := telemetry.NewSteering(deps.Registry)
+	if err = errors.Join(err, steeringErr); options.Routes.Address != "" {
 		err = errors.Join(err, deps.Registry.Register(collectors.NewGoCollector()),
 			deps.Registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("registering metrics: %w", err)
 	}
-	return &Controller{Dependencies: deps, options: options, metrics: metrics, routes: telemetry.NewRoutes(options.Routes, deps.Registry)}, nil
+	return &Controller{Dependencies: deps, options: options, metrics: metrics, steering: steering, routes: telemetry.NewRoutes(options.Routes, deps.Registry)}, nil
 }
 
 // Run starts the source, serves the routes, and acts while it holds the Lease. It

@@ -43,6 +43,8 @@ type Source interface {
 	Start(ctx context.Context) error
 	// State refreshes the provider and returns everything that planning reads.
 	State(ctx context.Context) (*cluster.State, error)
+	// Cached returns the cluster's objects alone, without I/O.
+	Cached() *cluster.State
 	// Wake signals new demand.
 	Wake() <-chan struct{}
 }

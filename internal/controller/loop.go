@@ -31,6 +31,8 @@ type loop struct {
 	// latest is the last plan. Only a shadow has a tally.
 	latest *plan.Plan
 	tally  *plan.Tally
+	// newNodes signals a node that is held until a plan has seen it. A shadow has none.
+	newNodes <-chan struct{}
 	// background holds the goroutines that end with the loop's context.
 	background sync.WaitGroup
 }
@@ -49,7 +51,7 @@ func (c *Controller) newLoop() *loop {
 // repeat runs passes until ctx ends. A signal on nudge brings the next one forward.
 func (l *loop) repeat(ctx context.Context, nudge <-chan struct{}, once pass) {
 	pace := pacer{
-		Interval: l.options.ScanInterval, Nudge: nudge,
+		Interval: l.options.ScanInterval, Nudge: nudge, NewNodes: l.newNodes,
 		Wake: l.Source.Wake(), Pause: l.options.BatchPause, MaxPause: l.options.MaxBatchPause,
 	}
 	for pace.Wait(ctx, l.turn(ctx, once)) {

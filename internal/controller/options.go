@@ -29,6 +29,9 @@ type Options struct {
 	// CloudTimeout bounds each call that changes a group (--cloud-timeout).
 	CloudTimeout time.Duration
 
+	// SteerInterval is how often new nodes are looked for while any is reserved.
+	SteerInterval time.Duration
+
 	// MaxSoftTaints bounds the soft taints changed in a loop; 0 adds none (--max-bulk-soft-taint-count).
 	MaxSoftTaints int
 	// MaxSoftTaintTime bounds the time spent on them (--max-bulk-soft-taint-time).
@@ -60,6 +63,7 @@ func DefaultOptions() Options {
 		MaxBatchPause:    10 * time.Second,
 		PlanningBudget:   30 * time.Second,
 		CloudTimeout:     30 * time.Second,
+		SteerInterval:    100 * time.Millisecond,
 		MaxSoftTaints:    10,
 		MaxSoftTaintTime: 3 * time.Second,
 		MemoryConfigMap:  "tandem-memory",

@@ -13,6 +13,7 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/planner/provision"
 )
 
 const (
@@ -52,7 +53,8 @@ func (t *term) order(ctx context.Context, p *plan.Plan) Urgency {
 	var orders []operation.Operation
 	for _, order := range t.memory.Operations.Of(operation.Order, operation.Planned) {
 		if !slices.ContainsFunc(orders, func(o operation.Operation) bool { return o.Group == order.Group }) {
-			orders = append(orders, order)
+			order.Resize.HourlyCost = costOf(order, p)
+			t.memory.Operations, orders = t.memory.Operations.Put(order), append(orders, order)
 		}
 	}
 	if len(orders) == 0 {
@@ -112,6 +114,15 @@ func (t *term) writeAhead(ctx context.Context) bool {
 	return true
 }
 
+func costOf(order operation.Operation, p *plan.Plan) *float64 {
+	for _, group := range p.NodeGroups {
+		if group.Name == order.Group && p.Cost.Priced {
+			return new(provision.RoundCost(group.HourlyCost * float64(order.Resize.Add)))
+		}
+	}
+	return nil
+}
+
 func scaleUpOf(order operation.Operation) plan.ScaleUp {
 	r := order.Resize
 	return plan.ScaleUp{NodeGroup: order.Group, From: r.From, Add: r.Add, ForForecast: r.ForForecast, ForMinSize: r.ForMinSize}
@@ -122,11 +133,9 @@ func orderLog(ctx context.Context, order operation.Operation) klog.Logger {
 }
 
 func (t *term) orderTaken(ctx context.Context, order operation.Operation) {
-	up := scaleUpOf(order)
-	orderLog(ctx, order).Info("Ordered nodes", "forForecast", up.ForForecast)
+	t.announceOrder(ctx, order)
 	t.record(planner.OrderTaken{Order: order.ID, At: t.clock.now()})
-	t.metrics.ScaledUp(up, telemetry.GroupHardware(t.state, order.Group))
-	t.events.Status(telemetry.ScaledUpGroup, fmt.Sprintf("Scale-up: raised group %s from %d to %d nodes", order.Group, up.From, up.From+up.Add))
+	t.metrics.ScaledUp(scaleUpOf(order), telemetry.GroupHardware(t.state, order.Group))
 }
 
 func (t *term) orderFailed(ctx context.Context, order operation.Operation, err error) {
@@ -144,4 +153,13 @@ func (t *term) announceBans() {
 			t.events.Status(telemetry.OrderDidNotHelp, fmt.Sprintf("An order to group %s did not help, and is not repeated for %s: %s", ban.Group, ban.Until.Sub(ban.Since), ban.Message))
 		}
 	}
+}
+
+// steer hands on the reservations of the orders that have gone out.
+func (t *term) steer(p *plan.Plan) {
+	sent := map[string]bool{}
+	for _, order := range t.memory.Operations.Of(operation.Order) {
+		sent[string(order.ID)] = order.Phase != operation.Planned
+	}
+	t.steerer.Follow(t.state, slices.DeleteFunc(slices.Clone(p.Reservations), func(r plan.Reservation) bool { return !sent[r.Order] }))
 }

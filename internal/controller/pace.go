@@ -30,8 +30,8 @@ type pacer struct {
 	// and after MaxPause at the latest.
 	Wake            <-chan struct{}
 	Pause, MaxPause time.Duration
-	// Nudge starts a loop without batching.
-	Nudge <-chan struct{}
+	// Nudge and NewNodes start a loop without batching.
+	Nudge, NewNodes <-chan struct{}
 
 	// hurried is the last Prompt delay. It doubles, so that a lasting failure does not spin.
 	hurried time.Duration
@@ -55,6 +55,7 @@ func (p *pacer) Wait(ctx context.Context, urgency Urgency) bool {
 		case <-time.After(promptDelay):
 		}
 		p.batchIfWoken(ctx)
+	case <-p.NewNodes:
 	case <-timer.C:
 		p.batchIfWoken(ctx)
 	}
@@ -93,6 +94,9 @@ func (p *pacer) batch(ctx context.Context) {
 		select {
 		case <-p.Wake:
 			quiet.Reset(p.Pause)
+		case <-p.NewNodes:
+			// A held node cannot wait for the end of a burst.
+			return
 		case <-quiet.C:
 			return
 		case <-limit.C:

@@ -20,6 +20,8 @@ type Stepper struct {
 	pace pacer
 	// drainsDue is zero while no drain is under way.
 	drainsDue time.Time
+	// steering is set while nodes are reserved.
+	steering bool
 }
 
 // Turn is what one loop came to.
@@ -42,7 +44,7 @@ func NewStepper(ctx context.Context, options Options, deps Dependencies) (*Stepp
 		return nil, err
 	}
 	s := &Stepper{term: c.newTerm(ctx), pace: pacer{Interval: options.ScanInterval}}
-	s.term.drainer.Inline = true
+	s.term.drainer.Inline, s.term.steerer.Inline, s.term.steerer.Interval = true, true, time.Second
 	return s, s.term.recall(ctx)
 }
 
@@ -55,7 +57,7 @@ func (s *Stepper) Step(ctx context.Context) (Turn, error) {
 	}
 	latest := <-t.writers.hints
 	t.writers.writeHints(ctx, latest)
-	s.drainsDue = t.Now()
+	s.drainsDue, s.steering = t.Now(), s.steering || len(latest.plan.Reservations) > 0
 	turn := Turn{Plan: latest.plan, Next: s.pace.delay(urgency)}
 	if urgency == Idle {
 		turn.RestsUntil = restsUntil(latest.plan, t.memory.Operations)
@@ -63,13 +65,18 @@ func (s *Stepper) Step(ctx context.Context) (Turn, error) {
 	return turn, nil
 }
 
-// Advance does the work beside the loop that is due. It reports whether a removal has ended, which calls for a loop.
-func (s *Stepper) Advance(ctx context.Context) (ended bool) {
-	if s.drainsDue.IsZero() || s.term.Now().Before(s.drainsDue) {
-		return false
+// Advance does the work beside the loop that is due. It reports whether that calls
+// for a loop, as the end of a removal or a new reserved node does.
+func (s *Stepper) Advance(ctx context.Context) (loopDue bool) {
+	if s.steering {
+		s.steering = s.term.steerer.Advance(ctx)
 	}
-	s.drainsDue = s.term.drainer.Advance(ctx)
+	if !s.drainsDue.IsZero() && !s.term.Now().Before(s.drainsDue) {
+		s.drainsDue = s.term.drainer.Advance(ctx)
+	}
 	select {
+	case <-s.term.newNodes:
+		return true
 	case <-s.term.drainer.Done():
 		return true
 	default:

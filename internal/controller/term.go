@@ -9,6 +9,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/controller/steer"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
@@ -27,6 +28,7 @@ type term struct {
 	events    *telemetry.Events
 	writers   *writers
 	announcer *announcer
+	steerer   *steer.Steerer
 	// state is the latest that was read.
 	state *cluster.State
 	// hiddenFor runs while the cloud says nothing of a group with open orders,
@@ -55,6 +57,12 @@ func (c *Controller) lead(ctx, leading context.Context) {
 
 	t := c.newTerm(leading)
 	t.writers.start(working)
+	t.background.Go(func() {
+		t.steerer.Run(working, func() bool {
+			defer t.survive(working)
+			return t.steerer.Advance(working)
+		})
+	})
 	t.repeat(working, t.drainer.Done(), t.once)
 	t.drainer.Wait()
 	t.background.Wait()
@@ -71,6 +79,8 @@ func (c *Controller) newTerm(leading context.Context) *term {
 		Config: o.Drain, Planner: o.Planner,
 		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: leading,
 	})
+	t.steerer = steer.New(steer.Setup{Client: c.Client, Cached: c.Source.Cached, Metrics: c.steering, Monotonic: c.Monotonic, Interval: o.SteerInterval})
+	t.newNodes = t.steerer.NewNodes()
 	t.writers = newWriters(t.loop)
 	t.announcer = &announcer{events: t.events, metrics: c.metrics}
 	return t
@@ -96,6 +106,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 		return Idle, err
 	}
 	urgency := t.order(ctx, p)
+	t.steer(p)
 	t.announceBans()
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
 	t.remove(ctx, p.ScaleDowns)
@@ -134,6 +145,7 @@ func (t *term) collectRemovals() {
 
 // handOver leaves the successor everything, once all else has stopped.
 func (t *term) handOver(ctx context.Context) {
+	t.steerer.EndAll(ctx)
 	// A drain that the shutdown cut short is not the node's fault, so it starts no cooldown.
 	for _, result := range t.drainer.Collect() {
 		if result.Err == nil {

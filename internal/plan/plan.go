@@ -34,6 +34,9 @@ type Plan struct {
 	// Skipped counts the kinds in the input that were not planned.
 	Skipped []SkippedKind `json:"skipped"`
 
+	// Reservations are there only with --steer-pods.
+	Reservations []Reservation `json:"reservations,omitempty"`
+
 	Health     Health      `json:"health"`
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 	Nodes      []Node      `json:"nodes"`

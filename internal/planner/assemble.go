@@ -29,6 +29,7 @@ func (d *decision) plan() *plan.Plan {
 		NodeGroups: listed(nodeGroupsOf(d.assessment, d.costs)),
 		Nodes:      listed(d.nodes),
 	}
+	p.Reservations = d.grown.Reservations
 	p.Health.ScaleDownCooldown = d.shrunk.Cooldown
 	return p
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
@@ -58,6 +59,8 @@ type decision struct {
 	state  *cluster.State
 	memory Memory
 	config Config
+	// tolerated has the reservations that each pending pod is admitted to, which state no longer shows.
+	tolerated map[types.UID][]string
 
 	workloads   *demand.Workloads
 	assessment  nodegroups.Assessment
@@ -74,6 +77,7 @@ type decision struct {
 
 func (d *decision) assessCapacity() {
 	if d.workloads == nil {
+		d.state, d.tolerated = d.state.WithoutReservations()
 		d.workloads = demand.NewWorkloads(d.state, d.config.Demand)
 	}
 	s := d.state
@@ -120,7 +124,7 @@ func (d *decision) fitAndGrow() {
 	defer d.prepareForDemand()()
 	d.grown, d.memory.Grow = grow.Plan(grow.Input{
 		State: d.state, Assessment: d.assessment, Demand: d.demand, Operations: d.memory.Operations, Index: d.workloads.Index,
-		Provisioner: d.provisioner, Usable: d.usableNodes(),
+		Provisioner: d.provisioner, Usable: d.usableNodes(), Tolerated: d.tolerated,
 	}, d.memory.Grow, d.config.Grow)
 	d.memory.Operations = d.grown.Operations
 	d.nodes = d.nodeFills()

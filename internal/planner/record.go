@@ -67,7 +67,7 @@ func (o ClockJumped) record(m Memory, _ Config) Memory {
 type Inherited struct{ At time.Time }
 
 func (o Inherited) record(m Memory, _ Config) Memory {
-	m.Groups = m.Groups.Inherited(o.At)
+	m.Groups, m.Operations = m.Groups.Inherited(o.At), m.Operations.WithoutReservedNodes()
 	m = m.withHistories(func(h hpa.History) hpa.History { return h.Resumed(o.At) })
 	// The other process's clock may have been wrong, so its deadline proves no failure.
 	for _, order := range m.Operations.Of(operation.Order, operation.Unknown) {

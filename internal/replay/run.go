@@ -187,6 +187,8 @@ func (surroundings) Wake() <-chan struct{}       { return nil }
 func (surroundings) Restore(hpa.Histories)       {}
 func (surroundings) Run(context.Context)         {}
 
+func (s surroundings) Cached() *cluster.State { return s.r.Objects() }
+
 func (s surroundings) State(context.Context) (*cluster.State, error) {
 	state := s.r.Objects()
 	state.NodeGroups = s.r.Observe()
@@ -212,6 +214,10 @@ func (s *setting) newWorld(clock func() time.Time) *world.World {
 			return s.options.PodStartTime, min(s.options.PodStopTime, time.Duration(world.GraceOf(pod))*time.Second)
 		},
 	})
+	if s.config.Grow.Steer {
+		// Nothing else depends on the moment between a node's registration and its readiness.
+		w.JoinTime = 5 * time.Second
+	}
 	for _, seen := range s.initial.NodeGroups {
 		assessed := s.groups.Group(seen.ID)
 		g := &world.Group{

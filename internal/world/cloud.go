@@ -74,6 +74,8 @@ type Machine struct {
 	template *nodegroups.Template
 	// retried is set if the cloud launches it by itself once the group is in stock.
 	retried bool
+	// joining is set while its node has registered, and is not ready yet.
+	joining bool
 }
 
 // ID is the machine's provider ID.
@@ -85,9 +87,12 @@ func (m *Machine) Going() bool { return !m.GoneAt.IsZero() }
 // Booting reports whether the machine is on its way to becoming a node.
 func (m *Machine) Booting() bool { return !m.Registered && m.Stock == InStock && !m.Going() }
 
-func (m *Machine) nextChange() time.Time {
-	if m.Booting() {
-		return m.BootsAt
+func (m *Machine) nextChange(joinTime time.Duration) time.Time {
+	switch {
+	case m.Booting():
+		return m.BootsAt.Add(-joinTime)
+	case m.joining:
+		return Earliest(m.BootsAt, m.GoneAt)
 	}
 	return m.GoneAt
 }
@@ -225,8 +230,12 @@ func (w *World) stepCloud() {
 			if m.retried && m.Stock != InStock && m.Stock != NeverRegisters && !m.Going() && g.Stock == InStock && g.nextTemplate() != nil {
 				g.start(m)
 			}
-			if m.Booting() && !w.Now.Before(m.BootsAt) {
+			if m.Booting() && !w.Now.Before(m.BootsAt.Add(-w.JoinTime)) {
 				w.Register(m, w.Now)
+			}
+			if joining := m.Registered && w.Now.Before(m.BootsAt); joining != m.joining {
+				m.joining = joining
+				w.setReady(m.Name, !joining)
 			}
 		}
 		g.Machines = slices.DeleteFunc(g.Machines, func(m *Machine) bool {
@@ -237,6 +246,24 @@ func (w *World) stepCloud() {
 			return gone
 		})
 	}
+}
+
+// setReady does the part of a new node's kubelet, and of the node lifecycle controller.
+func (w *World) setReady(name string, ready bool) {
+	node := w.Node(name)
+	if node == nil {
+		return
+	}
+	w.PutNode(With(node, func(n *corev1.Node) {
+		status := corev1.ConditionTrue
+		n.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+		if !ready {
+			status, n.Spec.Taints = corev1.ConditionFalse, append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+		}
+		n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: w.now()}}
+	}))
+	// The scheduler never saw it open.
+	delete(w.lagging, name)
 }
 
 // Register gives a machine its node, ready since the given time.

@@ -37,6 +37,8 @@ type Settings struct {
 	IgnoreSoftTaints bool
 	// PodTimes gives the time from bound to ready, and from deleted to gone.
 	PodTimes func(*corev1.Pod) (start, stop time.Duration)
+	// JoinTime is how long before the end of its boot a node registers, not ready.
+	JoinTime time.Duration
 	// ShutdownTime is how long the node of a deleted machine stays registered.
 	ShutdownTime time.Duration
 }
@@ -104,7 +106,7 @@ func (w *World) NextChange() time.Time {
 	var next time.Time
 	for _, g := range w.Groups {
 		for _, m := range g.Machines {
-			next = Earliest(next, m.nextChange())
+			next = Earliest(next, m.nextChange(w.JoinTime))
 		}
 	}
 	for _, pod := range w.Pods {

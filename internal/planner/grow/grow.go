@@ -5,6 +5,8 @@ package grow
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
@@ -25,6 +27,8 @@ type Config struct {
 	MaxGPUs        map[string]int64
 	// EnforceMinSize grows groups that are below their minimum (--enforce-node-group-min-size).
 	EnforceMinSize bool
+	// Steer keeps each new node for the pods that it was ordered for (--steer-pods).
+	Steer bool
 }
 
 // DefaultConfig returns Cluster Autoscaler's defaults, with no expander.
@@ -51,6 +55,8 @@ type Input struct {
 	Demand     demand.Demand
 	Operations operation.Set
 	Index      *cluster.Index
+	// Tolerated has the reservations that each pending pod is admitted to.
+	Tolerated map[types.UID][]string
 	// Provisioner's simulator holds the registered nodes and their pods. Plan leaves
 	// it with the arriving and new nodes added and the demand placed.
 	Provisioner *provision.Provisioner
@@ -70,7 +76,8 @@ type Result struct {
 	LowerBound float64
 	Findings   []plan.Finding
 	// Operations are the input's, with the open orders brought up to date and the ScaleUps as planned ones.
-	Operations operation.Set
+	Operations   operation.Set
+	Reservations []plan.Reservation
 }
 
 // growth is the state of one call to Plan.
@@ -93,6 +100,6 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	result.Unplaced = append(result.Unplaced, pinned...)
 	result.LowerBound = result.Result.LowerBound()
 	result.Findings = append(result.Findings, history.banFindings()...)
-	result.Operations, memory = history.remember(result)
+	memory = history.remember(&result, config.Steer)
 	return result, memory
 }

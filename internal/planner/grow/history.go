@@ -29,6 +29,11 @@ type history struct {
 	// covering has the orders that each batch's remaining pods are for.
 	covering map[*provision.Batch][]portion[*order]
 
+	// usable holds the orders' usable nodes, by name.
+	usable map[string]*orderedNode
+	// trials counts the templates tried to explain orders.
+	trials int
+
 	bans   []Ban
 	unused map[string]Unused
 }
@@ -46,12 +51,12 @@ func recall(in Input, memory Memory) *history {
 			h.arriving, slots[slot.Arrival] = append(h.arriving, slot), slot
 		}
 	}
-	owned := map[string]bool{}
 	for _, o := range h.orders {
 		for _, node := range o.nodes {
 			slot := slots[node.arrival]
 			if slot == nil {
-				slot, owned[node.Name] = h.presentSlot(node.Name), true
+				slot = h.presentSlot(node.Name)
+				put(&h.usable, node.Name, node)
 			} else {
 				slot.Known = node.planned
 				h.assumeZone(slot, node.Zone)
@@ -61,7 +66,7 @@ func recall(in Input, memory Memory) *history {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(memory.Kept)) {
-		if in.Assessment.StateOf(name) == nodegroups.NodeReady && !owned[name] {
+		if in.Assessment.StateOf(name) == nodegroups.NodeReady && h.usable[name] == nil {
 			h.planned.add(h.presentSlot(name), memory.Kept[name])
 		}
 	}
@@ -85,6 +90,14 @@ func (h *history) hasParent(o *order) bool {
 	return open
 }
 
+// nodeAt returns the node of an order that a slot of the search stands for, or nil.
+func (h *history) nodeAt(slot *provision.Slot) *orderedNode {
+	if slot.State == plan.NodePresent {
+		return h.usable[slot.Node.Name()]
+	}
+	return h.orderedAs[slot]
+}
+
 func (h *history) presentSlot(name string) *provision.Slot {
 	return &provision.Slot{State: plan.NodePresent, Group: h.Assessment.GroupOf(name), Node: h.Provisioner.Simulator.Node(name)}
 }
@@ -105,8 +118,15 @@ func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {
 	assigned := provision.Assignments{}
 	h.dealt = h.planned.deal(batches, h.keys)
 	for b, portions := range h.dealt {
+		var entrants func(string) int
 		for _, p := range portions {
-			if p.holder.Node != nil || p.holder.Arrival != nil {
+			if node := h.orderedAs[p.holder]; node != nil && node.arrival == nil && node.Reservation != "" {
+				if entrants == nil {
+					entrants = h.entrants(b)
+				}
+				p.count = min(p.count, entrants(node.Reservation))
+			}
+			if p.count > 0 && (p.holder.Node != nil || p.holder.Arrival != nil) {
 				assigned.Add(b, p.holder, p.count)
 			}
 		}

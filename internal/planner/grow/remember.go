@@ -21,18 +21,22 @@ const (
 	maxZonePods = 20000
 )
 
-// remember returns the operations and the memory that follow from a plan, with its orders as planned ones.
-func (h *history) remember(result Result) (operation.Set, Memory) {
+// remember gives the result its operations and reservations, and returns the memory that follows from it.
+func (h *history) remember(result *Result, steer bool) Memory {
 	h.noteUnused(result.Placed)
-	m := Memory{FailureBaseline: h.failureBaseline(result), ZoneAttempts: h.liveZoneAttempts(result.Batches), Bans: h.bans, Unused: h.unused}
+	m := Memory{FailureBaseline: h.failureBaseline(*result), ZoneAttempts: h.liveZoneAttempts(result.Batches), Bans: h.bans, Unused: h.unused}
 	open := h.Operations
 	h.releaseSettledNodes()
+	onNew := newPods(result.Placed)
 	for _, up := range result.ScaleUps {
-		planned := h.plannedOrder(up, result)
+		planned := h.plannedOrder(up, *result)
+		planned.Resize.Workloads, planned.Resize.Why = workloadsOf(onNew[up.NodeGroup]), h.whyGroup(up.NodeGroup, onNew[up.NodeGroup])
 		open, planned.ID = open.Add(planned.Operation)
 		h.orders = append(h.orders, planned)
 	}
-	m.Kept = h.countPods(result)
+	if m.Kept = h.countPods(*result); steer {
+		result.Reservations = h.reserve(*result)
+	}
 
 	var orders []operation.Operation
 	for _, o := range h.orders {
@@ -40,7 +44,8 @@ func (h *history) remember(result Result) (operation.Set, Memory) {
 			orders = append(orders, o.record())
 		}
 	}
-	return open.Replace(operation.Order, orders), m
+	result.Operations = open.Replace(operation.Order, orders)
+	return m
 }
 
 // releaseSettledNodes takes out of their orders the nodes that the scheduler has had time to fill.
@@ -87,6 +92,7 @@ func OpenOrders(open operation.Set, parent operation.ID, p *provision.Provisione
 		classes[placed.Slot] = counts
 	}
 	var ids []operation.ID
+	onNew := newPods(answer.Placed)
 	for _, group := range p.Groups {
 		o := operation.Operation{Kind: operation.Order, Purpose: operation.ForPods, Parent: parent, Phase: operation.Planned, Group: group.ID}
 		for _, slot := range answer.Nodes {
@@ -95,6 +101,7 @@ func OpenOrders(open operation.Set, parent operation.ID, p *provision.Provisione
 			}
 		}
 		if o.Resize = (operation.Resize{From: group.Size, Add: len(o.Nodes)}); len(o.Nodes) > 0 {
+			o.Resize.Workloads, o.Resize.Why = workloadsOf(onNew[group.ID]), "it is a step of "+string(parent)
 			open, o.ID = open.Add(o)
 			ids = append(ids, o.ID)
 		}
@@ -105,15 +112,12 @@ func OpenOrders(open operation.Set, parent operation.ID, p *provision.Provisione
 // countPods gives each order, and each of its nodes, the pods that this plan has for it. It returns those of other nodes.
 func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 	orderOf := map[*orderedNode]*order{}
-	usable := map[string]*orderedNode{}
 	for _, o := range h.orders {
 		if o.Classes = nil; h.hasParent(o) {
 			continue
 		}
 		for _, node := range o.nodes {
-			if orderOf[node], node.Classes = o, nil; !node.UsableAt.IsZero() {
-				usable[node.Name] = node
-			}
+			orderOf[node], node.Classes = o, nil
 		}
 	}
 	for _, slot := range result.Nodes {
@@ -127,10 +131,7 @@ func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 	// Pods that wait for an order's nodes without going onto them are that order's too.
 	waiting, awaited := map[*provision.Batch]int{}, map[*provision.Batch]*order{}
 	for _, p := range result.Placed {
-		name, node := p.Slot.Node.Name(), h.orderedAs[p.Slot]
-		if p.Slot.State == plan.NodePresent {
-			node = usable[name]
-		}
+		name, node := p.Slot.Node.Name(), h.nodeAt(p.Slot)
 		if o := orderOf[node]; o != nil {
 			count(&node.Classes, p.Batch, 1)
 			count(&o.Classes, p.Batch, 1)

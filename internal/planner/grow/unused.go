@@ -64,7 +64,7 @@ func (h *history) followUnused() (still map[string]Unused) {
 // noteUnused starts to follow the nodes that have landed for pods that do not exist.
 func (h *history) noteUnused(placed []provision.Placement) {
 	for _, p := range placed {
-		node := h.orderedAs[p.Slot]
+		node := h.nodeAt(p.Slot)
 		if node == nil || node.arrival != nil || node.Name == "" || evidenceOf(p.Pod) == 0 {
 			continue
 		}

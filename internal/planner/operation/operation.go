@@ -94,6 +94,8 @@ type Node struct {
 	Zone string `json:"zone,omitempty"`
 	// UsableAt is when an ordered node was first seen able to take pods.
 	UsableAt time.Time `json:"usableAt,omitzero"`
+	// Reservation is set while an ordered node is kept for its pods.
+	Reservation string `json:"reservation,omitempty"`
 	// Classes counts the pods that are planned onto it.
 	Classes map[string]int `json:"classes,omitempty"`
 }
@@ -113,6 +115,18 @@ type Resize struct {
 	// ForForecast and ForMinSize are as in the plan's ScaleUp.
 	ForForecast int `json:"forForecast,omitempty"`
 	ForMinSize  int `json:"forMinSize,omitempty"`
+	// Workloads, HourlyCost and Why are for those who are told of the order. The cost is nil without prices.
+	Workloads  []Workload `json:"workloads,omitempty"`
+	HourlyCost *float64   `json:"hourlyCost,omitempty"`
+	Why        string     `json:"why,omitempty"`
 	// Failure is how the call ended, in the phase Unknown.
 	Failure *cloudprovider.LaunchError `json:"failure,omitempty"`
+}
+
+// Workload counts the pods of one workload that an order has room for.
+type Workload struct {
+	Namespace string `json:"namespace"`
+	// Owner is KIND/NAME.
+	Owner string `json:"owner"`
+	Pods  int    `json:"pods"`
 }

@@ -116,3 +116,18 @@ func (s Set) WithoutClasses() Set {
 	}
 	return s
 }
+
+// WithoutReservedNodes ends the reservation of every node that has registered.
+func (s Set) WithoutReservedNodes() Set {
+	s.Open = slices.Clone(s.Open)
+	for i := range s.Open {
+		nodes := slices.Clone(s.Open[i].Nodes)
+		for n := range nodes {
+			if nodes[n].Name != "" {
+				nodes[n].Reservation = ""
+			}
+		}
+		s.Open[i].Nodes = nodes
+	}
+	return s
+}

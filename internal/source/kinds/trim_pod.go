@@ -1,13 +1,21 @@
 package kinds
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
 )
 
 func trimPod(pod *corev1.Pod) {
 	trimPodSpec(&pod.Spec)
 	forgetImages(pod)
+	if pod.Spec.NodeName != "" {
+		// Every plan would otherwise copy the pod to leave them out.
+		pod.Spec.Tolerations = slices.DeleteFunc(pod.Spec.Tolerations, cluster.IsReservedToleration)
+	}
 	status := &pod.Status
 	pod.Status = corev1.PodStatus{
 		ObservedGeneration:                   status.ObservedGeneration,

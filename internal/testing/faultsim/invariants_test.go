@@ -165,6 +165,9 @@ func (j *judge) afterStep() (over bool) {
 		j.restlessAt = time.Now()
 		return false
 	}
+	if node, overdue := j.leftReservation(); overdue {
+		j.fail(noReservationLeft, "node %s", node)
+	}
 	amiss, detail := j.unsettled()
 	if amiss != "" {
 		j.restlessAt = time.Now()

@@ -181,7 +181,7 @@ func otherSafeguards() map[string]sabotage {
 
 func TestDefeatingASafeguardBreaksItsInvariant(t *testing.T) {
 	const patience = 300
-	for _, safeguards := range []map[string]sabotage{drainSafeguards(), cloudSafeguards(), otherSafeguards()} {
+	for _, safeguards := range []map[string]sabotage{drainSafeguards(), cloudSafeguards(), otherSafeguards(), steeringSafeguards()} {
 		for name, sabotage := range safeguards {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -69,6 +69,9 @@ func simulate(t *testing.T, seed uint64, sabotage sabotage) (result outcome) {
 			calmAt: time.Now().Add(stormTime), replicas: map[string]*replica{}, faults: map[fault]int{},
 		}
 		s.options, s.weather = options(s.random), newWeather(s.random)
+		if seed%4 == 3 {
+			s.steer()
+		}
 		s.populate()
 		s.judge = newJudge(s)
 		s.judge.takeStock()

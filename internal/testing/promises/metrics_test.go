@@ -49,6 +49,9 @@ func TestMetricsAndTheirLabelsStay(t *testing.T) {
 	tally := &telemetry.TallyGauges{}
 	tally.Store(&plan.Tally{Priced: true})
 	registered.all = append(registered.all, tally)
+	if _, err := telemetry.NewSteering(registered); err != nil {
+		t.Fatal(err)
+	}
 	api, err := metrics.NewClient(&rest.Config{Host: "127.0.0.1:1"})
 	if err != nil {
 		t.Fatal(err)
