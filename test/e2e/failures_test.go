@@ -116,7 +116,7 @@ func TestASuccessorGivesBackAHalfDrainedNode(t *testing.T) {
 		t.Fatal("no node is cordoned in the middle of a drain")
 	}
 
-	// Otherwise the successor would rightly begin the drain anew.
+	// Otherwise the successor would rightly go on with the drain.
 	for _, node := range c.Nodes() {
 		keep := []byte(`{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/scale-down-disabled":"true"}}}`)
 		_, err := c.Client.CoreV1().Nodes().Patch(t.Context(), node.Name, types.MergePatchType, keep, metav1.PatchOptions{})
@@ -124,7 +124,7 @@ func TestASuccessorGivesBackAHalfDrainedNode(t *testing.T) {
 	}
 	c.RunTandem(harness.Launch{Cloud: cloud}, briskly()...)
 	awaitNoTaint(c)
-	awaitEventReasons(t, c, "ClusterAutoscalerCleanup")
+	awaitEventReasons(t, c, "ScaleDownFailed")
 	c.AwaitReadyPods("app=web", 2)
 	if writes := cloud.Writes(); len(writes) > 0 {
 		t.Errorf("got %v", writes)
