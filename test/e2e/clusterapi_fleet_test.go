@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,9 +17,6 @@ import (
 	"github.com/tandem/tandem/test/harness"
 )
 
-// capiModule supplies the CRDs. It is read as data, and is not a dependency.
-const capiModule = "sigs.k8s.io/cluster-api@v1.14.2"
-
 const capiInfrastructureCRD = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -33,24 +27,9 @@ spec:
   names: {kind: MetalMachineTemplate, plural: metalmachinetemplates}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
 
-func capiCRDFolder(t *testing.T) string {
-	download := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", capiModule)
-	download.Dir = t.TempDir() // Outside any module, it changes no go.sum.
-	reply, err := download.Output()
-	if err != nil && os.Getenv("TANDEM_REQUIRE_TOOLS") != "1" {
-		t.Skipf("skipped: %s is not to be had: %s", capiModule, reply)
-	}
-	if err != nil {
-		t.Fatalf("downloading %s: %v\n%s", capiModule, err, reply)
-	}
-	var module struct{ Dir string }
-	harness.Must(t, json.Unmarshal(reply, &module))
-	return filepath.Join(module.Dir, "core", "config", "crd", "bases")
-}
-
 // startManagementCluster starts an API server that serves Cluster API's kinds, with no controllers.
 func startManagementCluster(t *testing.T) *harness.Cluster {
-	folder := capiCRDFolder(t)
+	folder := filepath.Join(harness.ClusterAPIConfig(t), "crd", "bases")
 	c := harness.Start(t, harness.Options{NoScheduler: true, NoControllerManager: true})
 	resources := []string{"machines", "machinesets", "machinedeployments", "machinepools"}
 	for _, resource := range resources {

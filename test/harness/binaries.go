@@ -35,6 +35,39 @@ func TandemBinary(t T) string {
 	return path
 }
 
+// programs holds each build of Program, by name.
+var programs sync.Map
+
+// Program builds a package as a module of the repository requires it, once, and returns its path.
+// A module outside the workspace has requirements of its own.
+func Program(t T, module, pkg, name string) string {
+	t.Helper()
+	path := Path(t, filepath.Join("bin", name))
+	build, _ := programs.LoadOrStore(name, sync.OnceValue(func() error {
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
+		cmd.Dir = Path(t, module)
+		if module != "test" {
+			cmd.Env = append(os.Environ(), "GOWORK=off")
+		}
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("building %s: %w\n%s", name, err, output)
+		}
+		return nil
+	}))
+	Must(t, build.(func() error)())
+	return path
+}
+
+// moduleFolder is where the source of one of a module's requirements lies.
+func moduleFolder(t T, module, requirement string) string {
+	t.Helper()
+	var env []string
+	if module != "test" {
+		env = []string{"GOWORK=off"}
+	}
+	return strings.TrimSpace(Output(t, env, "go", "-C", Path(t, module), "list", "-m", "-f", "{{.Dir}}", requirement))
+}
+
 // serverCommand returns the words that start etcd or a Kubernetes server.
 func serverCommand(t T, server string) []string {
 	t.Helper()

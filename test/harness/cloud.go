@@ -51,7 +51,11 @@ func (c *Cluster) StartTLSCloud(groups ...fakecloud.Group) *Cloud {
 
 func (c *Cluster) startCloud(groups []fakecloud.Group, config string, options ...grpc.ServerOption) *Cloud {
 	c.t.Helper()
-	cloud, err := fakecloud.Start(c.Kubelet, groups, options...)
+	var machines fakecloud.Machines = c.Kubelet
+	if c.RealKubelets != nil {
+		machines = c.RealKubelets
+	}
+	cloud, err := fakecloud.Start(machines, groups, options...)
 	Must(c.t, err)
 	c.t.Cleanup(func() {
 		cloud.Stop()

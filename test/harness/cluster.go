@@ -36,6 +36,8 @@ type Options struct {
 	Audit bool
 	// Kubelet sets how long nodes take to turn ready, and pods to start and stop.
 	Kubelet kubelet.Options
+	// RealKubelets gives each machine of a cloud a kubelet process, and leaves the stand-in out.
+	RealKubelets bool
 
 	// A test that makes its own pods starts sooner with no controller manager. The admission
 	// plugins that depend on it are then off, and the kubelet stand-in does its work on nodes.
@@ -53,7 +55,9 @@ type Cluster struct {
 	Dynamic    dynamic.Interface
 	Config     *rest.Config
 	Kubeconfig string
-	Kubelet    *kubelet.Kubelet
+	// One of these two runs the nodes, as Options.RealKubelets says.
+	Kubelet      *kubelet.Kubelet
+	RealKubelets *RealKubelets
 
 	t         T
 	options   Options
@@ -81,7 +85,11 @@ func Start(t T, options Options) *Cluster {
 	if !options.NoControllerManager {
 		c.startControllerManager()
 	}
-	c.startKubelet()
+	if options.RealKubelets {
+		c.RealKubelets = newRealKubelets(c)
+	} else {
+		c.startKubelet()
+	}
 	c.awaitServiceAccount(metav1.NamespaceDefault)
 	return c
 }
@@ -121,13 +129,7 @@ func (c *Cluster) startEtcd() (url string) {
 		"--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	// An API server that finds no etcd backs off for seconds.
-	c.Eventually("etcd listens", func() error {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(client, "http://"))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	c.Eventually("etcd listens", func() error { return listens(c.t.Context(), strings.TrimPrefix(client, "http://")) })
 	return client
 }
 

@@ -28,9 +28,19 @@ type Process struct {
 // test fails, the end of the command's output is printed.
 func StartProcess(t T, name string, env []string, command ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, name: name, logFile: filepath.Join(t.TempDir(), "log"), done: make(chan struct{})}
-	log, err := os.Create(p.logFile)
+	p, err := spawn(t, name, filepath.Join(t.TempDir(), "log"), env, command)
 	Must(t, err)
+	t.Cleanup(p.finish)
+	return p
+}
+
+// spawn may be called from any goroutine.
+func spawn(t T, name, logFile string, env, command []string) (*Process, error) {
+	p := &Process{t: t, name: name, logFile: logFile, done: make(chan struct{})}
+	log, err := os.Create(p.logFile)
+	if err != nil {
+		return nil, err
+	}
 	defer func() { _ = log.Close() }()
 	p.cmd = exec.Command(command[0], command[1:]...)
 	p.cmd.Env = append(os.Environ(), env...)
@@ -43,14 +53,14 @@ func StartProcess(t T, name string, env []string, command ...string) *Process {
 		started <- p.cmd.Start()
 		_ = p.cmd.Wait()
 	}()
-	Must(t, <-started)
-	t.Cleanup(func() {
-		p.Kill()
-		if t.Failed() {
-			t.Logf("--- the end of the log of %s\n%s", name, p.logTail())
-		}
-	})
-	return p
+	return p, <-started
+}
+
+func (p *Process) finish() {
+	p.Kill()
+	if p.t.Failed() {
+		p.t.Logf("--- the end of the log of %s\n%s", p.name, p.logTail())
+	}
 }
 
 // PID is the process's ID.
@@ -113,7 +123,7 @@ func (p *Process) logTail() string {
 }
 
 func (p *Process) mayBeAtFault() bool {
-	server := p.name == "etcd" || strings.HasPrefix(p.name, "kube-")
+	server := p.name == "etcd" || strings.HasPrefix(p.name, "kube")
 	return !server || p.cmd.ProcessState.Exited()
 }
 

@@ -29,7 +29,7 @@ const (
 )
 
 // errNotYet has a task tried again, and is no failure.
-var errNotYet = errors.New("the node is not ready for it")
+var errNotYet = errors.New("not yet")
 
 // Options are the stand-in's timings. By default, pods start and stop at once.
 type Options struct {

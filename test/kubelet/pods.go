@@ -25,7 +25,7 @@ func (k *Kubelet) podWork(pod *corev1.Pod) (time.Duration, bool) {
 		delay = own
 	}
 	if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodPending {
-		return 0, markedUnready(pod) || pod.Status.Phase == corev1.PodRunning && pod.Annotations[ProvidesAnnotation] != ""
+		return 0, markedUnready(pod) || resizeAsked(pod) || pod.Status.Phase == corev1.PodRunning && pod.Annotations[ProvidesAnnotation] != ""
 	}
 	return delay, pod.Spec.NodeName != ""
 }
@@ -47,6 +47,9 @@ func (k *Kubelet) syncPod(ctx context.Context, t task) error {
 		return ignoreNotFound(pods.Delete(ctx, pod.Name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(t.uid),
 		}))
+	}
+	if resizeAsked(pod) {
+		return k.resize(ctx, pod)
 	}
 	if pod.Status.Phase == corev1.PodRunning && !markedUnready(pod) {
 		return k.registerPlugin(ctx, pod)
@@ -75,6 +78,7 @@ func started(pod *corev1.Pod) *corev1.Pod {
 	for _, container := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
 			Name: container.Name, Image: container.Image, Ready: true, Started: new(true),
+			Resources: container.Resources.DeepCopy(), AllocatedResources: container.Resources.Requests,
 			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}},
 		})
 	}
