@@ -11,11 +11,15 @@ test: unit e2e
 unit:
 	go test ./...
 
+# The tests build what they run. Compiling it first keeps that from starving the tests that wait.
 e2e:
-	go -C test test -count 1 -p 1 -parallel 3 -timeout 40m ./...
+	go build ./test/cmd/... k8s.io/autoscaler/vertical-pod-autoscaler/pkg/updater
+	GOWORK=off go -C test/cmd/clusterapi build -o /dev/null .
+	go -C test test -count 1 -p 1 -parallel 4 -timeout 40m ./...
 
 lint:
 	go vet ./... ./test/...
+	GOWORK=off go -C test/cmd/clusterapi vet .
 	golangci-lint run ./... ./test/...
 	actionlint
 
@@ -24,9 +28,17 @@ lint:
 demo:
 	go -C test run ./cmd/demo
 
-# PEER names a Cluster Autoscaler binary to compare with. For BENCH_FLAGS, try -h.
+# PEER names a Cluster Autoscaler binary to compare with, and KARPENTER one of Karpenter's kwok provider,
+# whose source is in KARPENTER_SOURCE. For BENCH_FLAGS, try -h.
+BENCH_PEERS = $(if $(PEER),-peer $(abspath $(PEER))) \
+	$(if $(KARPENTER),-karpenter $(abspath $(KARPENTER)) -karpenter-source=$(abspath $(KARPENTER_SOURCE)))
+# Karpenter listens on every interface, so the run then gets a network namespace that has only loopback.
+LOOPBACK_ONLY = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' --
+
 bench:
-	go -C test run ./cmd/bench $(if $(PEER),-peer $(abspath $(PEER))) $(BENCH_FLAGS)
+	go build ./cmd/tandem ./test/cmd/controlplane
+	go build -o bin/bench ./test/cmd/bench
+	$(if $(KARPENTER),$(LOOPBACK_ONLY)) bin/bench $(BENCH_PEERS) $(BENCH_FLAGS)
 
 judge:
 	TANDEM_JUDGE_SEEDS=$(or $(SEEDS),1-200) go -C test test -count 1 -timeout 2h -v ./judge
@@ -46,7 +58,7 @@ manifests:
 generate:
 	go test ./internal/flags ./internal/report ./internal/testing/promises ./cmd/tandem -update -skip 'Stay$$'
 
-# Records today's commands, flags, JSON fields, metrics and exported names as promised.
+# Records today's commands, flags, JSON fields, metrics and exported signatures as promised.
 promises:
 	go test ./internal/testing/promises ./cmd/tandem -update -run 'Stay$$'
 

@@ -4,6 +4,7 @@ package workloadgen
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -50,6 +51,20 @@ func Now() time.Time { return time.Date(2026, time.January, 1, 12, 0, 0, 0, time
 func Mixed(seed uint64) *Workload {
 	w := &Workload{Groups: catalogue([]int64{4, 8, 16}, zones()[:1]), DaemonSets: []*appsv1.DaemonSet{nodeAgent()}}
 	w.addPending(random(seed), 300, 12, nil)
+	return w
+}
+
+// Ebbed is Mixed with each workload cut to between 15 and 70% of its pods.
+func Ebbed(seed uint64) *Workload {
+	w, r := Mixed(seed), rand.New(rand.NewPCG(seed, 1))
+	w.Pending = nil
+	for _, set := range w.ReplicaSets {
+		left := int32(math.Round(float64(*set.Spec.Replicas) * (0.15 + 0.55*r.Float64())))
+		set.Spec.Replicas, set.Status.Replicas = &left, left
+		for i := range int(left) {
+			w.Pending = append(w.Pending, pendingPod(set, i))
+		}
+	}
 	return w
 }
 

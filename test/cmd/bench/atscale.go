@@ -22,22 +22,28 @@ func (b *bench) atScale(t harness.T) {
 	idle, l := workloadgen.Idle(size), newLoader(t, c)
 	t.Logf("loading %d nodes and %d pods", size.Nodes, size.Running)
 	l.nodes(idle.Nodes)
-	l.owners(idle)
+	l.replicaSets(idle)
 	l.pods(idle.Running)
 	c.Within(runLimit, "the pods run", func() error {
 		waiting, err := c.Client.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Pending"})
 		return errors.Join(err, harness.Equal(len(waiting.Items), 0))
 	})
+	repeat := func(name string, w *workloadgen.Workload, body func(*trial)) {
+		b.repeat(t, name, b.only(tandem, clusterAutoscaler), func(r *trial) {
+			r.Cluster, r.workload = c.In(r.t), w
+			body(r)
+		})
+	}
 	if b.wants("idle") {
-		b.repeat(t, c, "idle", idle, measureIdle)
+		repeat("idle", idle, measureIdle)
 	}
 	underBurst := func(name string, w *workloadgen.Workload) {
 		w.ReplicaSets = w.ReplicaSets[len(idle.ReplicaSets):]
-		l.owners(w)
+		l.replicaSets(w)
 		l.refusedPods(w.Pending)
 		// The peer passes over pods that are under two seconds old.
 		time.Sleep(3 * time.Second)
-		b.repeat(t, c, name, w, b.measureBurst)
+		repeat(name, w, b.measureBurst)
 		l.remove(w.ReplicaSets)
 	}
 	if b.wants("burst") {
@@ -89,7 +95,7 @@ func (b *bench) measureBurst(r *trial) {
 	r.process.Kill()
 	start, first, later := firstOrderingLoop(r.cloud.Calls(fakecloud.Refresh, fakecloud.IncreaseSize))
 	r.record(measure{"loop start to the first loop's last order", "%.2f s"}, first[len(first)-1].At.Sub(start).Seconds())
-	r.record(measure{"cost of that loop's orders, over the bound", "%.3f"}, r.costOverBound(first))
+	r.record(measure{"cost of that loop's orders, over the bound", "%.3f"}, r.costOverBound(ordered(first)))
 	r.record(measure{"later orders within " + b.watch.String(), "%.0f"}, float64(len(later)))
 }
 

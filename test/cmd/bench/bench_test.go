@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"net"
 	"slices"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ func TestLowerBound(t *testing.T) {
 func TestLowerBoundSolvesGeneratedWorkloads(t *testing.T) {
 	workloads := []*workloadgen.Workload{workloadgen.Burst(101, workloadgen.Size{Pending: 3000})}
 	for seed := range uint64(30) {
-		workloads = append(workloads, workloadgen.Mixed(101+seed))
+		workloads = append(workloads, workloadgen.Mixed(101+seed), workloadgen.Ebbed(101+seed))
 	}
 	for i, w := range workloads {
 		var cores float64
@@ -67,5 +68,15 @@ func TestOrdersAreSplitIntoLoopsAndRounds(t *testing.T) {
 	}
 	if got := rounds(append(first, later...), 5*time.Second); got != 2 {
 		t.Errorf("got %d rounds, want 2", got)
+	}
+}
+
+func TestKarpenterIsRefusedWhereItCouldBeReached(t *testing.T) {
+	loopback, down := net.Interface{Name: "lo", Flags: net.FlagUp | net.FlagLoopback}, net.Interface{Name: "sit0"}
+	if err := requireOnlyLoopback([]net.Interface{loopback, down}); err != nil {
+		t.Error(err)
+	}
+	if requireOnlyLoopback([]net.Interface{loopback, {Name: "eth0", Flags: net.FlagUp}}) == nil {
+		t.Error("an interface that is up was let pass")
 	}
 }

@@ -71,15 +71,13 @@ func (l *loader) remap(o object) {
 
 func (l *loader) nodes(nodes []*corev1.Node) { createAll(l, nodes, l.client.CoreV1().Nodes().Create) }
 
-// owners creates what pods refer to.
-func (l *loader) owners(w *workloadgen.Workload) {
-	apps, storage := l.client.AppsV1(), l.client.StorageV1()
-	createAll(l, w.StorageClasses, storage.StorageClasses().Create)
-	createAll(l, w.CSIDrivers, storage.CSIDrivers().Create)
-	createAll(l, w.Claims, l.client.CoreV1().PersistentVolumeClaims(namespace).Create)
-	createAll(l, w.DaemonSets, apps.DaemonSets(namespace).Create)
-	createAll(l, w.StatefulSets, apps.StatefulSets(namespace).Create)
-	createAll(l, w.ReplicaSets, apps.ReplicaSets(namespace).Create)
+func (l *loader) storage(w *workloadgen.Workload) {
+	createAll(l, w.StorageClasses, l.client.StorageV1().StorageClasses().Create)
+	createAll(l, w.CSIDrivers, l.client.StorageV1().CSIDrivers().Create)
+}
+
+func (l *loader) replicaSets(w *workloadgen.Workload) {
+	createAll(l, w.ReplicaSets, l.client.AppsV1().ReplicaSets(namespace).Create)
 }
 
 // pods leaves their status to the scheduler and the kubelet stand-in.

@@ -37,22 +37,15 @@ spec:
 `
 
 func (b *bench) spike(t harness.T) {
-	for run := range b.runs {
-		measureAs := func(name string, p program, flags ...string) {
-			harness.Scope(t, func(t harness.T) {
-				measureSpike(t, p, flags, func(m measure, value float64) {
-					t.Logf("%s, run %d, %s: %s: %s", name, run+1, p.name, m.name, m.format(value))
-					b.table.add(name, m, p, value)
-				})
-			})
+	b.repeat(t, "spike", b.only(tandem, clusterAutoscaler), func(r *trial) {
+		var flags []string
+		if r.program.name == tandem {
+			// Tandem is told the boot time; by default it would assume a longer one, and order everything at once.
+			flags = []string{"--hpa-sync-period=" + spikeSync.String(), "--default-boot-time=" + spikeBoot.String()}
 		}
-		// Tandem is told the boot time; by default it would assume a longer one, and order everything at once.
-		measureAs("spike", b.programs[0], "--hpa-sync-period="+spikeSync.String(), "--default-boot-time="+spikeBoot.String())
-		for _, peer := range b.programs[1:] {
-			measureAs("spike", peer)
-		}
-		measureAs("spike with --hpa-mode=off", b.programs[0], "--hpa-mode=off")
-	}
+		measureSpike(r.t, r.program, flags, r.record)
+	})
+	b.repeat(t, "spike with --hpa-mode=off", b.only(tandem), func(r *trial) { measureSpike(r.t, r.program, []string{"--hpa-mode=off"}, r.record) })
 }
 
 // measureSpike times from the stock controller's first step, since the wait for that is mere phase.

@@ -53,8 +53,8 @@ func (t *table) markdown(programs []program) string {
 	for _, p := range programs {
 		header = append(header, p.name)
 	}
-	if len(programs) == 2 {
-		header = append(header, "Ratio")
+	if hasRatio(programs) {
+		header = append(header, tandem+" over "+clusterAutoscaler)
 	}
 	lines := [][]string{header, slices.Repeat([]string{"---"}, len(header))}
 	for _, r := range t.rows {
@@ -69,18 +69,26 @@ func (t *table) markdown(programs []program) string {
 
 func (r *row) cells(programs []program) []string {
 	cells := []string{r.workload, r.measure.name}
-	var medians []float64
+	medians := map[string]float64{}
 	for _, p := range programs {
-		if len(r.samples[p]) == 0 {
-			return append(cells, "not run")
+		cell := ""
+		if samples := r.samples[p]; len(samples) > 0 {
+			medians[p.name] = median(samples)
+			cell = r.measure.format(medians[p.name])
 		}
-		medians = append(medians, median(r.samples[p]))
-		cells = append(cells, r.measure.format(medians[len(medians)-1]))
+		cells = append(cells, cell)
 	}
-	if len(medians) == 2 {
-		cells = append(cells, ratio(medians[0], medians[1]))
+	if hasRatio(programs) {
+		cells = append(cells, ratio(medians[tandem], medians[clusterAutoscaler]))
 	}
 	return cells
+}
+
+func hasRatio(programs []program) bool {
+	has := func(name string) bool {
+		return slices.ContainsFunc(programs, func(p program) bool { return p.name == name })
+	}
+	return has(tandem) && has(clusterAutoscaler)
 }
 
 func ratio(own, peer float64) string {
