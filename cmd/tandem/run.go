@@ -95,7 +95,7 @@ func assemble(ctx context.Context, settings flags.Settings, config *rest.Config,
 	reading := sourceOptions(settings)
 	reading.Provider = provider
 	live := source.NewLive(clients, reading)
-	deps.Source = live
+	deps.Source, deps.Dynamic = live, clients.Dynamic
 
 	driving := replicas.Dependencies{Cached: live.Cached, API: clients.Metrics, Registry: deps.Registry}
 	if !settings.Controller.DryRun {

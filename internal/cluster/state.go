@@ -56,6 +56,8 @@ type State struct {
 	PodTemplates           []*corev1.PodTemplate
 	PodDisruptionBudgets   []*policyv1.PodDisruptionBudget
 
+	CapacityQuotas []*CapacityQuota
+
 	ResourceQuotas  []*corev1.ResourceQuota
 	LimitRanges     []*corev1.LimitRange
 	PriorityClasses []*schedulingv1.PriorityClass

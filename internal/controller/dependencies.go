@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/tandem/tandem/cloudprovider"
@@ -22,6 +23,8 @@ type Dependencies struct {
 	EventClient kubernetes.Interface
 	// Events, if set, takes the events in EventClient's place.
 	Events *telemetry.Events
+	// Dynamic writes the status of custom resources. Nil writes none.
+	Dynamic dynamic.Interface
 
 	Source   Source
 	Provider cloudprovider.CloudProvider

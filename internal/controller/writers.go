@@ -25,6 +25,7 @@ type writers struct {
 	saves    latest[save]
 	statuses latest[*plan.Plan]
 	hints    latest[hint]
+	customs  latest[hint]
 }
 
 type save struct {
@@ -39,7 +40,7 @@ type hint struct {
 }
 
 func newWriters(l *loop) *writers {
-	w := &writers{loop: l, saves: newLatest[save](), statuses: newLatest[*plan.Plan](), hints: newLatest[hint]()}
+	w := &writers{loop: l, saves: newLatest[save](), statuses: newLatest[*plan.Plan](), hints: newLatest[hint](), customs: newLatest[hint]()}
 	w.costs.Client = l.Client
 	if l.options.WriteStatus {
 		w.status = telemetry.NewStatusWriter(l.Client.CoreV1().ConfigMaps(l.options.Namespace), l.options.StatusConfigMap)
@@ -53,6 +54,9 @@ func (w *writers) start(ctx context.Context) {
 		w.saves.Each(ctx, func(s save) { s.result <- w.writeMemory(ctx, s.memory) })
 	})
 	l.background.Go(func() { w.hints.Each(ctx, func(h hint) { w.writeHints(ctx, h) }) })
+	if l.Dynamic != nil {
+		l.background.Go(func() { w.customs.Each(ctx, func(h hint) { w.writeCustomStatuses(ctx, h) }) })
+	}
 	if w.status != nil {
 		l.background.Go(func() {
 			w.check(ctx, "write the status", w.status.Initializing(ctx, l.Now()))
@@ -75,6 +79,7 @@ func (w *writers) writeHints(ctx context.Context, h hint) {
 func (w *writers) put(state *cluster.State, p *plan.Plan) {
 	w.statuses.Put(p)
 	w.hints.Put(hint{state, p})
+	w.customs.Put(hint{state, p})
 }
 
 func (w *writers) save(m planner.Memory) <-chan error {

@@ -22,6 +22,7 @@ func growthFlags(s *Settings) topic {
 		{"cores-total", bounds(&floors.MinCores, &c.MaxCores, 1), "Bounds on the cluster's cores, as `MIN:MAX`.", works},
 		{"memory-total", bounds(&floors.MinMemoryBytes, &c.MaxMemoryBytes, gibibyte), "Bounds on the cluster's memory in GiB, as `MIN:MAX`.", works},
 		{"gpu-total", gpuBounds(&s.Planner), "Bounds on the cluster's GPUs of one type, as `TYPE:MIN:MAX`.", works},
+		{"capacity-quotas-enabled", boolean(&c.CapacityQuotas), "Keep new nodes within the CapacityQuotas, and write their status.", works},
 		{"max-nodes-per-scaleup", count(&c.MaxNodesPerScaleUp), "Cap on one order; 0 is none.", works},
 		{"max-forecast-nodes", count(&c.MaxForecastNodes), "Cap on the nodes that hold only forecast pods; 0 buys none.", added},
 		{"enforce-node-group-min-size", boolean(&c.EnforceMinSize), "Grow groups that are below their minimum.", works},

@@ -122,7 +122,6 @@ func refusedFlags() topic {
 	return topic{"Accepted at the default only", unlisted, []flag{
 		{"capacity-buffer-controller-enabled", inertBool(false), buffers, refused},
 		{"capacity-buffer-pod-injection-enabled", inertBool(false), buffers, refused},
-		{"capacity-quotas-enabled", inertBool(false), "Tandem does not support CapacityQuotas. See `--cores-total`, `--memory-total` and `--gpu-total`.", refused},
 		{"enable-provisioning-requests", inertBool(false), "Tandem does not support ProvisioningRequests.", refused},
 		{"enable-dynamic-resource-allocation", inertBool(true), "Dynamic resource allocation cannot be switched off, here or in Cluster Autoscaler.", refused},
 		{"estimator", inertText("binpacking"), "There is no other estimator, here or in Cluster Autoscaler.", refused},

@@ -25,6 +25,8 @@ type Config struct {
 	MaxCores       int64
 	MaxMemoryBytes int64
 	MaxGPUs        map[string]int64
+	// CapacityQuotas makes those objects bind (--capacity-quotas-enabled).
+	CapacityQuotas bool
 	// EnforceMinSize grows groups that are below their minimum (--enforce-node-group-min-size).
 	EnforceMinSize bool
 	// Steer keeps each new node for the pods that it was ordered for (--steer-pods).
@@ -98,6 +100,7 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	}
 	result := Report(in.State, in.Provisioner, in.Provisioner.Provision(request))
 	result.Unplaced = append(result.Unplaced, pinned...)
+	result.Findings = append(result.Findings, quotaFindings(in.State, config)...)
 	result.LowerBound = result.Result.LowerBound()
 	result.Findings = append(result.Findings, history.banFindings()...)
 	memory = history.remember(&result, config.Steer)

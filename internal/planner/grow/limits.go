@@ -25,7 +25,7 @@ func Limits(state *cluster.State, a nodegroups.Assessment, config Config) []prov
 			}
 		}
 	}
-	return limitsWith(state, nodes, config)
+	return append(limitsWith(state, nodes, config), quotaLimits(state, a.Groups, nodes, config)...)
 }
 
 // ExceededLimits warns of each limit on the whole cluster that these nodes would break.
@@ -35,7 +35,7 @@ func ExceededLimits(state *cluster.State, nodes []*simulator.Node, config Config
 		objects[i] = node.Object()
 	}
 	var findings []plan.Finding
-	for _, l := range limitsWith(state, objects, config) {
+	for _, l := range append(limitsWith(state, objects, config), quotaLimits(state, nil, objects, config)...) {
 		if l.Used > l.Max {
 			reason := l.Reason(l.Used)
 			findings = append(findings, plan.Finding{Code: plan.ClusterLimitTooSmall, Severity: plan.SeverityWarning, Object: "cluster", Message: reason.Message, Remedy: reason.Remedy})

@@ -72,6 +72,8 @@ func All() []*Kind {
 			func(s *state) *[]*corev1.PodTemplate { return &s.PodTemplates }).via(func(k kube) *Endpoint { return at(k.CoreV1().PodTemplates(all)) }),
 		list("ResourceQuota", namespaced, core, "nodes for replicas before they are created",
 			func(s *state) *[]*corev1.ResourceQuota { return &s.ResourceQuotas }).via(func(k kube) *Endpoint { return at(k.CoreV1().ResourceQuotas(all)) }),
+		list(cluster.KindCapacityQuota, clusterWide, cluster.CapacityQuotaVersions(), "--capacity-quotas-enabled",
+			func(s *state) *[]*cluster.CapacityQuota { return &s.CapacityQuotas }),
 		list("PodDisruptionBudget", namespaced, []string{"policy/v1", budgetsBeta1}, needed,
 			func(s *state) *[]*policyv1.PodDisruptionBudget { return &s.PodDisruptionBudgets }).via(func(k kube) *Endpoint { return at(k.PolicyV1().PodDisruptionBudgets(all)) }),
 		list("LimitRange", namespaced, core, "default requests of pods that do not exist yet",

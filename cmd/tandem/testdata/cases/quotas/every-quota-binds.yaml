@@ -1,0 +1,12 @@
+# right: one quota caps the cheap group, and one without a selector caps all
+# flags: --capacity-quotas-enabled
+# expect: {"add": {"cheap": 1, "dear": 2}, "unplaced": 2}
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: cheap}, spec: {maxSize: 20, hourlyPrice: 0.1, nodeSelector: {matchLabels: {pool: cheap}}, template: {allocatable: {cpu: '4', memory: 16Gi}}}}
+---
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: dear}, spec: {maxSize: 20, hourlyPrice: 0.3, nodeSelector: {matchLabels: {pool: dear}}, template: {allocatable: {cpu: '4', memory: 16Gi}}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '3'}}}]}}}}
+---
+{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityQuota, metadata: {name: q}, spec: {selector: {matchLabels: {pool: cheap}}, limits: {resources: {nodes: 1}}}}
+---
+{apiVersion: autoscaling.x-k8s.io/v1alpha1, kind: CapacityQuota, metadata: {name: all}, spec: {limits: {resources: {memory: 48Gi}}}}

@@ -1,0 +1,10 @@
+# right: the cheap group grows as far as its quota allows, and the other takes the rest
+# flags: --capacity-quotas-enabled
+# expect: {"add": {"cheap": 2, "dear": 3}, "unplaced": 0}
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: cheap}, spec: {maxSize: 20, hourlyPrice: 0.1, nodeSelector: {matchLabels: {pool: cheap}}, template: {allocatable: {cpu: '4', memory: 16Gi}}}}
+---
+{apiVersion: tandem.autoscaling/v1alpha1, kind: NodeGroup, metadata: {name: dear}, spec: {maxSize: 20, hourlyPrice: 0.3, nodeSelector: {matchLabels: {pool: dear}}, template: {allocatable: {cpu: '4', memory: 16Gi}}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 5, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: 'app:1', resources: {requests: {cpu: '3'}}}]}}}}
+---
+{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityQuota, metadata: {name: q}, spec: {selector: {matchLabels: {pool: cheap}}, limits: {resources: {cpu: 11}}}}
