@@ -44,6 +44,8 @@ type announcer struct {
 	backoffs map[string]time.Time
 	// told holds the pending pods that the last plan had a coming node for.
 	told sets.Set[string]
+	// consolidating holds the nodes whose consolidation has been announced.
+	consolidating sets.Set[string]
 	// nextRefused is the place among the unplaced pods where the next loop's events begin.
 	nextRefused int
 }
@@ -53,6 +55,7 @@ func (a *announcer) announce(ctx context.Context, state *cluster.State, p *plan.
 	a.newBackoffs(state, p)
 	a.unplaced(state, p)
 	a.awaiting(state, p)
+	a.replacements(ctx, state, p)
 	if !p.Health.Healthy {
 		a.events.Status(telemetry.ClusterUnhealthy, "Scaling has stopped: "+p.Health.Message)
 	}

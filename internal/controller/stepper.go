@@ -88,6 +88,9 @@ func (s *Stepper) Advance(ctx context.Context) (loopDue bool) {
 func restsUntil(p *plan.Plan, operations operation.Set) time.Time {
 	rest := longestRest
 	wait := func(until time.Time) { rest = min(rest, until.Sub(p.Time)) }
+	for _, r := range p.Replacements {
+		rest = min(rest, time.Duration(r.After))
+	}
 	for _, down := range p.ScaleDowns {
 		rest = min(rest, time.Duration(down.After))
 	}

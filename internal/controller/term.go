@@ -109,7 +109,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	t.steer(p)
 	t.announceBans()
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
-	t.remove(ctx, p.ScaleDowns)
+	t.remove(ctx, p.Removals())
 	t.announcer.announce(ctx, t.state, p)
 	// A soft taint on a node whose removal has just begun would only conflict with the hard one.
 	t.writers.put(t.drainer.Overlay(t.state), p)

@@ -73,6 +73,7 @@ func New() *Flags {
 		growthFlags(s),
 		groupFlags(s),
 		shrinkFlags(s),
+		consolidationFlags(s),
 		loopFlags(s),
 		drainFlags(s),
 		leaderFlags(s),

@@ -23,7 +23,7 @@ func drainFlags(s *Settings) topic {
 	return topic{"Draining", Running, []flag{
 		{"max-scale-down-parallelism", count(&d.MaxRemovals), "Nodes being removed at once.", works},
 		{"max-empty-bulk-delete", count(&d.MaxRemovals), "Old name of `--max-scale-down-parallelism`.", works},
-		{"max-drain-parallelism", count(&d.MaxDrains), "Nodes having their pods evicted at once.", works},
+		{"max-drain-parallelism", count(&d.MaxDrains).then(func() { s.Planner.Shrink.Consolidation.DrainParallelism = d.MaxDrains }), "Nodes having their pods evicted at once.", works},
 		{"max-bulk-soft-taint-count", count(&c.MaxSoftTaints), "Deletion-candidate taints changed in one loop; 0 adds none.", works},
 		{"max-bulk-soft-taint-time", duration(&c.MaxSoftTaintTime), "Time spent on those taints in one loop.", works},
 		{"cordon-node-before-terminating", boolean(&d.Cordon), "Cordon a node as well as tainting it.", works},

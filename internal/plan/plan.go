@@ -25,7 +25,10 @@ type Plan struct {
 	Placements []Placement `json:"placements"`
 	Unplaced   []Unplaced  `json:"unplaced"`
 	ScaleDowns []ScaleDown `json:"scaleDowns"`
-	KeptNodes  []KeptNode  `json:"keptNodes"`
+	// Replacements is empty without --consolidate.
+	Replacements      []Replacement      `json:"replacements"`
+	EndedReplacements []EndedReplacement `json:"-"`
+	KeptNodes         []KeptNode         `json:"keptNodes"`
 	// DeletionCosts steer a coming scale-in towards emptying whole nodes.
 	DeletionCosts []DeletionCost `json:"deletionCosts"`
 	Repairs       []Repair       `json:"repairs"`

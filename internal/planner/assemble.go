@@ -18,6 +18,7 @@ func (d *decision) plan() *plan.Plan {
 		Placements:    d.placements(),
 		Unplaced:      sortedUnplaced(d.grown.Unplaced),
 		ScaleDowns:    listed(d.shrunk.ScaleDowns),
+		Replacements:  listed(d.shrunk.Replacements),
 		KeptNodes:     listed(d.shrunk.KeptNodes),
 		DeletionCosts: listed(d.shrunk.DeletionCosts),
 		Repairs:       listed(repairsOf(d.assessment)),
@@ -30,7 +31,7 @@ func (d *decision) plan() *plan.Plan {
 		Nodes:      listed(d.nodes),
 	}
 	p.Reservations = d.grown.Reservations
-	p.Health.ScaleDownCooldown = d.shrunk.Cooldown
+	p.Health.ScaleDownCooldown, p.EndedReplacements = d.shrunk.Cooldown, d.shrunk.Ended
 	return p
 }
 

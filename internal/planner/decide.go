@@ -27,6 +27,7 @@ func Decide(state *cluster.State, memory Memory, config Config) (*plan.Plan, Mem
 	var p *plan.Plan
 	if err := d.run(d, func() error {
 		d.shrunk, d.memory.Shrink = shrink.Plan(d.shrinkInput(), d.memory.Shrink, config.Shrink)
+		d.memory.Operations = d.shrunk.Operations
 		p = d.plan()
 		return nil
 	}); err != nil {
@@ -140,7 +141,7 @@ func (d *decision) fitAndGrow() {
 func (d *decision) shrinkInput() shrink.Input {
 	in := shrink.Input{
 		State: d.state, Assessment: d.assessment, Workloads: d.workloads, Demand: d.demand, Operations: d.memory.Operations,
-		Simulator: d.sim, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
+		Simulator: d.sim, Provisioner: d.provisioner, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
 	}
 	for _, placed := range d.grown.Placed {
 		in.Placed = append(in.Placed, shrink.Placed{Pod: placed.Pod, Node: placed.Slot.Node.Name()})

@@ -29,7 +29,12 @@ func planCosts(p *plan.Plan) *costFigure {
 	for _, up := range p.ScaleUps {
 		added[up.NodeGroup] += up.Add
 	}
-	for _, down := range p.ScaleDowns {
+	for _, r := range p.Replacements {
+		for _, addition := range r.Add {
+			added[addition.NodeGroup] += addition.Add
+		}
+	}
+	for _, down := range p.Removals() {
 		removed[down.NodeGroup]++
 	}
 	f := newCostFigure(p.Cost.Priced, key{"running", "stays"}, key{"leaving", "removed"}, key{"pending", "added"})

@@ -72,7 +72,7 @@ func capacityFill(r *plan.CapacityReport) *nodesFigure {
 
 func planFill(p *plan.Plan) *nodesFigure {
 	leaving := map[string]bool{}
-	for _, down := range p.ScaleDowns {
+	for _, down := range p.Removals() {
 		leaving[down.Node] = true
 	}
 	return fillFigure("Nodes", each(p.Nodes, func(node plan.Node) plan.Node {

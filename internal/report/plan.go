@@ -19,6 +19,7 @@ func describePlan(p *plan.Plan, exact bool) document {
 			arrivalsSection(p),
 			placementsSection(p.Placements),
 			scaleDownsSection(p),
+			replacementsSection(p, exact),
 			keptNodesSection(p, exact),
 			unplacedSection(p.Unplaced, exact),
 			findingsSection(p.Findings, exact),
@@ -32,13 +33,13 @@ func describePlan(p *plan.Plan, exact bool) document {
 
 func planAnswer(p *plan.Plan) (string, tone) {
 	var clauses []string
-	for _, clause := range []string{scalingClause(p.Workloads), growthClause(p), shrinkClause(p), repairClause(p)} {
+	for _, clause := range []string{scalingClause(p.Workloads), growthClause(p), shrinkClause(p), replacementClause(p), repairClause(p)} {
 		if clause != "" {
 			clauses = append(clauses, clause)
 		}
 	}
 	tone := toneAction
-	if len(p.ScaleUps)+len(p.ScaleDowns)+len(p.Repairs) == 0 && scalingClause(p.Workloads) == "" {
+	if len(p.ScaleUps)+len(p.ScaleDowns)+len(p.Replacements)+len(p.Repairs) == 0 && scalingClause(p.Workloads) == "" {
 		tone = toneGood
 	}
 	if p.Health.Message != "" && !p.Health.Healthy {

@@ -30,7 +30,7 @@ func (s SoftTaints) Sync(ctx context.Context, state *cluster.State, p *plan.Plan
 	unneeded, budget := sets.New[string](), cleanupCount
 	if s.MaxCount > 0 {
 		budget = s.MaxCount
-		for _, down := range p.ScaleDowns {
+		for _, down := range p.Removals() {
 			unneeded.Insert(down.Node)
 		}
 	}

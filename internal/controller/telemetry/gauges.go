@@ -159,6 +159,16 @@ func (g gauges) pods(p *planned) {
 func (g gauges) scaleDown(p *planned) {
 	g.one(ca+"unneeded_nodes_count", "Nodes that can go once their timers run out.", float64(len(p.ScaleDowns)))
 	g.one(ca+"scale_down_in_cooldown", "1 while a recent action holds removals back.", oneIf(p.Health.ScaleDownCooldown))
+	replacing, saving := map[string]int{"planned": 0, "underWay": 0}, 0.0
+	for _, r := range p.Replacements {
+		if saving += r.SavingHourly; r.Operation == "" {
+			replacing["planned"] += len(r.Remove)
+		} else {
+			replacing["underWay"] += len(r.Remove)
+		}
+	}
+	by(g, tandem+"consolidating_nodes", "Nodes that consolidation would remove or replace.", "stage", replacing)
+	g.one(tandem+"consolidation_hourly_saving", "What those moves would save.", saving)
 	numbered, named := map[string]int{}, map[plan.Check]int{}
 	for _, kept := range p.KeptNodes {
 		if len(kept.Reasons) > 0 {

@@ -53,7 +53,7 @@ type Metrics struct {
 
 	faults, scaledUp, scaledDown, failedScaleUps, failedCreations, evictions *prometheus.CounterVec
 	gpuScaledUp, gpuScaledDown, gpuFailedScaleUps, unregisteredRemoved       *prometheus.CounterVec
-	orders, repairs, failedRemovals, budgetExceeded                          *prometheus.CounterVec
+	orders, repairs, replacements, failedRemovals, budgetExceeded            *prometheus.CounterVec
 
 	unhelpfulOrders *prometheus.CounterVec
 
@@ -100,6 +100,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		unhelpfulOrders:     counter(tandem+"unhelpful_orders_total", "Orders whose nodes their pods did not use, and that are not repeated for a while.", "node_group", "cause"),
 		repairs:             counter(tandem+"repairs_total", "Attempts to withdraw requests that will not become nodes.", "action", "result"),
 		failedRemovals:      counter(tandem+"failed_removals_total", "Node removals that were called off."),
+		replacements:        counter(tandem+"replacements_total", "Replacements that ordered nodes, by how they ended.", "result"),
 		budgetExceeded:      counter(tandem+"planning_budget_exceeded_total", "Plans cut short by the planning budget."),
 
 		durations: auto.NewHistogramVec(prometheus.HistogramOpts{
@@ -208,6 +209,15 @@ func (m *Metrics) ScaleUpFailed(reason Fault, hardware Hardware) {
 // ScaledDown counts a removed node.
 func (m *Metrics) ScaledDown(cause plan.ScaleDownCause, hardware Hardware) {
 	count(m.scaledDown, m.gpuScaledDown, 1, hardware, string(cause))
+}
+
+// ReplacementEnded counts a replacement that has finished, or been called off.
+func (m *Metrics) ReplacementEnded(ended plan.EndedReplacement) {
+	result := "finished"
+	if ended.Failure != "" {
+		result = "calledOff"
+	}
+	m.replacements.WithLabelValues(result).Inc()
 }
 
 // RemovalFailed counts a removal that was called off.

@@ -29,6 +29,13 @@ const (
 	MaxNodesTotalReached     Reason = "MaxNodesTotalReached"
 )
 
+// Reasons of consolidation, on nodes and on the status ConfigMap.
+const (
+	Consolidating       Reason = "Consolidating"
+	Consolidated        Reason = "Consolidated"
+	ConsolidationFailed Reason = "ConsolidationFailed"
+)
+
 // Reasons on the priority expander's ConfigMap.
 const (
 	PriorityConfigMapInvalid         Reason = "PriorityConfigMapInvalid"
@@ -38,7 +45,7 @@ const (
 
 func (r Reason) eventType() string {
 	switch r {
-	case TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, DeleteUnregistered:
+	case TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, Consolidating, Consolidated, DeleteUnregistered:
 		return corev1.EventTypeNormal
 	default:
 		return corev1.EventTypeWarning

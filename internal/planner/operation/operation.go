@@ -78,6 +78,9 @@ type Operation struct {
 	LandedAt time.Time `json:"landedAt,omitzero"`
 	// Resize is set for an order that Tandem placed.
 	Resize Resize `json:"resize,omitzero"`
+	// Saving is what a replacement saves by the hour, and Message why it is made.
+	Saving  float64 `json:"saving,omitempty"`
+	Message string  `json:"message,omitempty"`
 }
 
 // Adopt returns the order that holds a group's arriving nodes which no other asked for.
@@ -92,6 +95,8 @@ type Node struct {
 	UID  types.UID `json:"uid,omitempty"`
 	// Zone is where an ordered node is expected.
 	Zone string `json:"zone,omitempty"`
+	// PlannedAs is what the pods of its order's parent call an ordered node.
+	PlannedAs string `json:"plannedAs,omitempty"`
 	// UsableAt is when an ordered node was first seen able to take pods.
 	UsableAt time.Time `json:"usableAt,omitzero"`
 	// Reservation is set while an ordered node is kept for its pods.
@@ -105,6 +110,8 @@ type Pod struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid,omitempty"`
+	// To is the node that a replacement has planned it onto.
+	To string `json:"to,omitempty"`
 }
 
 // Resize is what an order asks of the cloud.

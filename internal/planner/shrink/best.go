@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/simulator"
 )
 
 const (
@@ -28,13 +27,12 @@ type choice struct {
 	to         map[*Move]string
 	spent      map[*cluster.Budget]int
 	limits     *limits
-	pool       *simulator.Pool
 }
 
 // chooseBest returns the units that save the most. Nodes compete for the same room,
 // so where their costs differ, the order that they are tried in decides which go.
 func (p *planner) chooseBest(ordered []*candidate) []unit {
-	spent := maps.Clone(p.spent)
+	spent, limits := maps.Clone(p.spent), p.limits.clone()
 	units := p.chooseInOrder(ordered)
 	cheapest, dearest := p.costRange(ordered)
 	if len(units) == 0 || len(slices.Concat(units...)) == len(ordered) || cheapest == dearest {
@@ -53,8 +51,8 @@ func (p *planner) chooseBest(ordered []*candidate) []unit {
 				m.To = ""
 			}
 		}
-		p.spent, p.limits = maps.Clone(spent), newLimits(p.Input, p.config)
-		p.pool = p.Simulator.NewPool(p.destinations(order))
+		p.spent, p.limits = maps.Clone(spent), limits.clone()
+		p.setDestinations(order)
 		if other := p.noteChoice(order, p.chooseInOrder(order)); other.saving > best.saving+leastGain*cheapest {
 			best = other
 		}
@@ -88,7 +86,7 @@ func (p *planner) costRange(candidates []*candidate) (cheapest, dearest float64)
 }
 
 func (p *planner) noteChoice(ordered []*candidate, units []unit) choice {
-	ch := choice{ordered: ordered, units: units, to: map[*Move]string{}, spent: p.spent, limits: p.limits, pool: p.pool}
+	ch := choice{ordered: ordered, units: units, to: map[*Move]string{}, spent: p.spent, limits: p.limits}
 	for _, c := range slices.Concat(units...) {
 		ch.saving += p.cost(c)
 	}
@@ -108,5 +106,5 @@ func (p *planner) restore(ch choice) {
 	for m, to := range ch.to {
 		m.To = to
 	}
-	p.spent, p.limits, p.pool = ch.spent, ch.limits, ch.pool
+	p.spent, p.limits = ch.spent, ch.limits
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/tandem/tandem/simulator"
 )
 
-// candidate is an underused member of a group.
+// candidate is a member of a group that may be able to go.
 type candidate struct {
 	node        *corev1.Node
 	simulated   *simulator.Node
@@ -39,8 +39,14 @@ type candidate struct {
 
 	// reasons is empty unless the node must stay.
 	reasons []plan.Reason
-	removed bool
-	after   time.Duration
+	// unblocked is set if nothing but its utilization keeps it, before its pods are simulated.
+	// A busy node is listed among the kept ones only if consolidation has something to say of it.
+	unblocked, listed bool
+	// overBudget is set if its replacement would exceed the disruption budget.
+	overBudget  bool
+	replacement *replacement
+	removed     bool
+	after       time.Duration
 	// follows is set if it must not go before nodes of other zones have.
 	follows bool
 	// waitsFor is what it waits for besides its timer.
@@ -80,26 +86,34 @@ func (c *candidate) cause() plan.ScaleDownCause {
 }
 
 func (p *planner) findCandidates() {
-	p.meter.prepare(p.Demand.Bound)
 	for i := range p.Assessment.Groups {
 		group := &p.Assessment.Groups[i]
 		for _, node := range group.Members {
-			state := p.Assessment.StateOf(node.Name)
-			if state != nodegroups.NodeReady && state != nodegroups.NodeUnready {
+			if p.byName[node.Name] != nil {
 				continue
 			}
-			simulated := p.simulated(node, state)
-			if simulated == nil {
-				continue
-			}
-			if u := p.meter.measure(simulated, group.Options); u.low() || node.Name == p.focus {
-				c := &candidate{node: node, simulated: simulated, group: group, unready: state == nodegroups.NodeUnready, utilization: u}
-				c.since, c.timed = p.unneededSince(node)
-				p.candidates, p.byName[node.Name] = append(p.candidates, c), c
+			if c, present := p.measured(node, group); present && (c.utilization.low() || p.consolidating || node.Name == p.focus) {
+				kept := new(c)
+				p.candidates, p.byName[node.Name] = append(p.candidates, kept), kept
 			}
 		}
 	}
 	slices.SortFunc(p.candidates, func(a, b *candidate) int { return strings.Compare(a.name(), b.name()) })
+}
+
+// measured returns a member as a candidate, unless it is starting or being deleted.
+func (p *planner) measured(node *corev1.Node, group *nodegroups.Group) (c candidate, present bool) {
+	state := p.Assessment.StateOf(node.Name)
+	if state != nodegroups.NodeReady && state != nodegroups.NodeUnready {
+		return c, false
+	}
+	simulated := p.simulated(node, state)
+	if simulated == nil {
+		return c, false
+	}
+	c = candidate{node: node, simulated: simulated, group: group, unready: state == nodegroups.NodeUnready, utilization: p.meter.measure(simulated, group.Options)}
+	c.since, c.timed = p.unneededSince(node)
+	return c, true
 }
 
 // simulated adds an unready node if growth, which has no use for one, left it out.
@@ -110,22 +124,39 @@ func (p *planner) simulated(node *corev1.Node, state nodegroups.NodeState) *simu
 	return p.Simulator.AddNode(simulator.Machine{Node: node, Pods: p.boundTo(node.Name)})
 }
 
+// prepare works out what judging any node needs.
+func (p *planner) prepare() {
+	if p.limits == nil {
+		p.limits, p.allowance = newLimits(p.Input, p.config), p.newAllowance()
+		p.spendOnDrains()
+		p.findUnexamined()
+	}
+}
+
 // screen gives each candidate the reasons that hold whatever else is removed.
 func (p *planner) screen() {
-	p.limits = newLimits(p.Input, p.config)
-	p.spendOnDrains()
-	p.findUnexamined()
+	p.prepare()
 	for _, c := range p.candidates {
-		bound, nominated := p.splitNominated(c.name())
-		d := p.inspect(c.node, bound)
-		c.evict, c.finishing, c.reasons = d.Evict, d.Finishing, d.Blockers
-		p.checkNode(c)
-		p.checkAwaited(c, nominated)
-		p.checkUnexamined(c)
-		p.checkRollouts(c)
-		c.reasons = append(c.reasons, p.budgetRefusals(p.claim(c.evict))...)
-		c.reasons = append(c.reasons, p.limits.refusals([]*candidate{c})...)
+		p.screenNode(c)
+		if p.promised[c.name()] {
+			c.keep(plan.CheckAwaitedPods, "it is about to take pods from a node that is being replaced", "none is needed: the node is judged again once they run")
+		}
+		if c.unblocked = len(c.reasons) == 0; !c.utilization.low() {
+			c.reasons = slices.Insert(c.reasons, 0, plan.Reason{Check: plan.CheckUtilization, Message: c.utilization.String(), Remedy: "raise the group's scale-down utilization threshold, or set --consolidate"})
+		}
 	}
+}
+
+func (p *planner) screenNode(c *candidate) {
+	bound, nominated := p.splitNominated(c.name())
+	d := p.inspect(c.node, bound)
+	c.evict, c.finishing, c.reasons = d.Evict, d.Finishing, d.Blockers
+	p.checkNode(c)
+	p.checkAwaited(c, nominated)
+	p.checkUnexamined(c)
+	p.checkRollouts(c)
+	c.reasons = append(c.reasons, p.budgetRefusals(p.claim(c.evict))...)
+	c.reasons = append(c.reasons, p.limits.refusals([]*candidate{c})...)
 }
 
 // spendOnDrains charges the budgets with the evictions that running drains have yet to make.
@@ -153,9 +184,6 @@ func (p *planner) splitNominated(node string) (bound []*corev1.Pod, nominated in
 }
 
 func (p *planner) checkNode(c *candidate) {
-	if !c.utilization.low() {
-		c.keep(plan.CheckUtilization, c.utilization.String(), "raise the group's scale-down utilization threshold")
-	}
 	if c.group.Undeletable != "" {
 		c.keep(plan.CheckNodeGroup, "group "+c.group.ID+" can remove no node: "+c.group.Undeletable, "put the group right at the provider")
 	}

@@ -16,7 +16,7 @@ import (
 // complete their reasons.
 const maxDiagnoses = 100
 
-// unit is a set of one group's nodes that go together or not at all.
+// unit is a set of nodes that go together or not at all.
 type unit []*candidate
 
 func (u unit) keep(reasons ...plan.Reason) {
@@ -52,11 +52,22 @@ func (u unit) moves() []*Move {
 func (p *planner) choose() {
 	p.keepPartsOfWholes()
 	ordered := p.inOrder()
-	p.pool = p.Simulator.NewPool(p.destinations(ordered))
+	p.setDestinations(ordered)
 	p.diagnoseBlocked()
 	chosen := p.chooseBest(ordered)
 	for _, u := range chosen {
 		p.startWait(u)
+	}
+	if p.consolidating {
+		plain := p.destinations
+		found := p.consolidate(chosen)
+		p.replacements, p.destinations = append(p.replacements, found...), plain
+		chosen = slices.DeleteFunc(chosen, func(u unit) bool { return u[0].replacement != nil })
+		for _, r := range found {
+			if len(r.added.Nodes) == 0 {
+				chosen = append(chosen, r.old)
+			}
+		}
 	}
 	p.sequence(chosen)
 }
@@ -159,7 +170,7 @@ func (p *planner) outOfTime() bool { return p.OutOfTime != nil && p.OutOfTime() 
 func (p *planner) diagnoseBlocked() {
 	diagnosed := 0
 	for _, c := range p.candidates {
-		if len(c.reasons) == 0 || len(c.evict) == 0 || c.name() != p.focus && (diagnosed == maxDiagnoses || p.outOfTime()) {
+		if len(c.reasons) == 0 || len(c.evict) == 0 || c.name() != p.focus && (!c.utilization.low() || diagnosed == maxDiagnoses || p.outOfTime()) {
 			continue
 		}
 		diagnosed = min(diagnosed+1, maxDiagnoses)

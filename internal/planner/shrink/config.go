@@ -55,6 +55,22 @@ type Config struct {
 
 	// SetDeletionCosts plans pod deletion costs for a coming scale-in (--set-pod-deletion-cost).
 	SetDeletionCosts bool
+
+	Consolidation Consolidation
+}
+
+// Consolidation holds the settings for removing and replacing nodes whatever their utilization.
+type Consolidation struct {
+	// Enabled is --consolidate.
+	Enabled bool
+	// Budgets bound the nodes that are out of service at once, and none is no bound (--disruption-budget).
+	Budgets []DisruptionBudget
+	// MinSaving is the least share of the old nodes' cost that a move must save (--consolidation-min-saving).
+	MinSaving float64
+	// EvictionCost is what one eviction is taken to cost, in the prices' currency (--consolidation-eviction-cost).
+	EvictionCost float64
+	// DrainParallelism follows --max-drain-parallelism, since old nodes are paid for until their turn comes.
+	DrainParallelism int
 }
 
 // CooldownScope says which nodes wait after a scale-up, a removal or a failure.
@@ -84,6 +100,9 @@ func DefaultConfig() Config {
 		SkipLocalStorage:        true,
 		SkipSystemPods:          true,
 		SystemPodTimeout:        time.Hour,
-		SkipCustomControllers:   true,
+		Consolidation: Consolidation{
+			Budgets: []DisruptionBudget{{text: "nodes=10%", nodes: 10, percent: true}}, MinSaving: 0.05, EvictionCost: 0.001, DrainParallelism: 1,
+		},
+		SkipCustomControllers: true,
 	}
 }

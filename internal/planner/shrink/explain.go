@@ -24,12 +24,15 @@ type Verdict struct {
 func Explain(in Input, memory Memory, config Config, node string) Verdict {
 	p := newPlanner(in, memory, config)
 	p.focus = node
-	p.run()
+	p.run(true)
 	c := p.byName[node]
 	if c == nil {
 		return verdictOn(node, nil, []plan.Reason{outOfReach(in.Assessment, node)})
 	}
-	reasons := c.reasons
+	var reasons []plan.Reason
+	if !c.removed {
+		reasons = p.reasonsOf(c)
+	}
 	if !config.Enabled {
 		reasons = append(reasons, plan.Reason{Check: plan.CheckScaleDownDisabled, Message: "--scale-down-enabled is off", Remedy: "set --scale-down-enabled=true"})
 	}
@@ -43,8 +46,14 @@ func Explain(in Input, memory Memory, config Config, node string) Verdict {
 		if c.after > 0 {
 			v.Answer = fmt.Sprintf("node %s is %s, and can go in %s", node, c.cause(), c.after)
 		}
+		if c.replacement != nil {
+			v.Answer = fmt.Sprintf("node %s can be consolidated in %s", node, c.after)
+		}
 		if c.waitsFor != "" {
 			v.Answer += " at the earliest; it waits for " + c.waitsFor
+		}
+		if c.replacement != nil {
+			v.Answer += ": " + c.replacement.message
 		}
 	}
 	return v

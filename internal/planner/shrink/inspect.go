@@ -1,6 +1,7 @@
 package shrink
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,6 +88,9 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 		}
 	}
 	d.Blockers = append(d.Blockers, r.failingJobs(d.Evict)...)
+	if r.config.Consolidation.Enabled {
+		d.Blockers = append(d.Blockers, r.undisruptable(node, slices.Concat(d.Evict, d.Daemons, d.Leaving))...)
+	}
 	return d
 }
 

@@ -155,12 +155,38 @@ func (l *limits) fullerZone(c *candidate, counts map[string]int) string {
 	return ""
 }
 
-func (l *limits) take(nodes []*candidate) {
+// allowAll reports whether nodes of any groups can go, in any order.
+func (l *limits) allowAll(nodes []*candidate) bool {
+	for i, c := range nodes {
+		if len(l.refusals(nodes[i:i+1])) > 0 || l.followsOtherZones(c) {
+			l.add(nodes[:i], 1)
+			return false
+		}
+		l.take(nodes[i : i+1])
+	}
+	l.add(nodes, 1)
+	return true
+}
+
+func (l *limits) take(nodes []*candidate) { l.add(nodes, -1) }
+
+func (l *limits) add(nodes []*candidate, sign int) {
 	for _, c := range nodes {
-		l.sizes[c.group.ID]--
-		l.zones[c.group.ID][cluster.ZoneOf(c.node)]--
+		l.sizes[c.group.ID] += sign
+		l.zones[c.group.ID][cluster.ZoneOf(c.node)] += sign
 	}
 	for _, m := range l.minimums {
-		m.total -= m.sum(nodes)
+		m.total += int64(sign) * m.sum(nodes)
 	}
+}
+
+func (l *limits) clone() *limits {
+	c := &limits{sizes: maps.Clone(l.sizes), zones: maps.Clone(l.zones), registered: l.registered}
+	for group, zones := range c.zones {
+		c.zones[group] = maps.Clone(zones)
+	}
+	for _, m := range l.minimums {
+		c.minimums = append(c.minimums, new(*m))
+	}
+	return c
 }

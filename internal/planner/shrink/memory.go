@@ -16,6 +16,16 @@ type Memory struct {
 	FailedAt map[string]time.Time `json:"failedAt,omitempty"`
 	// Groups holds what starts each group's cooldowns.
 	Groups map[string]Activity `json:"groups,omitempty"`
+	// Barred holds, by node, the groups that are not to replace it: those that it has
+	// itself replaced, and those whose nodes turned out not to hold its pods.
+	Barred map[string]Bar `json:"barred,omitempty"`
+	Load   Load           `json:"load,omitzero"`
+}
+
+// Bar is some groups, and when they were last barred.
+type Bar struct {
+	Groups []string  `json:"groups"`
+	At     time.Time `json:"at"`
 }
 
 // Activity is when a group was last acted on.
@@ -60,7 +70,11 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		}
 		return t.Add(by)
 	}
-	next := Memory{JudgedAt: shift(m.JudgedAt)}
+	next := Memory{JudgedAt: shift(m.JudgedAt), Load: m.Load}
+	next.Load.PeakAt, next.Load.EbbedAt, next.Load.SettledAt = shift(m.Load.PeakAt), shift(m.Load.EbbedAt), shift(m.Load.SettledAt)
+	for node, bar := range m.Barred {
+		put(&next.Barred, node, Bar{bar.Groups, shift(bar.At)})
+	}
 	for node, since := range m.UnneededSince {
 		put(&next.UnneededSince, node, shift(since))
 	}

@@ -59,11 +59,12 @@ func assign(moves []*Move, to []string) (stranded []*Move) {
 // that earlier removals sent to them. If it cannot, the simulation stays as it was.
 func (p *planner) evacuate(u unit) bool {
 	var incoming, own []*Move
+	pool := p.poolFor(p.priority(u[0]))
 	for _, c := range u {
 		incoming = append(incoming, c.incoming...)
 	}
 	return p.Simulator.Try(func() bool {
-		onward := Evacuate(p.Simulator, u.nodes(), incoming, p.pool)
+		onward := Evacuate(p.Simulator, u.nodes(), incoming, pool)
 		if i := slices.Index(onward, ""); i >= 0 {
 			u.keep(plan.Reason{
 				Check:   plan.CheckNoPlaceToMove,
@@ -75,7 +76,7 @@ func (p *planner) evacuate(u unit) bool {
 		for _, c := range u {
 			own = append(own, p.movesOf(c)...)
 		}
-		if stranded := assign(own, Evacuate(p.Simulator, nil, own, p.pool)); len(stranded) > 0 {
+		if stranded := assign(own, Evacuate(p.Simulator, nil, own, pool)); len(stranded) > 0 {
 			u.keep(p.strandedReasons(stranded)...)
 			return false
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/nodegroups"
-	"github.com/tandem/tandem/simulator"
 )
 
 // tier ranks candidates coarsely: broken nodes go first, then empty ones. Of each
@@ -103,23 +102,4 @@ func (p *planner) levelZones(ordered []*candidate) {
 			ordered[at] = members[i]
 		}
 	}
-}
-
-// destinations lists the nodes that may take evicted pods: first those that stay
-// anyway, then the candidates that are least likely to go. A node that is not
-// ready now takes none, so no removal rests on a promise.
-func (p *planner) destinations(ordered []*candidate) []*simulator.Node {
-	var nodes []*simulator.Node
-	for _, node := range p.State.Nodes {
-		c, simulated := p.byName[node.Name], p.Simulator.Node(node.Name)
-		if simulated != nil && p.Assessment.StateOf(node.Name) == nodegroups.NodeReady && (c == nil || len(c.reasons) > 0) {
-			nodes = append(nodes, simulated)
-		}
-	}
-	for _, c := range slices.Backward(ordered) {
-		if !c.unready {
-			nodes = append(nodes, c.simulated)
-		}
-	}
-	return nodes
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/operation"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -28,6 +29,8 @@ type Input struct {
 	// It is left as it was found.
 	Simulator *simulator.Simulator
 	Placed    []Placed
+	// Provisioner is needed only for consolidation.
+	Provisioner *provision.Provisioner
 	// Costs is the hourly cost of one node, and Growing the nodes that this plan adds, by group.
 	Costs   map[string]float64
 	Growing map[string]int
@@ -44,31 +47,54 @@ type Placed struct {
 // Result is the scale-down part of a plan. Its lists are sorted.
 type Result struct {
 	ScaleDowns    []plan.ScaleDown
+	Replacements  []plan.Replacement
+	Ended         []plan.EndedReplacement
 	KeptNodes     []plan.KeptNode
 	DeletionCosts []plan.DeletionCost
 	Findings      []plan.Finding
 	// Cooldown is set while a recent action holds some group's removals back.
 	Cooldown bool
+	// Operations are the input's, with the replacements brought up to date and the due ones as planned.
+	Operations operation.Set
 }
 
-// Plan chooses the nodes to remove, and advances their timers.
+// Plan chooses the nodes to remove and to replace, and advances their timers.
 func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	p := newPlanner(in, memory, config)
-	result := Result{Findings: p.budgetFindings(), Cooldown: p.longestCooldown > 0}
-	if config.Enabled && in.Assessment.Health.Healthy {
-		p.run()
+	result := Result{Cooldown: p.longestCooldown > 0}
+	active := config.Enabled && in.Assessment.Health.Healthy
+	if p.run(active); active {
+		p.beginReplacements()
 		result.DeletionCosts = p.deletionCosts()
 	}
 	for _, c := range p.candidates {
-		if c.removed {
+		switch {
+		case c.replacement != nil:
+		case c.removed:
 			result.ScaleDowns = append(result.ScaleDowns, p.scaleDown(c))
-		} else {
+		case c.utilization.low() || c.listed:
 			result.KeptNodes = append(result.KeptNodes, plan.KeptNode{
-				Node: c.name(), NodeGroup: c.group.ID, Utilization: c.utilization.rounded(), HourlyCost: in.Costs[c.group.ID], Reasons: c.reasons,
+				Node: c.name(), NodeGroup: c.group.ID, Utilization: c.utilization.rounded(), HourlyCost: in.Costs[c.group.ID], Reasons: p.reasonsOf(c),
 			})
 		}
 	}
+	for _, r := range p.replacements {
+		result.Replacements = append(result.Replacements, p.report(r))
+	}
+	slices.SortFunc(result.Replacements, func(a, b plan.Replacement) int { return strings.Compare(a.Remove[0], b.Remove[0]) })
+	result.Findings, result.Ended, result.Operations = append(p.budgetFindings(), p.findings...), p.ended, p.Operations
 	return result, p.nextMemory()
+}
+
+// reasonsOf leaves out the utilization where consolidation has looked past it.
+func (p *planner) reasonsOf(c *candidate) []plan.Reason {
+	if !p.consolidating || c.utilization.low() {
+		return c.reasons
+	}
+	if len(c.reasons) == 1 {
+		return []plan.Reason{{Check: plan.CheckNotWorthMoving, Message: c.utilization.String() + ", and no cheaper nodes were found for its pods"}}
+	}
+	return c.reasons[1:]
 }
 
 // planner is the working state of one Plan.
@@ -95,12 +121,23 @@ type planner struct {
 	meter    meter
 	limits   *limits
 
-	// candidates are the underused nodes, sorted by name.
+	// candidates are the underused nodes, or all if it is consolidating, sorted by name.
 	candidates []*candidate
 	byName     map[string]*candidate
-	// pool holds the nodes that may take evicted pods.
-	pool      *simulator.Pool
+	destinations
 	summaries map[*simulator.Class]string
+	findings  []plan.Finding
+
+	// consolidating is set if this plan searches for replacements, and unjudged if one that should could not.
+	consolidating, unjudged bool
+	allowance               allowance
+	priorities              map[string]int
+	replacements            []*replacement
+	ended                   []plan.EndedReplacement
+	// replaced are the old nodes of the replacements under way. reserved has those and their
+	// new nodes, and promised the nodes that their pods are to go to.
+	replaced           []*candidate
+	reserved, promised map[string]bool
 }
 
 func newPlanner(in Input, memory Memory, config Config) *planner {
@@ -114,18 +151,35 @@ func newPlanner(in Input, memory Memory, config Config) *planner {
 		byName:     map[string]*candidate{},
 		summaries:  map[*simulator.Class]string{},
 	}
-	p.meter = meter{Inspector: p.Inspector}
+	p.meter, p.reserved, p.promised = meter{Inspector: p.Inspector}, map[string]bool{}, map[string]bool{}
+	if config.Consolidation.Enabled {
+		for _, group := range in.Provisioner.Groups {
+			put(&p.priorities, group.ID, group.Priority)
+		}
+	}
 	for _, group := range in.Assessment.Groups {
 		p.longestCooldown = max(p.longestCooldown, p.ownCooldown(group.ID))
 	}
 	return p
 }
 
-func (p *planner) run() {
+// run follows the open replacements, and if it is active, looks for more to do.
+func (p *planner) run(active bool) {
 	p.Simulator.Try(func() bool {
 		p.notePlacements()
-		p.findCandidates()
-		if len(p.candidates) > 0 {
+		p.meter.prepare(p.Demand.Bound)
+		if len(p.Operations.Of(operation.Replace)) > 0 {
+			p.prepare()
+			p.followReplacements()
+		}
+		if !active {
+			return false
+		}
+		if p.consolidating = p.config.Consolidation.Enabled; p.consolidating && len(p.Growing) > 0 {
+			p.consolidating, p.unjudged = false, true
+			p.limited("replacements are not searched for in a plan that orders nodes, so as not to delay the order", "none is needed: the next plan searches")
+		}
+		if p.findCandidates(); len(p.candidates) > 0 {
 			p.screen()
 			p.choose()
 		}

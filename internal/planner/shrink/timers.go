@@ -46,6 +46,14 @@ func (m Memory) resumed(now time.Time, config Config) Memory {
 			put(&next.Groups, group, a)
 		}
 	}
+	for node, bar := range m.Barred {
+		if bar.At = running(bar.At, barTime); !bar.At.IsZero() {
+			put(&next.Barred, node, bar)
+		}
+	}
+	if config.Consolidation.Enabled {
+		next.Load = m.Load
+	}
 	return next
 }
 
@@ -98,9 +106,9 @@ func (p *planner) startWait(u unit) {
 
 // wait is what is left of a unit's timers and of any cooldown, which run side by side.
 func (p *planner) wait(u unit) time.Duration {
-	group := u[0].group
-	left := p.cooldown(group.ID)
+	var left time.Duration
 	for _, c := range u {
+		group := c.group
 		length, override := p.config.UnneededTime, group.Options.ScaleDownUnneededTime
 		if c.unready {
 			length, override = p.config.UnreadyTime, group.Options.ScaleDownUnreadyTime
@@ -108,7 +116,7 @@ func (p *planner) wait(u unit) time.Duration {
 		if override != nil {
 			length = override.Duration
 		}
-		left = max(left, length-p.State.Now.Sub(c.since))
+		left = max(left, p.cooldown(group.ID), length-p.State.Now.Sub(c.since))
 	}
 	// Rounding up keeps a wait that is nearly over from reading as none.
 	return (left + time.Second - 1).Truncate(time.Second)
@@ -140,15 +148,26 @@ func (p *planner) ownCooldown(group string) time.Duration {
 func (p *planner) nextMemory() Memory {
 	next := p.memory
 	next.UnneededSince = nil
+	keep := func(node string, since time.Time) {
+		put(&next.UnneededSince, node, since)
+		next.JudgedAt = p.State.Now.Truncate(judgedAtStep)
+	}
+	for node, since := range p.memory.UnneededSince {
+		if c := p.byName[node]; p.unjudged && p.takesPods(node) && (c == nil && len(p.awaited[node]) == 0 || c != nil && c.unblocked) {
+			keep(node, since)
+		}
+	}
 	for _, c := range p.candidates {
 		// A drain's pods may be planned onto any node, which says nothing of its need.
 		passing := p.draining && !slices.ContainsFunc(p.awaited[c.name()], func(pod demand.Pod) bool { return pod.Urgency != demand.Needed })
 		judged := slices.ContainsFunc(c.reasons, func(r plan.Reason) bool {
+			if r.Check == plan.CheckUtilization {
+				return !p.consolidating || c.unblocked
+			}
 			return r.Check != plan.CheckNodeGroup && r.Check != plan.CheckTimeBudget && (r.Check != plan.CheckAwaitedPods || !passing)
 		})
 		if c.removed || c.timed && !judged {
-			put(&next.UnneededSince, c.name(), c.since)
-			next.JudgedAt = p.State.Now.Truncate(judgedAtStep)
+			keep(c.name(), c.since)
 		}
 	}
 	return next

@@ -142,7 +142,7 @@ func Annotations(all map[string]string) map[string]string {
 func isRead(annotation string) bool {
 	switch annotation {
 	case corev1.MirrorPodAnnotationKey, "kubernetes.io/config.source", corev1.PodDeletionCost, appsv1.DeprecatedTemplateGeneration,
-		"k8s.io/cluster-autoscaler-enabled", "vpaObservedContainers", "vpaInPlaceUpdated":
+		"k8s.io/cluster-autoscaler-enabled", "karpenter.sh/do-not-disrupt", "vpaObservedContainers", "vpaInPlaceUpdated":
 		return true
 	}
 	domain, _, _ := strings.Cut(annotation, "/")

@@ -74,6 +74,9 @@ func Idle(size Size) *Workload { return standing(size, 1) }
 // HalfEmpty is Idle with every node 40% used, so that many can be removed.
 func HalfEmpty(size Size) *Workload { return standing(size, 0.4) }
 
+// Used is Idle with every node used to a share.
+func Used(size Size, share float64) *Workload { return standing(size, share) }
+
 // Burst is Idle with pending pods in 50 shapes.
 func Burst(seed uint64, size Size) *Workload {
 	w := Idle(size)

@@ -1,0 +1,190 @@
+package planner_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/provision"
+	"github.com/tandem/tandem/internal/planner/shrink"
+	"github.com/tandem/tandem/internal/testing/fixture"
+)
+
+func consolidating(t *testing.T, budgets ...string) *loops {
+	l := newLoops(t)
+	l.config.Shrink.Consolidation.Enabled, l.config.Shrink.Consolidation.Budgets = true, nil
+	for _, text := range budgets {
+		budget, err := shrink.ParseDisruptionBudget(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.config.Shrink.Consolidation.Budgets = append(l.config.Shrink.Consolidation.Budgets, budget)
+	}
+	return l
+}
+
+// priced is a group of machines with so many cores, and a node of it for each list of its pods' cpu.
+func priced(group string, cores int, hourly float64, nodes ...string) fixture.Part {
+	return pricedWith(func(fixture.PodBuilder) {}, group, cores, hourly, nodes...)
+}
+
+func pricedWith(change func(fixture.PodBuilder), group string, cores int, hourly float64, nodes ...string) fixture.Part {
+	return fixture.Edit(func(s *cluster.State) {
+		fixture.Group(group, fmt.Sprint(cores), "64Gi").Price(hourly).AddTo(s)
+		for n, pods := range nodes {
+			node := fmt.Sprint(group, "-", n)
+			fixture.Node(node, fmt.Sprint(cores), "64Gi").In(group).AddTo(s)
+			for i, cpu := range strings.Fields(pods) {
+				pod := fixture.Pod(fmt.Sprint(node, "-", i)).Requests(cpu, "").On(node).OwnedBy("ReplicaSet", "app").Label("app", "app")
+				change(pod)
+				pod.AddTo(s)
+			}
+		}
+	})
+}
+
+// swaps writes each replacement as "old+nodes>2 group".
+func swaps(p *plan.Plan) (all []string) {
+	for _, r := range p.Replacements {
+		text := strings.Join(r.Remove, "+") + ">"
+		for _, add := range r.Add {
+			text += fmt.Sprint(add.Add, " ", add.NodeGroup)
+		}
+		all = append(all, text)
+	}
+	return all
+}
+
+func TestConsolidationFindsEachShapeOfMove(t *testing.T) {
+	type parts = []fixture.Part
+	for name, tc := range map[string]struct {
+		want  []string
+		parts parts
+	}{
+		"one for one":             {[]string{"big-0>1 small"}, parts{priced("big", 16, 0.86, "500m"), priced("small", 2, 0.11)}},
+		"one for many":            {[]string{"big-0>3 small"}, parts{priced("big", 16, 0.86, "3 3 3"), priced("small", 4, 0.2)}},
+		"many for one":            {[]string{"small-0+small-1>1 big"}, parts{priced("small", 4, 0.2, "3", "3"), priced("big", 6, 0.3)}},
+		"many for many":           {[]string{"a-0+a-1+a-2>2 b"}, parts{priced("a", 4, 0.2, "2 2", "2 2", "2 2"), priced("b", 6, 0.25)}},
+		"one for none, when busy": {[]string{"a-0>"}, parts{priced("a", 4, 0.2, "1 1 1", "3", "3", "3")}},
+		"a removal that would fill the old node joins in": {[]string{"big-0+big-1>1 small"}, parts{priced("big", 16, 0.86, "1", "1"), priced("small", 2, 0.11)}},
+		"a family that is 20% cheaper":                    {[]string{"a-0>1 b"}, parts{priced("a", 4, 0.2, "1 1 1 1"), priced("b", 4, 0.16)}},
+		"not one that is 2% cheaper":                      {nil, parts{priced("a", 4, 0.2, "1 1 1 1"), priced("b", 4, 0.196)}},
+		"nor a dearer one":                                {nil, parts{priced("a", 4, 0.2, "1"), priced("b", 2, 0.3)}},
+	} {
+		p := consolidating(t).decide(tc.parts...)
+		expect(t, name, swaps(p), tc.want)
+		expect(t, name+": orders and removals", len(p.ScaleUps)+len(p.ScaleDowns), 0)
+		expect(t, name+", without the flag", swaps(newLoops(t).decide(tc.parts...)), nil)
+	}
+}
+
+func TestAReplacementSaysWhatItDoesAndWhy(t *testing.T) {
+	r := consolidating(t).decide(priced("big", 16, 0.86, "500m"), priced("small", 2, 0.11)).Replacements[0]
+	expect(t, "saving, evictions and wait", []any{r.SavingHourly, r.Evictions, r.After}, []any{0.75, 1, plan.Duration(10 * time.Minute)})
+	expect(t, "moves", r.Moves, []plan.Move{{Pod: "default/big-0-0", Node: r.NewNodes[0].Name}})
+	if !strings.Contains(r.Message, "saves 0.75 of 0.86 an hour") {
+		t.Errorf("got the message %q", r.Message)
+	}
+}
+
+func TestWhatKeepsANodeFromBeingReplaced(t *testing.T) {
+	annotated := func(key, value string) func(fixture.PodBuilder) {
+		return func(pod fixture.PodBuilder) {
+			pod.Annotate(key, value).Status.StartTime = new(fixture.Ago(time.Hour))
+		}
+	}
+	plain := func(fixture.PodBuilder) {}
+	for name, tc := range map[string]struct {
+		want   plan.Check
+		pod    func(fixture.PodBuilder)
+		change func(*loops)
+	}{
+		"not safe to evict":       {want: plan.CheckNotSafeToEvict, pod: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")},
+		"do not disrupt":          {want: plan.CheckDoNotDisrupt, pod: annotated("karpenter.sh/do-not-disrupt", "true")},
+		"do not disrupt yet":      {want: plan.CheckDoNotDisrupt, pod: annotated("karpenter.sh/do-not-disrupt", "2h")},
+		"may be disrupted by now": {pod: annotated("karpenter.sh/do-not-disrupt", "30m")},
+		"the cluster's minimum":   {plan.CheckClusterMinimum, plain, func(l *loops) { l.config.Shrink.MinCores = 16 }},
+		"dear evictions":          {plan.CheckNotWorthMoving, plain, func(l *loops) { l.config.Shrink.Consolidation.EvictionCost = 10 }},
+		"no disruption budget":    {plan.CheckDisruptionBudget, plain, func(l *loops) { *l = *consolidating(t, "nodes=0") }},
+	} {
+		l := consolidating(t)
+		if tc.change != nil {
+			tc.change(l)
+		}
+		p := l.decide(pricedWith(tc.pod, "big", 16, 0.86, "3 3 3"), priced("small", 4, 0.2))
+		expect(t, name+": replaced", len(p.Replacements) == 1, tc.want == "")
+		expect(t, name, slices.Compact(keptFor(p, "big-0")), slices.DeleteFunc([]plan.Check{tc.want}, func(c plan.Check) bool { return c == "" }))
+	}
+}
+
+func TestTheLowestActiveDisruptionBudgetBinds(t *testing.T) {
+	// An hour before the fixture's time in UTC, so a window of two hours is open and one of one hour has closed.
+	opened := fmt.Sprintf("schedule=%d %d * * *", fixture.Now().Minute(), fixture.Now().Hour()-1)
+	for want, budgets := range map[int][]string{
+		11: nil,
+		2:  {"nodes=10%"},
+		3:  {"nodes=50%", "nodes=3"},
+		0:  {"nodes=3", "nodes=0;" + opened + ";duration=2h"},
+		4:  {"nodes=4", "nodes=0;" + opened + ";duration=1h"},
+		5:  {"nodes=5", "nodes=0;" + opened + ";duration=2h;timezone=Asia/Tokyo"},
+	} {
+		p := consolidating(t, budgets...).decide(priced("a", 4, 0.2, slices.Repeat([]string{"4"}, 11)...), priced("b", 4, 0.1))
+		expect(t, fmt.Sprint(budgets), len(p.Removals()), want)
+	}
+	sick := fixture.Node("sick", "4", "64Gi").In("a").UnreadyFor(time.Minute).Annotate("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")
+	expect(t, "less an unready node", len(consolidating(t, "nodes=2").decide(priced("a", 4, 0.2, "4", "4", "4"), sick, priced("b", 4, 0.1)).Removals()), 1)
+}
+
+func TestBadDisruptionBudgetsAreRefused(t *testing.T) {
+	for _, text := range []string{
+		"", "10%", "nodes=-1", "nodes=101%", "nodes=1.5", "nodes=1;nodes=2", "nodes=1;reasons=Empty", "nodes=1;duration=1h", "nodes=1;schedule=@daily",
+		"nodes=1;timezone=UTC", "schedule=@daily;duration=1h", "nodes=1;schedule=noon;duration=1h", "nodes=1;schedule=@every 1h;duration=1h",
+		"nodes=1;schedule=0 0 30 2 *;duration=1h", "nodes=1;schedule=TZ=UTC;duration=1h", "nodes=1;schedule=@daily;duration=1h;timezone=Mars",
+	} {
+		if _, err := shrink.ParseDisruptionBudget(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
+func TestPodsReturnToThePreferredGroupAndNeverLeaveIt(t *testing.T) {
+	decide := func(parts ...fixture.Part) *plan.Plan {
+		l := consolidating(t)
+		l.config.Grow.Expanders = []provision.Expander{provision.Priority}
+		return l.decide(append(parts, fixture.Edit(func(s *cluster.State) { s.ExpanderPriorities = "10: [reserved]\n1: [cheap]" }))...)
+	}
+	expect(t, "return", swaps(decide(priced("cheap", 4, 0.1, "3"), priced("reserved", 4, 0.2))), []string{"cheap-0>1 reserved"})
+	expect(t, "stay", swaps(decide(priced("cheap", 4, 0.1), priced("reserved", 4, 0.2, "3"))), nil)
+	pinned := func(pod fixture.PodBuilder) { pod.Annotate("karpenter.sh/do-not-disrupt", "true") }
+	expect(t, "not even for room that is there", decide(pricedWith(pinned, "cheap", 4, 0.1, "1"), priced("reserved", 4, 0.2, "1")).Removals(), nil)
+}
+
+func TestAWobbleMovesNothingAndAnEbbDoes(t *testing.T) {
+	l := consolidating(t)
+	at := func(minute, pods int) int {
+		nodes := make([]string, 10)
+		for i := range pods {
+			nodes[i%10] += " 1"
+		}
+		return len(l.at(time.Duration(minute) * time.Minute).decide(priced("a", 10, 0.5, nodes...)).Removals())
+	}
+	expect(t, "at rest, lower, higher, lower", []int{at(0, 98), at(1, 88), at(2, 100), at(3, 82)}, []int{0, 0, 0, 0})
+	expect(t, "after an ebb", at(4, 70), 3)
+	l = consolidating(t)
+	expect(t, "a dip that lasts", []int{at(0, 98), at(30, 88), at(61, 88)}, []int{0, 0, 1})
+}
+
+func TestANewNodeDoesNotUpsetAHostSpread(t *testing.T) {
+	spread := func(pod fixture.PodBuilder) { pod.Spread(corev1.LabelHostname, "app") }
+	p := consolidating(t, "nodes=1").decide(pricedWith(spread, "big", 4, 0.86, "1 1 1", "1 1 1"), priced("small", 3, 0.2))
+	expect(t, "replacements", swaps(p), []string{"big-0>1 small"})
+	for _, move := range p.Replacements[0].Moves {
+		expect(t, move.Pod, move.Node, "small-new-1")
+	}
+}
