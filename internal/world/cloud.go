@@ -273,7 +273,7 @@ func (w *World) Register(m *Machine, since time.Time) {
 	delete(node.Labels, nodegroups.TemplateLabel)
 	node.UID, node.CreationTimestamp, node.Spec.ProviderID = w.newUID(), at, m.id
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: at}}
-	m.Registered = true
+	m.Registered, m.BootsAt = true, Earliest(m.BootsAt, since.Add(w.JoinTime))
 	w.PutNode(node)
 	if made.CSINode != nil {
 		Put(&w.CSINodes, made.CSINode)
