@@ -49,10 +49,10 @@ func TestSteeredPodsLandWhereTheyWerePlanned(t *testing.T) {
 			s.options.Planner.Grow.Steer = steer
 			s.Do(func() {
 				// The small pods come first in the scheduler's queue.
-				for i := range 3 {
+				for i := range 4 {
 					s.Add(fixture.Pod(fmt.Sprint("a-small-", i)).Requests("1", "1Gi"))
-					s.Add(fixture.Pod(fmt.Sprint("b-large-", i)).Requests("3", "1Gi"))
 				}
+				s.Add(fixture.Pod("b-large").Requests("4", "1Gi"))
 			})
 			s.start()
 			time.Sleep(65 * time.Second)

@@ -51,15 +51,16 @@ func TestAPodKeepsItsReservationAndTheMarksAreNotPlannedWith(t *testing.T) {
 
 	// One more pod of a class sorts first, and would take another's place if places went by sequence.
 	node := fixture.Node("n", "4", "16Gi").In("a").Age(-time.Minute).Taint(cluster.ReservedTaint, "order-1.1")
-	parts := []fixture.Part{group(2), large, small, fixture.Pod("a-large").Requests("3", "1Gi"), admitted(first), node}
-	p, memory := ordering(after(time.Minute, parts...), memory, steering())
+	parts := []fixture.Part{group(2), large, small, fixture.Pod("a-large").Requests("3", "1Gi"), admitted(first)}
+	p, memory := ordering(after(30*time.Second, parts...), memory, steering())
 	wantGrowth(t, p, additions{"a": 1}, 0)
+	parts[0], parts = group(3), append(parts, node)
+	p, memory = ordering(after(time.Minute, parts...), memory, steering())
 	want["order-2.1"] = []string{"default/a-large"}
 	if diff := cmp.Diff(want, podsByReservation(p)); diff != "" || p.Reservations[0].Node != "n" {
 		t.Errorf("%s\n%+v", diff, p.Reservations[0])
 	}
 
-	parts[0] = group(3)
 	onNode := func(p *plan.Plan) bool {
 		return slices.ContainsFunc(p.Reservations, func(r plan.Reservation) bool { return r.Node == "n" })
 	}

@@ -28,7 +28,7 @@ func (s *search) gather(removed unit) (all []*replacement) {
 	hosts := map[string]*replacement{}
 	for _, st := range s.steps {
 		r := &replacement{old: slices.Clone(st.old), purpose: operation.ForSaving}
-		r.added.Nodes, r.added.Placed = st.added.Nodes, st.added.Placed
+		r.added.Nodes = st.added.Nodes
 		if st.preferred {
 			r.purpose = operation.ForPriority
 		}
@@ -44,16 +44,16 @@ func (s *search) gather(removed unit) (all []*replacement) {
 		}
 	}
 	all = slices.DeleteFunc(all, func(r *replacement) bool { return len(r.old) == 0 })
+	for _, st := range s.steps {
+		for _, placed := range st.added.Placed {
+			// A later step knew an earlier one's new nodes under slots of its own.
+			added := &hosts[placed.Slot.Node.Name()].added
+			placed.Slot = added.Nodes[slices.IndexFunc(added.Nodes, func(slot *provision.Slot) bool { return slot.Node == placed.Slot.Node })]
+			added.Placed = append(added.Placed, placed)
+		}
+	}
 	for _, r := range all {
 		slices.SortFunc(r.old, func(a, b *candidate) int { return strings.Compare(a.name(), b.name()) })
-		// A later step knew an earlier one's new nodes under slots of its own.
-		slots := map[string]*provision.Slot{}
-		for _, slot := range r.added.Nodes {
-			slots[slot.Node.Name()] = slot
-		}
-		for i := range r.added.Placed {
-			r.added.Placed[i].Slot = slots[r.added.Placed[i].Slot.Node.Name()]
-		}
 		w := s.worthOf(r.old, r.added.Nodes)
 		r.saving, r.message = w.saving(), r.describe(w)
 		s.startWait(r.old)
@@ -78,7 +78,7 @@ func (r *replacement) absorb(c *candidate) {
 		return
 	}
 	r.old, other.old = append(r.old, other.old...), nil
-	r.added.Nodes, r.added.Placed = slices.Concat(r.added.Nodes, other.added.Nodes), slices.Concat(r.added.Placed, other.added.Placed)
+	r.added.Nodes = slices.Concat(r.added.Nodes, other.added.Nodes)
 	if other.purpose == operation.ForPriority {
 		r.purpose = other.purpose
 	}
