@@ -147,7 +147,10 @@ func (ns *namespace) count(b *Budget) {
 	b.Expected, b.Healthy = b.lacking, 0
 	for _, pod := range ns.selected(b.selector) {
 		if Active(pod) {
-			b.Expected++
+			// Its ReplicaSet counts a released pod's successor in its place.
+			if !IsReleased(pod) {
+				b.Expected++
+			}
 			if pod.Spec.NodeName != "" && !isUnready(pod) {
 				b.Healthy++
 			}

@@ -132,6 +132,7 @@ func (t *term) remove(ctx context.Context, downs []plan.ScaleDown) {
 func (t *term) collectRemovals() {
 	for _, result := range t.drainer.Collect() {
 		t.metrics.Evictions(result.Evicted, result.Refused)
+		t.metrics.Surges(result.Surged, result.Err)
 		if result.Err != nil {
 			t.record(planner.RemovalFailed{Node: result.Node, Group: result.NodeGroup, At: t.clock.now()})
 			t.metrics.RemovalFailed()

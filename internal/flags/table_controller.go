@@ -33,6 +33,7 @@ func drainFlags(s *Settings) topic {
 		{"drain-priority-config", bands, "`PRIORITY:SECONDS,...` evicts by rising priority, with a grace cap for each band. Excludes `--max-graceful-termination-sec`.", works},
 		{"daemonset-eviction-for-empty-nodes", boolean(&d.EvictDaemonsOnEmpty), "Evict DaemonSet pods from empty nodes.", works},
 		{"daemonset-eviction-for-occupied-nodes", boolean(&d.EvictDaemonsOnOccupied), "Evict DaemonSet pods from drained nodes.", works},
+		{"surge-timeout", duration(&d.SurgeTimeout), "Wait for the new pod of a surge to be available, and then keep the old pod and its node.", added},
 		{"volume-detach-timeout", duration(&d.DetachTimeout), "Wait for evicted pods' volumes to detach, and then go on; 0 does not wait.", added},
 		{"node-deletion-delay-timeout", duration(&d.DeletionDelayTimeout), "Longest hold by a delay-deletion annotation.", works},
 	}}

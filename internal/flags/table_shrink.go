@@ -35,6 +35,7 @@ func shrinkFlags(s *Settings) topic {
 		{"blocking-system-pod-distruption-timeout", duration(&c.SystemPodTimeout), "Age at which such a pod stops keeping its node.", works},
 		{"skip-nodes-with-custom-controller-pods", boolean(&c.SkipCustomControllers), "Keep nodes with pods of controllers that are not built in.", works},
 		{"min-replica-count", count(&c.MinReplicaCount), "Keep nodes with pods of a ReplicaSet or ReplicationController smaller than this.", works},
+		{"surge-before-eviction", boolean(&c.SurgeBeforeEviction), "Have a Deployment's new pod ready before evicting its only one, or one that its budget cannot spare.", added},
 		{"set-pod-deletion-cost", boolean(&c.SetDeletionCosts), "Set pod deletion costs, so that a scale-in empties whole nodes.", added},
 	}}
 }

@@ -29,6 +29,8 @@ const (
 type Move struct {
 	Pod  string `json:"pod"`
 	Node string `json:"node"`
+	// Surge is set if the pod's successor is ready before the pod is evicted.
+	Surge bool `json:"surge,omitempty"`
 }
 
 // KeptNode is an underused node that must stay, with every blocker.
@@ -71,5 +73,6 @@ const (
 	CheckPodDisruptionBudget Check = "PodDisruptionBudget"
 	CheckJobWouldFail        Check = "JobWouldFail"
 	CheckAvailability        Check = "Availability"
+	CheckSurge               Check = "Surge"
 	CheckNoPlaceToMove       Check = "NoPlaceToMove"
 )

@@ -26,7 +26,11 @@ func describeExplanation(e *plan.Explanation) document {
 func movesSection(moves []plan.Move) section {
 	s := section{Title: "Where its pods would go", Whole: true, Columns: []column{textColumn("Pod"), textColumn("Node")}}
 	for _, move := range moves {
-		s.addRow(move.Pod, cmp.Or(move.Node, "nowhere"))
+		to := cmp.Or(move.Node, "nowhere")
+		if move.Surge {
+			to += ", ready there before it is evicted"
+		}
+		s.addRow(move.Pod, to)
 	}
 	return s
 }

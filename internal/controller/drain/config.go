@@ -14,6 +14,8 @@ type Config struct {
 	// again (--node-delete-delay-after-taint).
 	DelayAfterTaint time.Duration
 
+	// SurgeTimeout is how long a surging pod's successor has to become available (--surge-timeout).
+	SurgeTimeout time.Duration
 	// MaxEvictionTime is how long a refused eviction is retried (--max-pod-eviction-time).
 	MaxEvictionTime time.Duration
 	// MaxGraceSeconds caps a pod's grace period, and 0 is no cap (--max-graceful-termination-sec).
@@ -38,6 +40,7 @@ func DefaultConfig() Config {
 		MaxDrains:              1,
 		Cordon:                 true,
 		DelayAfterTaint:        5 * time.Second,
+		SurgeTimeout:           5 * time.Minute,
 		MaxEvictionTime:        2 * time.Minute,
 		MaxGraceSeconds:        600,
 		EvictDaemonsOnOccupied: true,

@@ -42,9 +42,9 @@ type Result struct {
 	Object *corev1.Node
 	// Err is nil if the cloud agreed to delete the node.
 	Err error
-	// Evicted and Refused count the node's pods.
-	Evicted, Refused int
-	Took             time.Duration
+	// Evicted, Refused and Surged count the node's pods.
+	Evicted, Refused, Surged int
+	Took                     time.Duration
 }
 
 // Drainer is driven by one goroutine, the loop.

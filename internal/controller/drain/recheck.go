@@ -29,21 +29,32 @@ func (t *target) recheck(ctx context.Context) (fresh, error) {
 		if seen.node, err = t.Client.CoreV1().Nodes().Get(ctx, t.node.Name, metav1.GetOptions{}); err != nil {
 			return err
 		}
-		onNode := fields.OneTermEqualSelector("spec.nodeName", t.node.Name).String()
-		list, err := t.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
-		if err != nil {
-			return err
-		}
-		for i := range list.Items {
-			seen.pods = append(seen.pods, &list.Items[i])
-		}
-		return nil
+		seen.pods, err = t.podsOn(ctx, t.node.Name)
+		return err
 	})
 	if err != nil {
 		return seen, fmt.Errorf("reading the node and its pods: %w", err)
 	}
 	seen.Drain, err = t.judge(seen.node, seen.pods)
 	return seen, err
+}
+
+func (d *Drainer) podsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
+	return d.listPods(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+}
+
+func (d *Drainer) listPods(ctx context.Context, namespace string, options metav1.ListOptions) ([]*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	list, err := d.Client.CoreV1().Pods(namespace).List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	pods := make([]*corev1.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = &list.Items[i]
+	}
+	return pods, nil
 }
 
 // judge finds what has changed since the plan. Budgets are not its business: once
@@ -117,5 +128,6 @@ func (t *target) readBudgets(ctx context.Context, pods []*corev1.Pod) error {
 
 // reindex follows every change to the state's objects.
 func (t *target) reindex() {
-	t.inspector = shrink.NewInspector(&t.state, demand.NewWorkloads(&t.state, t.Planner.Demand), t.Planner.Shrink)
+	t.workloads = demand.NewWorkloads(&t.state, t.Planner.Demand)
+	t.inspector = shrink.NewInspector(&t.state, t.workloads, t.Planner.Shrink)
 }

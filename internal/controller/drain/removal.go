@@ -18,6 +18,7 @@ import (
 	"github.com/tandem/tandem/internal/controller/cloud"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/shrink"
 )
@@ -47,6 +48,7 @@ type target struct {
 	pods, evictions []*corev1.Pod
 	// state is the plan's, with budgets read afresh.
 	state     cluster.State
+	workloads *demand.Workloads
 	inspector *shrink.Inspector
 
 	// stages are still to pass. The first ends at deadline, and is next polled at due.
@@ -56,6 +58,8 @@ type target struct {
 	// awaited are the pods that must be gone before the machine is deleted.
 	awaited          sets.Set[types.UID]
 	evicted, refused int
+	// surged are the pods that this removal may have released.
+	surged sets.Set[types.UID]
 	// marked is set once this removal may have written deletingAnnotation.
 	marked bool
 }
@@ -67,7 +71,7 @@ func (d *Drainer) newRemoval(state *cluster.State, batch []plan.ScaleDown) (r *r
 		if !found {
 			return nil, false
 		}
-		t := &target{Drainer: d, down: down, node: node, state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID]()}
+		t := &target{Drainer: d, down: down, node: node, state: *state, planned: sets.New[types.UID](), awaited: sets.New[types.UID](), surged: sets.New[types.UID]()}
 		for _, pod := range state.Pods {
 			if pod.Spec.NodeName == down.Node {
 				t.planned.Insert(pod.UID)
@@ -102,7 +106,7 @@ func (r *removal) advance(ctx context.Context) (due time.Time) {
 	results := make([]Result, len(r.targets))
 	for i, t := range r.targets {
 		t.announceEnd(ctx, err)
-		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Took: r.clock().Sub(r.began)}
+		results[i] = Result{ScaleDown: t.down, Object: t.node, Err: err, Evicted: t.evicted, Refused: t.refused, Surged: t.surged.Len(), Took: r.clock().Sub(r.began)}
 	}
 	r.finish(r, results)
 	return time.Time{}
@@ -187,7 +191,9 @@ func (t *target) lastCheck(ctx context.Context) error {
 }
 
 func (t *target) undo(ctx context.Context) error {
-	if _, err := t.untaint(ctx, t.node, t.marked); err != nil {
+	surgeErr := t.undoSurges(ctx)
+	_, err := t.untaint(ctx, t.node, t.marked)
+	if err = errors.Join(surgeErr, err); err != nil {
 		return fmt.Errorf("node %s: %w", t.node.Name, err)
 	}
 	return nil

@@ -43,10 +43,10 @@ type stage struct {
 }
 
 func (t *target) newStages() []stage {
+	stages := []stage{t.surgeStage()}
 	if len(t.Config.Bands) == 0 {
-		return append(t.bandStages(t.Config.MaxGraceSeconds, math.MaxInt64), t.detachStage(), t.releaseStage(), t.daemonStage())
+		return append(append(stages, t.bandStages(t.Config.MaxGraceSeconds, math.MaxInt64)...), t.detachStage(), t.releaseStage(), t.daemonStage())
 	}
-	var stages []stage
 	for i, band := range t.Config.Bands {
 		ceiling := int64(math.MaxInt64)
 		if i+1 < len(t.Config.Bands) {

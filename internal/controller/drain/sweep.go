@@ -46,6 +46,7 @@ func (d *Drainer) Sweep(ctx context.Context, state *cluster.State) {
 		}
 	}
 	d.leftSince = leftSince
+	d.sweepSurges(ctx, state)
 }
 
 func (d *Drainer) sweep(ctx context.Context, node *corev1.Node, survived bool) {
@@ -56,9 +57,13 @@ func (d *Drainer) sweep(ctx context.Context, node *corev1.Node, survived bool) {
 		klog.FromContext(ctx).Info("Gave back a node that an unfinished removal left tainted", "node", node.Name)
 		d.Events.Node(node, telemetry.Cleanup, "removed the taint of an unfinished scale-down")
 	}
+	d.free(node.Name)
+}
+
+func (d *Drainer) free(node string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.freed = append(d.freed, node.Name)
+	d.freed = append(d.freed, node)
 }
 
 func hasLiveMachine(groups []nodegroups.Observation, node *corev1.Node) bool {

@@ -55,7 +55,7 @@ type Metrics struct {
 	gpuScaledUp, gpuScaledDown, gpuFailedScaleUps, unregisteredRemoved       *prometheus.CounterVec
 	orders, repairs, replacements, failedRemovals, budgetExceeded            *prometheus.CounterVec
 
-	unhelpfulOrders *prometheus.CounterVec
+	unhelpfulOrders, surges *prometheus.CounterVec
 
 	durations *prometheus.HistogramVec
 	quantiles *prometheus.SummaryVec
@@ -101,6 +101,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		repairs:             counter(tandem+"repairs_total", "Attempts to withdraw requests that will not become nodes.", "action", "result"),
 		failedRemovals:      counter(tandem+"failed_removals_total", "Node removals that were called off."),
 		replacements:        counter(tandem+"replacements_total", "Replacements that ordered nodes, by how they ended.", "result"),
+		surges:              counter(tandem+"surges_total", "Pods whose successors were started before their eviction, by how the drain ended.", "result"),
 		budgetExceeded:      counter(tandem+"planning_budget_exceeded_total", "Plans cut short by the planning budget."),
 
 		durations: auto.NewHistogramVec(prometheus.HistogramOpts{
@@ -229,13 +230,23 @@ func (m *Metrics) Evictions(succeeded, failed int) {
 	m.evictions.WithLabelValues("failed").Add(float64(failed))
 }
 
+// Surges counts the surging pods of a drain that has ended.
+func (m *Metrics) Surges(pods int, err error) {
+	m.surges.WithLabelValues(resultOf(err)).Add(float64(pods))
+}
+
+func resultOf(err error) string {
+	if err != nil {
+		return "failed"
+	}
+	return "succeeded"
+}
+
 // Repaired counts an attempt at a repair.
 func (m *Metrics) Repaired(repair plan.Repair, err error) {
-	if err != nil {
-		m.repairs.WithLabelValues(string(repair.Action), "failed").Inc()
+	if m.repairs.WithLabelValues(string(repair.Action), resultOf(err)).Inc(); err != nil {
 		return
 	}
-	m.repairs.WithLabelValues(string(repair.Action), "succeeded").Inc()
 	reason := Timeout
 	switch repair.Action {
 	case plan.RepairDeleteFailed:

@@ -36,6 +36,9 @@ const (
 	ConsolidationFailed Reason = "ConsolidationFailed"
 )
 
+// SurgeBeforeEviction is on a pod whose successor is being started.
+const SurgeBeforeEviction Reason = "SurgeBeforeEviction"
+
 // Reasons on the priority expander's ConfigMap.
 const (
 	PriorityConfigMapInvalid         Reason = "PriorityConfigMapInvalid"
@@ -45,7 +48,7 @@ const (
 
 func (r Reason) eventType() string {
 	switch r {
-	case TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, Consolidating, Consolidated, DeleteUnregistered:
+	case SurgeBeforeEviction, TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, Consolidating, Consolidated, DeleteUnregistered:
 		return corev1.EventTypeNormal
 	default:
 		return corev1.EventTypeWarning

@@ -46,9 +46,9 @@ func (r *Inspector) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
 	case "false":
 		block(plan.CheckNotSafeToEvict, "is annotated "+safeToEvict+"=false", "remove the annotation, or move the pod by hand")
 	}
-	if controller == nil {
+	if controller == nil && !cluster.IsReleased(pod) {
 		block(plan.CheckNotReplicated, "has no controller, so it would not come back", "run it under a controller, or "+markSafe)
-	} else if r.config.SkipCustomControllers && !isBuiltIn(pod, controller) {
+	} else if controller != nil && r.config.SkipCustomControllers && !isBuiltIn(pod, controller) {
 		block(plan.CheckNotReplicated, fmt.Sprintf("belongs to %s %s, which is not known to replace its pods", controller.Kind, controller.Name),
 			markSafe+", or set --skip-nodes-with-custom-controller-pods=false")
 	}

@@ -33,7 +33,7 @@ func (r *Inspector) claim(pods []*corev1.Pod, waiting ...*corev1.Pod) claim {
 				Message: fmt.Sprintf("pod %s is under both %s and %s, and the Eviction API refuses such a pod", nameOf(pod), nameOf(covering[0]), nameOf(covering[1])),
 				Remedy:  "make the budgets' selectors disjoint",
 			})
-		case len(covering) == 1 && !covering[0].IsFree(pod):
+		case len(covering) == 1 && !covering[0].IsFree(pod) && !r.sparesBudget(pod, covering[0]):
 			put(&c.evictions, covering[0], c.evictions[covering[0]]+1)
 			if slices.Contains(waiting, pod) || r.workloads.ControllerOf(pod) == nil {
 				put(&c.lasting, covering[0], c.lasting[covering[0]]+1)
@@ -92,6 +92,9 @@ func (r *Inspector) budgetFindings() []plan.Finding {
 		case isAmount(spec.MaxUnavailable, "0", "0%") || isAmount(spec.MinAvailable, "100%"):
 			message = "it lets no pod be unavailable, so a node that holds one can never be drained"
 		default:
+			continue
+		}
+		if r.sparesAll(one) {
 			continue
 		}
 		findings = append(findings, plan.Finding{

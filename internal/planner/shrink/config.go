@@ -55,6 +55,8 @@ type Config struct {
 
 	// SetDeletionCosts plans pod deletion costs for a coming scale-in (--set-pod-deletion-cost).
 	SetDeletionCosts bool
+	// SurgeBeforeEviction has a Deployment's new pod ready before its only one is evicted (--surge-before-eviction).
+	SurgeBeforeEviction bool
 
 	Consolidation Consolidation
 }

@@ -17,7 +17,8 @@ type Move struct {
 	// To names the node to try first, if any.
 	To string
 
-	class *simulator.Class
+	class  *simulator.Class
+	surges bool
 }
 
 // Evacuate takes nodes out of a simulation, and places the moves on the destinations,

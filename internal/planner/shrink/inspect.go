@@ -17,6 +17,8 @@ import (
 type Drain struct {
 	// Evict must be evicted, and needs room elsewhere.
 	Evict []*corev1.Pod
+	// Surge are those of Evict whose successors must be ready first.
+	Surge []*corev1.Pod
 	// Daemons belong to the node, and are evicted only as a courtesy.
 	Daemons []*corev1.Pod
 	// Leaving are terminating within their grace period, and are waited for.
@@ -88,6 +90,7 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 		}
 	}
 	d.Blockers = append(d.Blockers, r.failingJobs(d.Evict)...)
+	r.inspectSurges(&d)
 	if r.config.Consolidation.Enabled {
 		d.Blockers = append(d.Blockers, r.undisruptable(node, slices.Concat(d.Evict, d.Daemons, d.Leaving))...)
 	}

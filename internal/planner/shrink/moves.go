@@ -30,10 +30,10 @@ func (p *planner) movesOf(c *candidate) []*Move {
 	sizes := make(map[*Move]float64, len(c.evict))
 	for _, running := range c.evict {
 		if node, planned := p.successors[running]; planned && node != c.name() && p.Assessment.StateOf(node) == nodegroups.NodeReady {
-			c.placed = append(c.placed, plan.Move{Pod: nameOf(running), Node: node})
+			c.placed = append(c.placed, plan.Move{Pod: nameOf(running), Node: node, Surge: p.surges(running)})
 			continue
 		}
-		m := &Move{}
+		m := &Move{surges: p.surges(running)}
 		m.Pod, m.Claims = p.Workloads.Recreate(running)
 		requests := simulator.Requests(m.Pod.Pod)
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
@@ -81,7 +81,7 @@ func (p *planner) evacuate(u unit) bool {
 			return false
 		}
 		if u[0].waiting = p.waitingPods(u, own); !u[0].unready {
-			if reasons := p.cannotBear(u, u[0].waiting); len(reasons) > 0 {
+			if reasons := append(p.cannotBear(u, u[0].waiting), p.crowdedSurges(u, own)...); len(reasons) > 0 {
 				u.keep(reasons...)
 				return false
 			}

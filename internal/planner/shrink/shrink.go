@@ -230,7 +230,7 @@ func (p *planner) scaleDown(c *candidate) plan.ScaleDown {
 func (c *candidate) plannedMoves() []plan.Move {
 	moves := append(make([]plan.Move, 0, len(c.evict)), c.placed...)
 	for _, m := range c.moves {
-		moves = append(moves, plan.Move{Pod: nameOf(m), Node: m.To})
+		moves = append(moves, plan.Move{Pod: nameOf(m), Node: m.To, Surge: m.surges})
 	}
 	slices.SortFunc(moves, func(a, b plan.Move) int { return strings.Compare(a.Pod, b.Pod) })
 	return moves

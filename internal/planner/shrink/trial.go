@@ -137,7 +137,7 @@ func (s *search) upsets(st *step) (upset bool) {
 	for _, c := range st.old {
 		c.waiting = waiting
 	}
-	return len(s.cannotBear(st.old, waiting)) > 0
+	return len(s.cannotBear(st.old, waiting)) > 0 || len(s.crowdedSurges(st.old, st.old.moves())) > 0
 }
 
 // accepts weighs a step that can be taken.

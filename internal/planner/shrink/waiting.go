@@ -41,9 +41,7 @@ func (p *planner) waitingPods(u unit, moves []*Move) (waiting []*corev1.Pod) {
 	}
 	p.Simulator.Try(func() bool {
 		for _, c := range u {
-			tainted := *c.node
-			tainted.Spec.Taints = append(slices.Clip(tainted.Spec.Taints), corev1.Taint{Key: nodegroups.TaintToBeDeleted, Effect: corev1.TaintEffectNoSchedule})
-			p.Simulator.AddNode(simulator.Machine{Node: &tainted})
+			p.addTainted(c, nil)
 		}
 		for _, m := range p.placeAgain(moves) {
 			waiting = append(waiting, m.Replaces)
@@ -53,11 +51,27 @@ func (p *planner) waitingPods(u unit, moves []*Move) (waiting []*corev1.Pod) {
 	return waiting
 }
 
+// addTainted puts a removed node back as its drain will show it, with some of its pods.
+func (p *planner) addTainted(c *candidate, pods []*corev1.Pod) {
+	tainted := *c.node
+	tainted.Spec.Taints = append(slices.Clip(tainted.Spec.Taints), corev1.Taint{Key: nodegroups.TaintToBeDeleted, Effect: corev1.TaintEffectNoSchedule})
+	p.Simulator.AddNode(simulator.Machine{Node: &tainted, Pods: pods})
+}
+
 // placeAgain takes placed moves off their nodes, and returns those that the nodes then refuse.
-func (p *planner) placeAgain(moves []*Move) (refused []*Move) {
+func (p *planner) placeAgain(moves []*Move) []*Move {
+	p.unplace(moves)
+	return p.refused(moves)
+}
+
+func (p *planner) unplace(moves []*Move) {
 	for _, m := range moves {
 		p.Simulator.RemovePod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name}, Spec: corev1.PodSpec{NodeName: m.To}})
 	}
+}
+
+// refused places moves on their nodes, and returns those that do not fit there.
+func (p *planner) refused(moves []*Move) (refused []*Move) {
 	for i, to := range Evacuate(p.Simulator, nil, moves, p.Simulator.NewPool(nil)) {
 		if to == "" {
 			refused = append(refused, moves[i])
