@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +49,8 @@ func awaitWebhook(t *testing.T, c *harness.Cluster, name string) {
 			return errors.Join(err, errors.New("no ReplicaSet yet"))
 		}
 		pod := harness.Pod(name, "1m", "1Mi")
+		// A LimitRange's default limit would cap the request, since the webhook keeps their ratio.
+		pod.Spec.Containers[0].Resources.Limits = pod.Spec.Containers[0].Resources.Requests
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: sets.Items[0].Name, UID: sets.Items[0].UID, Controller: new(true)}}
 		if pod, err = c.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 			return err
@@ -169,8 +172,8 @@ func TestEvictionsByTheRealVPAUpdaterFindTheirRoomOrdered(t *testing.T) {
 func TestRoomForTheVPAIsGivenUpWhenItsUpdaterDoesNotRun(t *testing.T) {
 	t.Parallel()
 	c, cloud := startWithVPA(t, "Recreate", 2)
-	launch, flags := harness.Launch{Cloud: cloud}, briskly("--leader-elect=false")
-	tandem := c.RunTandem(launch, flags...)
+	launch := harness.Launch{Cloud: cloud}
+	tandem := c.RunTandem(launch, briskly("--leader-elect=false")...)
 	c.AwaitNodes(2)
 	awaitNoTaint(c)
 	cloud.AwaitLoops(10)
@@ -178,18 +181,14 @@ func TestRoomForTheVPAIsGivenUpWhenItsUpdaterDoesNotRun(t *testing.T) {
 		t.Fatalf("got %v, want one order, whose node is held", writes)
 	}
 
-	// Ageing the saved memory stands in for a quarter of an hour's wait.
+	// A plan with the controller's memory, at a later time, stands in for the wait.
 	tandem.Stop()
-	configMaps := c.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
-	memory, err := configMaps.Get(t.Context(), "tandem-memory", metav1.GetOptions{})
-	harness.Must(t, err)
-	memory.Data["memory.json"] = shiftedMemory(t, memory.Data["memory.json"], -16*time.Minute)
-	_, err = configMaps.Update(t.Context(), memory, metav1.UpdateOptions{})
-	harness.Must(t, err)
-	c.RunTandem(launch, flags...)
-	c.AwaitNodes(1)
-	cloud.AwaitLoops(3)
-	if orders := cloud.Orders(); len(orders) != 1 {
-		t.Errorf("got %v, want the room given up for good", orders)
+	for wait, givenUp := range map[time.Duration]bool{10 * time.Minute: false, 16 * time.Minute: true} {
+		var p plan.Plan
+		harness.Must(t, json.Unmarshal([]byte(c.Tandem(launch, "plan", "-o", "json", "--now="+time.Now().Add(wait).Format(time.RFC3339))), &p))
+		reported := slices.ContainsFunc(p.Findings, func(f plan.Finding) bool { return f.Code == plan.ResizeStalled })
+		if removed := len(p.ScaleDowns) == 1; removed != givenUp || reported != givenUp || len(p.ScaleUps) > 0 {
+			t.Errorf("after %s: got the orders %v, the removals %v and the findings %v", wait, p.ScaleUps, p.ScaleDowns, p.Findings)
+		}
 	}
 }

@@ -34,23 +34,17 @@ func beforeUpgrade(c *harness.Cluster) *harness.Cloud {
 	return cloud
 }
 
-func parseTime(t *testing.T, text string) time.Time {
-	at, err := time.Parse(time.RFC3339, text)
-	harness.Must(t, err)
-	return at
-}
-
-// shiftedMemory moves all the times in a saved memory alike.
-func shiftedMemory(t *testing.T, memory string, by time.Duration) string {
-	return regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`).ReplaceAllStringFunc(memory, func(text string) string {
-		return parseTime(t, text).Add(by).Format(time.RFC3339Nano)
-	})
-}
-
-// savedJustNow makes the kept memory's order a fresh one.
+// savedJustNow moves all times in a saved memory alike, so that its order was placed now.
 func savedJustNow(t *testing.T, memory string) string {
+	timestamp := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+	parse := func(text string) time.Time {
+		at, err := time.Parse(time.RFC3339, text)
+		harness.Must(t, err)
+		return at
+	}
 	ordered := regexp.MustCompile(`"requests":\[\{"at":"([^"]+)"`).FindStringSubmatch(memory)
-	return shiftedMemory(t, memory, time.Since(parseTime(t, ordered[1])))
+	age := time.Since(parse(ordered[1]))
+	return timestamp.ReplaceAllStringFunc(memory, func(text string) string { return parse(text).Add(age).Format(time.RFC3339Nano) })
 }
 
 func TestTheFirstReleasesOrderInFlightIsTakenOver(t *testing.T) {
