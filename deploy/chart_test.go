@@ -131,10 +131,50 @@ func TestProvidersGetTheirFlags(t *testing.T) {
 	}
 }
 
+func TestEachFeaturesValueGivesItsFlagsAndOnlyItsRights(t *testing.T) {
+	plain := writes(t, parse(t, render(t)), "tandem")
+	for values, want := range map[string]struct{ flags, rights []string }{
+		"predict=off,maxSpotShare=1": {},
+		"steerPods=true":             {[]string{"--steer-pods"}, []string{"patch pods"}},
+		"surgeBeforeEviction=true":   {[]string{"--surge-before-eviction"}, []string{"patch pods"}},
+		"maxSpotShare=0":             {flags: []string{"--max-spot-share=0"}},
+		"consolidate=true,disruptionBudgets={nodes=3,nodes=5%},maxSpotShare=0.6": {
+			flags: []string{"--consolidate", "--disruption-budget=nodes=3", "--disruption-budget=nodes=5%", "--max-spot-share=0.6"},
+		},
+		"grpcExpander.url=expander:7000,grpcExpander.cert=PEM": {
+			flags: []string{"--grpc-expander-url=expander:7000", "--grpc-expander-cert=/etc/tandem-files/grpc-expander-cert"},
+		},
+	} {
+		all := parse(t, render(t, "--set", values))
+		if got := container(t, all).Args[3:]; !slices.Equal(got, want.flags) {
+			t.Errorf("%s: got the flags %q, want %q", values, got, want.flags)
+		}
+		if got := slices.DeleteFunc(writes(t, all, "tandem"), func(right string) bool { return slices.Contains(plain, right) }); !slices.Equal(got, want.rights) {
+			t.Errorf("%s: got the further rights %q, want %q", values, got, want.rights)
+		}
+	}
+	everything := "shadow=true,steerPods=true,consolidate=true,surgeBeforeEviction=true,predict=on,provisioningRequests=true,capacityBuffers=true,capacityQuotas=true"
+	if got := writes(t, parse(t, render(t, "--set", everything)), "tandem"); got != nil {
+		t.Errorf("a shadow with every feature may %q", got)
+	}
+}
+
+func TestAFilesContentIsMountedWhereItsFlagPoints(t *testing.T) {
+	all := parse(t, render(t, "--set", "prices=m5.large: 0.096"))
+	tandem := container(t, all)
+	if want := "--price-file=" + tandem.VolumeMounts[0].MountPath + "/price-file"; !slices.Contains(tandem.Args, want) {
+		t.Errorf("no %s in %q", want, tandem.Args)
+	}
+	if diff := cmp.Diff(map[string]string{"price-file": "m5.large: 0.096"}, typed[corev1.ConfigMap](t, all, "ConfigMap/tandem-files").Data); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestMistakenValuesAreRefused(t *testing.T) {
 	for values, cause := range map[string]string{
 		"hpaMode=on":               "hpaMode",
 		"cloudProvider=gce":        "cloudProvider",
+		"maxSpotShare=1.5":         "maxSpotShare",
 		"replicas=3":               "replicas",
 		"extraArgs.hpa-mode=drive": "set the value hpaMode",
 		"awsAccessKeyID=id":        "needs awsSecretAccessKey",

@@ -9,6 +9,22 @@ hpaMode: forecast
 # Drive WorkloadAutoscaler objects. Unless hpaMode is drive, false takes away
 # the right to change any workload's replicas.
 workloadAutoscalers: true
+# Keep each new node for the pods that it was ordered for.
+steerPods: false
+# Remove or replace nodes when that is worth its evictions.
+consolidate: false
+# Bounds on consolidation, such as "nodes=0;schedule=0 9 * * 1-5;duration=8h". None means nodes=10%.
+disruptionBudgets: []
+# Have a Deployment's new pod ready before evicting its only one.
+surgeBeforeEviction: false
+# The largest share of the cluster's cpu on spot nodes.
+maxSpotShare: 1
+# "off"; report, which learns each workload's load; or "on", which also orders nodes for it.
+predict: "off"
+# Serve these kinds. If the cluster lacks their CRDs, apply deploy/crd/optional first.
+provisioningRequests: false
+capacityBuffers: false
+capacityQuotas: false
 
 ## Node groups
 
@@ -52,6 +68,14 @@ customArgs: []
 # For --expander=priority: {10: [".*spot.*"], 1: [".*"]}
 expanderPriorities: {}
 priorityConfigMapAnnotations: {}
+# For --expander=grpc: the server's address, and the PEM of the authority that signed its certificate.
+grpcExpander:
+  url: ""
+  cert: ""
+# The content of --scheduler-config-file, with a profile for each scheduler name.
+schedulerConfig: ""
+# The content of --price-file.
+prices: ""
 
 ## The pods
 

@@ -34,6 +34,9 @@
 {{- if .Values.cloudConfig }}
 - {name: cloud-config, configMap: {name: {{ $fullname }}-cloud-config}}
 {{- end }}
+{{- if include "tandem.files" . | fromYaml }}
+- {name: files, configMap: {name: {{ $fullname }}-files}}
+{{- end }}
 {{- with .Values.clusterAPIKubeconfigSecret }}
 - {name: cluster-api-kubeconfig, secret: {secretName: {{ quote . }}}}
 {{- end }}
@@ -48,6 +51,9 @@
 {{- define "tandem.volumeMounts" -}}
 {{- if .Values.cloudConfig }}
 - {name: cloud-config, mountPath: /etc/tandem, readOnly: true}
+{{- end }}
+{{- if include "tandem.files" . | fromYaml }}
+- {name: files, mountPath: /etc/tandem-files, readOnly: true}
 {{- end }}
 {{- if .Values.clusterAPIKubeconfigSecret }}
 - {name: cluster-api-kubeconfig, mountPath: {{ dir .Values.clusterAPIWorkloadKubeconfigPath | quote }}, readOnly: true}

@@ -8,8 +8,43 @@
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}
 
+{{/* The files that values give the content of, as a YAML map from each one's flag. */}}
+{{- define "tandem.files" -}}
+{{- $all := dict "scheduler-config-file" .Values.schedulerConfig "price-file" .Values.prices "grpc-expander-cert" (.Values.grpcExpander | default dict).cert }}
+{{- range $flag, $content := $all }}{{ if not $content }}{{ $_ := unset $all $flag }}{{ end }}{{ end }}
+{{- toYaml $all }}
+{{- end }}
+
+{{/* The flags of the features that values turn on. A release upgraded with --reuse-values may lack any of these values. */}}
+{{- define "tandem.featureFlags" -}}
+{{- $switches := dict "steer-pods" "steerPods" "consolidate" "consolidate" "surge-before-eviction" "surgeBeforeEviction"
+  "enable-provisioning-requests" "provisioningRequests" "capacity-quotas-enabled" "capacityQuotas"
+  "capacity-buffer-controller-enabled" "capacityBuffers" "capacity-buffer-pod-injection-enabled" "capacityBuffers" }}
+{{- range $flag, $value := $switches }}
+{{- if index $.Values $value }}
+- --{{ $flag }}
+{{- end }}
+{{- end }}
+{{- range .Values.disruptionBudgets }}
+- {{ print "--disruption-budget=" . | quote }}
+{{- end }}
+{{- if and (hasKey .Values "maxSpotShare") (lt (float64 .Values.maxSpotShare) 1.0) }}
+- --max-spot-share={{ .Values.maxSpotShare }}
+{{- end }}
+{{- if ne (.Values.predict | default "off" | toString) "off" }}
+- --predict={{ .Values.predict | toString | replace "true" "on" }}
+{{- end }}
+{{- with (.Values.grpcExpander | default dict).url }}
+- {{ print "--grpc-expander-url=" . | quote }}
+{{- end }}
+{{- range $flag, $_ := include "tandem.files" . | fromYaml }}
+- --{{ $flag }}=/etc/tandem-files/{{ $flag }}
+{{- end }}
+{{- end }}
+
 {{/* The user's own flags, as a YAML list. */}}
 {{- define "tandem.extraFlags" -}}
+{{- include "tandem.featureFlags" . }}
 {{- range $key, $given := .Values.extraArgs }}
 {{- $flag := printf "--%s" (splitList "_" $key | first) }}
 {{- range $value := kindIs "slice" $given | ternary $given (list $given) }}

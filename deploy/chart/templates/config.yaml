@@ -6,6 +6,14 @@ kind: ConfigMap
 data:
   {{- dict "cloud-config" . | toYaml | nindent 2 }}
 {{- end }}
+{{- with include "tandem.files" . | fromYaml }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "tandem.metadata" (dict "root" $ "name" (print (include "tandem.fullname" $) "-files")) }}
+data:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- /* A shadow reads the priorities of the autoscaler that it runs beside. */}}
 {{- if and .Values.expanderPriorities (not .Values.shadow) (not (include "tandem.othersPriorities" .)) }}
 ---

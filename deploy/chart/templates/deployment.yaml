@@ -1,5 +1,6 @@
 {{- $selector := include "tandem.selector" . | fromYaml }}
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- with include "tandem.files" . | fromYaml }}{{ $_ := set $annotations "checksum/files" (toJson . | sha256sum) }}{{ end }}
 {{- with .Values.cloudConfig }}{{ $_ := set $annotations "checksum/cloud-config" (sha256sum .) }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
