@@ -220,6 +220,9 @@ func (s *simulation) strikeLeader(f fault, r *replica) bool {
 	switch f {
 	case staleCache:
 		r.Freeze(lasts)
+		if time.Since(s.disturbedUntil) < time.Minute {
+			s.disturb(lasts)
+		}
 	case clockJump:
 		r.Skew = pick(s.random, []time.Duration{-time.Hour, -time.Minute, time.Minute, time.Hour})
 		s.later(lasts, func() { r.Skew = 0 })
@@ -253,6 +256,7 @@ func (s *simulation) strikeNode(f fault, node *corev1.Node) bool {
 		return false
 	}
 	s.note("%s: %s", f, node.Name)
+	s.disturb(0)
 	return true
 }
 
@@ -277,6 +281,7 @@ func (s *simulation) spoilMetric() bool {
 		value = pick(s.random, []string{"9e15", "1e30", "9223372036854775807m", "2147483648000"})
 	}
 	s.note("%s: %q, %s old, found %t", badMetric, value, age, found)
+	s.disturb(0)
 	s.Metric = func() (string, time.Duration, bool) { return value, age, found }
 	s.later(s.between(20*time.Second, 2*time.Minute), func() { s.Metric = s.trueMetric })
 	return true

@@ -64,8 +64,6 @@ type judge struct {
 	restlessAt time.Time
 	// shrunk is set once a working node has been removed under a settled load.
 	shrunk bool
-	// abandoned ends a run that has met a known fault.
-	abandoned bool
 }
 
 func newJudge(s *simulation) judge {
@@ -101,6 +99,9 @@ func (j *judge) onSend(call worldtest.Call, fate worldtest.Fate) {
 }
 
 func (j *judge) beforeWrite(call worldtest.Call) {
+	for _, hook := range j.s.onWrite {
+		hook(call)
+	}
 	switch call.Verb {
 	case worldtest.IncreaseSize:
 		j.checkOrder(call)
@@ -161,6 +162,10 @@ func (j *judge) checkEmpty(call worldtest.Call, node *corev1.Node) {
 // afterStep reports whether all has been well and still for long enough, or time is up.
 func (j *judge) afterStep() (over bool) {
 	j.takeStock()
+	j.followMachines()
+	for _, hook := range j.s.onStep {
+		hook()
+	}
 	if j.s.stormy() {
 		j.restlessAt = time.Now()
 		return false
@@ -179,7 +184,7 @@ func (j *judge) afterStep() (over bool) {
 		j.fail(amiss, "%s", detail)
 		return true
 	}
-	return j.abandoned || time.Since(j.restlessAt) >= quietTime
+	return time.Since(j.restlessAt) >= quietTime
 }
 
 func (j *judge) takeStock() {
@@ -213,7 +218,7 @@ func (j *judge) unsettled() (invariant, string) {
 		}
 	}
 	for _, node := range s.Nodes {
-		if len(node.Spec.Taints) > 0 || node.Spec.Unschedulable && !j.cordoned.Has(node.Name) {
+		if len(withoutFlaw(node).Spec.Taints) > 0 || node.Spec.Unschedulable && !j.cordoned.Has(node.Name) {
 			return noTaintLeft, fmt.Sprintf("node %s has %+v", node.Name, node.Spec)
 		}
 	}

@@ -25,6 +25,9 @@ type order struct {
 	group *worldtest.Group
 	// Its machines are the count that the group launched after its first so many.
 	after, count int
+	// helped is set once one of them has held a pod, and idleAt when one first stood open without any.
+	helped bool
+	idleAt time.Time
 }
 
 // orderOf is nil for a machine that the controller did not ask for.
@@ -52,14 +55,15 @@ func (j *judge) checkOrder(call worldtest.Call) {
 	facts := j.facts[call.Sent]
 	// An order that lands late also answers for the demand that has been planned for since.
 	neededSince := func(o order) bool { return o.facts.Now.After(facts.Now) && !j.hadRoom(o.facts, granted) }
-	if j.hadRoom(facts, granted) && !slices.ContainsFunc(j.ordered, neededSince) {
+	excused := j.s.excused(call)
+	if !excused && j.hadRoom(facts, granted) && !slices.ContainsFunc(j.ordered, neededSince) {
 		j.fail(boughtOnce, "%s: with %d of them, the sound machines have room for every pod", call, len(granted))
 	}
-	// A node that is being drained is still a spread domain, and Tandem buys nodes for the pods that it keeps out.
-	if j.abandoned = j.shrunk && j.s.spreads; j.shrunk && !j.abandoned {
+	if j.shrunk && !excused {
 		j.fail(nothingFlaps, "%s: a node was removed under the same load", call)
 	}
-	j.ordered = append(j.ordered, order{facts, g, g.Launched(), call.Count})
+	j.checkRepeat(call, g, facts)
+	j.ordered = append(j.ordered, order{facts: facts, group: g, after: g.Launched(), count: call.Count})
 }
 
 // hadRoom reports whether the pods that lacked a sound node would all have fitted on the

@@ -18,6 +18,8 @@ type sabotage struct {
 	breaks invariant
 	// uniform makes every seed one whose pods and nodes are all alike.
 	uniform bool
+	// feature names the one that the safeguard is part of, if any.
+	feature string
 	// prepare runs once the world is populated. It may set the weather that the safeguard is for.
 	prepare func(*simulation)
 	fate    func(*simulation, worldtest.Call, *worldtest.Fate)
@@ -181,7 +183,7 @@ func otherSafeguards() map[string]sabotage {
 
 func TestDefeatingASafeguardBreaksItsInvariant(t *testing.T) {
 	const patience = 300
-	for _, safeguards := range []map[string]sabotage{drainSafeguards(), cloudSafeguards(), otherSafeguards(), steeringSafeguards()} {
+	for _, safeguards := range []map[string]sabotage{drainSafeguards(), cloudSafeguards(), otherSafeguards(), steeringSafeguards(), featureSafeguards()} {
 		for name, sabotage := range safeguards {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -135,7 +135,6 @@ func (s *simulation) addWorkload(name string, replicas int32, mayHaveVolumes boo
 	}
 	s.note("%s has %d pods of %s cpu, with %s", name, replicas, cpu, rule.name)
 	rule.apply(pod, name)
-	s.spreads = s.spreads || len(pod.Spec.TopologySpreadConstraints) > 0
 	return s.AddWorkloadOf(cluster.KindReplicaSet, name, fixture.ReplicaSet(name, replicas, pod))
 }
 
@@ -166,6 +165,7 @@ func (s *simulation) changeLoad() {
 		replicas = maxReplicas - s.random.IntN(6)
 	}
 	s.note("the load of %s calls for %d replicas", workload.Name, replicas)
+	s.disturb(0)
 	if workload == s.autoscaled {
 		s.load = replicas * loadPerReplica
 		return

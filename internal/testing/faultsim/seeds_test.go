@@ -70,13 +70,19 @@ func (t *tally) add(result outcome) {
 	for f, count := range result.faults {
 		t.counts[string(f)] += count
 	}
+	for what, count := range result.counts {
+		t.counts[what] += count
+	}
 	for _, call := range result.writes {
 		t.counts[call.Verb.String()]++
 	}
 }
 
 func (t *tally) report(test *testing.T) {
-	var expected []string
+	expected := []string{evictionAtRest}
+	for _, f := range features() {
+		expected = append(expected, f.name)
+	}
 	for _, f := range slices.Concat(callFaults(), worldFaults()) {
 		expected = append(expected, string(f))
 	}

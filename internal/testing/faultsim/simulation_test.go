@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -34,15 +35,21 @@ type simulation struct {
 	// sabotage is the zero value unless a safeguard is to be defeated.
 	sabotage sabotage
 
-	// uniform is set if all pods and all nodes are of one size, and no pod has a rule. spreads is set if one has a spread.
-	uniform, spreads bool
-	autoscaled       *worldtest.Workload
-	load             int
-	calmAt           time.Time
+	hooks
+
+	// uniform is set if all pods and all nodes are of one size, and no pod has a rule.
+	uniform    bool
+	autoscaled *worldtest.Workload
+	load       int
+	calmAt     time.Time
+	// disturbedUntil is the end of the last thing, other than a removal, that may leave a pod without a node.
+	disturbedUntil time.Time
 
 	replicas map[string]*replica
 	story    []string
 	faults   map[fault]int
+	// counts say how often what else a check relies on has happened.
+	counts map[string]int
 }
 
 // replica is a running controller.
@@ -59,6 +66,7 @@ type outcome struct {
 	violation *violation
 	story     []string
 	faults    map[fault]int
+	counts    map[string]int
 	writes    []worldtest.Call
 }
 
@@ -66,13 +74,14 @@ func simulate(t *testing.T, seed uint64, sabotage sabotage) (result outcome) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{
 			World: worldtest.New(), seed: seed, random: rand.New(rand.NewPCG(seed, 0)), sabotage: sabotage,
-			calmAt: time.Now().Add(stormTime), replicas: map[string]*replica{}, faults: map[fault]int{},
+			calmAt: time.Now().Add(stormTime), replicas: map[string]*replica{}, faults: map[fault]int{}, counts: map[string]int{},
 		}
 		s.options, s.weather = options(s.random), newWeather(s.random)
 		if seed%4 == 3 {
 			s.steer()
 		}
 		s.populate()
+		s.beginFeatures()
 		s.judge = newJudge(s)
 		s.judge.takeStock()
 		s.Meddle, s.Before = s.meddle, s.judge.beforeWrite
@@ -91,7 +100,7 @@ func simulate(t *testing.T, seed uint64, sabotage sabotage) (result outcome) {
 			time.Sleep(worldtest.StepTime)
 		}
 		s.Do(func() {
-			result = outcome{s.judge.violation, slices.Sorted(slices.Values(s.story)), s.faults, slices.Clone(s.Writes)}
+			result = outcome{s.judge.violation, slices.Sorted(slices.Values(s.story)), s.faults, maps.Clone(s.counts), slices.Clone(s.Writes)}
 			s.Meddle, s.Before = nil, nil
 		})
 		stop()
@@ -112,6 +121,17 @@ func (s *simulation) advance() (over bool) {
 		over = s.judge.afterStep() || s.judge.violation != nil
 	})
 	return over
+}
+
+// disturb notes something that may call for an order, now and for a while.
+func (s *simulation) disturb(lasts time.Duration) {
+	if until := time.Now().Add(lasts); until.After(s.disturbedUntil) {
+		s.disturbedUntil = until
+	}
+}
+
+func (s *simulation) excused(order worldtest.Call) bool {
+	return slices.ContainsFunc(s.excuses, func(excuse func(worldtest.Call) bool) bool { return excuse(order) })
 }
 
 func (s *simulation) stormy() bool { return time.Now().Before(s.calmAt) }

@@ -1,0 +1,117 @@
+package faultsim
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/testing/fixture"
+	"github.com/tandem/tandem/internal/testing/worldtest"
+)
+
+const notForDrains invariant = "no order is made for a drain's own pods"
+
+const evictionAtRest = "a pod is evicted from a cluster at rest"
+
+// drainWatch knows that an order is for a drain's pods, if every pod had a sound node and only evictions have happened since.
+type drainWatch struct {
+	*simulation
+	// restSince is zero unless that has held since the last disturbance. evicted is the first pod since.
+	restSince time.Time
+	evicted   string
+}
+
+func drainOrders() feature {
+	return feature{
+		name: "a watch on drains", oneIn: 1,
+		begin: func(s *simulation, _ *rand.Rand) {
+			w := &drainWatch{simulation: s}
+			s.onStep, s.onWrite = append(s.onStep, w.step), append(s.onWrite, w.write)
+		},
+		safeguards: map[string]sabotage{
+			"planning a node that is being removed as gone": {breaks: notForDrains, prepare: spreadThinly, distort: ageRemovals},
+		},
+	}
+}
+
+func (w *drainWatch) step() {
+	if !w.disturbedUntil.Before(w.restSince) {
+		w.restSince, w.evicted = time.Time{}, ""
+	}
+	if w.restSince.IsZero() && time.Now().After(w.disturbedUntil) && w.atRest() {
+		w.restSince = time.Now()
+	}
+}
+
+func (w *drainWatch) atRest() bool {
+	if value, age, found := w.metric(); w.autoscaled != nil && (value != strconv.Itoa(w.load) || age > 0 || !found || w.load > loadPerReplica*int(w.ReplicasOf(w.autoscaled))) {
+		return false
+	}
+	for _, workload := range w.Workloads {
+		if len(w.Running(workload)) != int(w.ReplicasOf(workload)) {
+			return false
+		}
+	}
+	// A removal under way may have been planned for another load, and a machine that is still to come may be a new spread domain.
+	return !slices.ContainsFunc(w.Groups, func(g *worldtest.Group) bool {
+		return slices.ContainsFunc(g.Machines, func(m *worldtest.Machine) bool {
+			return !m.Registered || w.judge.isDoubtful(m) || !w.judge.doubted[m].Before(time.Now())
+		})
+	})
+}
+
+func (w *drainWatch) metric() (value string, age time.Duration, found bool) {
+	if w.Metric == nil {
+		return "", 0, false
+	}
+	return w.Metric()
+}
+
+func (w *drainWatch) write(call worldtest.Call) {
+	if !w.disturbedUntil.Before(w.restSince) {
+		return
+	}
+	switch call.Verb {
+	case worldtest.Evict:
+		if pod := w.Pod(call.Name); pod != nil && !cluster.BelongsToNode(pod) && w.evicted == "" {
+			w.evicted = call.Name
+			w.counts[evictionAtRest]++
+		}
+	case worldtest.PutScale:
+		w.disturb(0)
+	case worldtest.IncreaseSize:
+		if w.evicted != "" && w.judge.facts[call.Sent].Now.After(w.restSince) && !w.excused(call) {
+			w.judge.fail(notForDrains, "%s: every pod ran at %s, before %s was evicted", call, w.restSince.Format(time.TimeOnly), w.evicted)
+		}
+		w.disturb(0)
+	}
+}
+
+// spreadThinly gives every node one small pod of a host spread, so that an evicted one fits nowhere while its node lasts.
+func spreadThinly(s *simulation) {
+	only(nil, nil)(s)
+	for range 4 {
+		g := s.Groups[len(s.Groups)-1]
+		s.Register(g.Launch(), time.Now().Add(-time.Hour))
+	}
+	pod := fixture.Template("100m", "").Spread(corev1.LabelHostname, "thin")
+	s.AddWorkloadOf(cluster.KindReplicaSet, "thin", fixture.ReplicaSet("thin", int32(len(s.Nodes)), pod))
+	s.ShutdownTime = time.Minute
+	s.Step()
+}
+
+// ageRemovals makes each node that is being removed look stuck.
+func ageRemovals(_ *simulation, state *cluster.State) {
+	state.Nodes = edited(state.Nodes, func(node *corev1.Node) {
+		for i, taint := range node.Spec.Taints {
+			if taint.Key == drain.ToBeDeleted {
+				node.Spec.Taints[i].Value = strconv.FormatInt(state.Now.Add(-time.Hour).Unix(), 10)
+			}
+		}
+	})
+}

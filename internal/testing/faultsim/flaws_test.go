@@ -1,0 +1,101 @@
+package faultsim
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/testing/worldtest"
+	"github.com/tandem/tandem/internal/world"
+)
+
+const notRepeated invariant = "no ordered node stays unused while the same order is repeated"
+
+const (
+	flawTaint     = "example.com/undeclared"
+	timeToBeFound = 10 * time.Second
+)
+
+// flaws make a node useless, in ways that neither its group's template nor its older members show.
+func flaws() []func(*corev1.Node) {
+	return []func(*corev1.Node){
+		func(node *corev1.Node) { node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("240m") },
+		func(node *corev1.Node) { node.Status.Allocatable[corev1.ResourceMemory] = resource.MustParse("512Mi") },
+		func(node *corev1.Node) {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: flawTaint, Effect: corev1.TaintEffectNoSchedule})
+		},
+	}
+}
+
+func flawedNodes() feature {
+	return feature{
+		name: "a group whose new nodes hold no pod", oneIn: 6,
+		begin: func(s *simulation, dice *rand.Rand) {
+			// It is the cheapest, so it is tried first, and the others have room for everything.
+			g, flaw := s.Groups[0], dice.IntN(len(flaws()))
+			s.note("the new nodes of %s have flaw %d", g.Name, flaw)
+			for i := range g.Templates {
+				g.Templates[i].Node = g.Templates[i].Node.DeepCopy()
+				flaws()[flaw](g.Templates[i].Node)
+			}
+			g.Max = 60
+		},
+		safeguards: map[string]sabotage{
+			"banning an order that did not help": {
+				breaks: notRepeated, prepare: func(s *simulation) { only(nil, nil)(s); s.AddDaemonSet() },
+				// A change to a DaemonSet lifts every ban.
+				distort: func(_ *simulation, state *cluster.State) {
+					state.DaemonSets = edited(state.DaemonSets, func(set *appsv1.DaemonSet) { set.Generation = state.Now.Unix() })
+				},
+			},
+		},
+	}
+}
+
+// followMachines notes the ordered machines that were open to pods while those of their order waited, and took none.
+func (j *judge) followMachines() {
+	holding := world.PodsByNode(j.s.PodsWhere(func(pod *corev1.Pod) bool { return !cluster.BelongsToNode(pod) }))
+	for _, g := range j.s.Groups {
+		for _, m := range g.Machines {
+			o, node := j.orderOf(g, m), j.s.Node(m.Name)
+			switch {
+			case o == nil || node == nil:
+			case holding[m.Name] > 0:
+				o.helped = true
+			case o.idleAt.IsZero() && time.Since(m.BootsAt) >= timeToBeFound && !m.Going() && world.IsOpen(withoutFlaw(node)):
+				o.idleAt = time.Now()
+			}
+		}
+	}
+}
+
+func withoutFlaw(node *corev1.Node) *corev1.Node {
+	return world.With(node, func(n *corev1.Node) {
+		n.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Key == flawTaint })
+	})
+}
+
+// checkRepeat counts the group's earlier orders that brought only unused nodes while one pod waited.
+// The cloud chooses a machine's zone, so a group gets a try for each of its zones.
+func (j *judge) checkRepeat(call worldtest.Call, g *worldtest.Group, facts *cluster.State) {
+	waiting := func(facts *cluster.State, pod *corev1.Pod) bool {
+		then := world.Find(facts.Pods, pod.Namespace, pod.Name)
+		return then != nil && then.UID == pod.UID && then.Spec.NodeName == ""
+	}
+	for _, pod := range facts.Pods {
+		inVain := 0
+		for _, o := range j.ordered {
+			if !o.helped && !o.idleAt.IsZero() && o.idleAt.Before(facts.Now) && o.group == g && waiting(o.facts, pod) && waiting(facts, pod) {
+				inVain++
+			}
+		}
+		if inVain >= len(g.Templates) {
+			j.fail(notRepeated, "%s: %s has waited through %d such orders, whose nodes took no pod", call, pod.Name, inVain)
+		}
+	}
+}
