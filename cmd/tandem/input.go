@@ -89,6 +89,8 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 			notify(progress, "planning without the saved memory: %v", err)
 		}
 	}
+	run.recallLoads(progress)
+	run.Config.Demand.TrustMetrics = len(in.whatIf.Metrics) > 0
 	// A budget makes the plan depend on the machine, so it applies only on request.
 	if budget := settings.Controller.PlanningBudget; budget > 0 && shared.Given("planning-budget") {
 		deadline := time.Now().Add(budget)
@@ -133,6 +135,7 @@ func (in *inputFlags) read(cmd *cobra.Command, settings flags.Settings, progress
 	input, err := source.Load(ctx, request)
 	if err == nil && request.Cluster != nil && input.Memory == nil {
 		input.Memory = savedMemory(ctx, request.Cluster, settings, progress)
+		input.Loads = savedLoads(ctx, request.Cluster, settings, cmd.Name() == "snapshot", progress)
 	}
 	return input, err
 }

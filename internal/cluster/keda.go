@@ -63,6 +63,11 @@ type TriggerMetadata struct {
 	// Type is the older place of a cpu or memory trigger's MetricType.
 	Type string `json:"type,omitempty"`
 
+	// These are a cron trigger's.
+	Start           string `json:"start,omitempty"`
+	Timezone        string `json:"timezone,omitempty"`
+	DesiredReplicas string `json:"desiredReplicas,omitempty"`
+
 	Value             string `json:"value,omitempty"`
 	Threshold         string `json:"threshold,omitempty"`
 	QueueLength       string `json:"queueLength,omitempty"`

@@ -83,6 +83,7 @@ func (a *announcer) triggered(state *cluster.State, p *plan.Plan, orders []plan.
 	for _, up := range orders {
 		taken[up.NodeGroup] = up
 	}
+	a.predicted(p, taken)
 	for _, placement := range p.Placements {
 		up, ordered := taken[placement.NodeGroup]
 		if !ordered || !placement.New || placement.Origin != plan.OriginPending {

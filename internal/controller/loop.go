@@ -27,7 +27,9 @@ type loop struct {
 	// memory belongs to the loop's goroutine. It is the zero value until recalled.
 	memory   planner.Memory
 	recalled bool
-	clock    loopClock
+	// loads is nil unless load is learned.
+	loads *loadKeeper
+	clock loopClock
 	// latest is the last plan. Only a shadow has a tally.
 	latest *plan.Plan
 	tally  *plan.Tally
@@ -107,7 +109,7 @@ func (l *loop) recall(ctx context.Context) (err error) {
 			return fmt.Errorf("loading the memory: %w", err)
 		}
 	}
-	l.recalled = true
+	l.recalled, l.loads = true, l.newLoadKeeper(ctx)
 	if l.Replicas != nil {
 		l.Replicas.Restore(l.memory.Autoscalers)
 		l.background.Go(func() { l.Replicas.Run(ctx) })
@@ -158,12 +160,14 @@ func (l *loop) decide(ctx context.Context, state *cluster.State) *plan.Plan {
 	l.metrics.Active(telemetry.Autoscaling)
 	config := l.budgeted(ctx)
 	l.takeHistories()
+	l.memory.Demand.Loads = l.loads.before(l.memory.Demand.Loads)
 	var p *plan.Plan
 	p, l.memory = planner.Decide(state, l.memory, config)
 	if config.OutOfTime() && ctx.Err() == nil {
 		klog.FromContext(ctx).Info("Planning ran out of time; acting on the part that is planned", "planningBudget", l.options.PlanningBudget)
 		l.metrics.BudgetExceeded()
 	}
+	l.loads.after(state, p, l.memory.Demand.Loads)
 	l.metrics.Observe(state, p)
 	l.latest = p
 	return p

@@ -39,6 +39,7 @@ type Options struct {
 
 	// MemoryConfigMap keeps the memory across restarts; empty keeps none (--memory-config-map-name).
 	MemoryConfigMap string
+	History         HistoryOptions
 	// WriteStatus publishes StatusConfigMap (--write-status-configmap, --status-config-map-name).
 	WriteStatus     bool
 	StatusConfigMap string
@@ -67,6 +68,7 @@ func DefaultOptions() Options {
 		MaxSoftTaints:    10,
 		MaxSoftTaintTime: 3 * time.Second,
 		MemoryConfigMap:  "tandem-memory",
+		History:          HistoryOptions{ConfigMap: "tandem-loads"},
 		WriteStatus:      true,
 		StatusConfigMap:  "cluster-autoscaler-status",
 		Planner:          planner.DefaultConfig(),

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/operation"
 )
 
@@ -36,6 +38,7 @@ type Turn struct {
 // NewStepper returns a Stepper on the clock deps.Now. It may act until ctx ends.
 func NewStepper(ctx context.Context, options Options, deps Dependencies) (*Stepper, error) {
 	options.MemoryConfigMap, options.WriteStatus, options.Routes.Address, options.Leader.Enabled = "", false, "", false
+	options.History = HistoryOptions{}
 	// What it does must not depend on the speed of the machine.
 	options.PlanningBudget, options.MaxSoftTaintTime, options.CloudTimeout = 0, time.Hour, time.Hour
 	deps.Events, deps.Monotonic = &telemetry.Events{}, deps.Now
@@ -61,6 +64,12 @@ func (s *Stepper) Step(ctx context.Context) (Turn, error) {
 	turn := Turn{Plan: latest.plan, Next: s.pace.delay(urgency)}
 	if urgency == Idle {
 		turn.RestsUntil = restsUntil(latest.plan, t.memory.Operations)
+	}
+	// Predictions and schedules go by the minute.
+	scheduled := func(a *hpa.Autoscaler) bool { return a.Annotations[demand.ScheduleAnnotation] != "" }
+	if next := t.Now().Truncate(time.Minute).Add(time.Minute); next.Before(turn.RestsUntil) &&
+		(t.options.Planner.Demand.Predict.Learns() || slices.ContainsFunc(t.state.Autoscalers, scheduled)) {
+		turn.RestsUntil = next
 	}
 	return turn, nil
 }

@@ -156,6 +156,7 @@ func (t *term) handOver(ctx context.Context) {
 	if t.recalled {
 		t.takeHistories()
 		_ = t.writers.writeMemory(ctx, t.memory) // It has logged any failure.
+		t.loads.save(ctx, t.memory.Demand.Loads)
 	}
 	t.writers.deleteStatus(ctx)
 	t.events.Flush(ctx)

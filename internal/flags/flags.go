@@ -69,6 +69,7 @@ func New() *Flags {
 		clusterFlags(s),
 		providerFlags(s),
 		autoscalerFlags(s),
+		predictFlags(s),
 		demandFlags(s),
 		growthFlags(s),
 		groupFlags(s),
@@ -128,6 +129,18 @@ func (f *Flags) Given(name string) bool {
 	for row := range f.rows {
 		if row.name == name {
 			return row.value.given
+		}
+	}
+	return false
+}
+
+// Varies reports whether a replay can try several values of the named flag: it is a setting of the loop, and a second value replaces the first.
+func (f *Flags) Varies(name string) bool {
+	for _, t := range f.topics {
+		for _, row := range t.flags {
+			if row.name == name {
+				return t.scope != Reading && row.fate <= added && row.value.kind != "repeated" && row.value.kind != "csv" && !strings.HasSuffix(name, "-file")
+			}
 		}
 	}
 	return false

@@ -29,6 +29,8 @@ type Plan struct {
 	Replacements      []Replacement      `json:"replacements"`
 	EndedReplacements []EndedReplacement `json:"-"`
 	KeptNodes         []KeptNode         `json:"keptNodes"`
+	// Predictions say which pods are predicted or scheduled, and why.
+	Predictions []Prediction `json:"predictions"`
 	// DeletionCosts steer a coming scale-in towards emptying whole nodes.
 	DeletionCosts []DeletionCost `json:"deletionCosts"`
 	Repairs       []Repair       `json:"repairs"`

@@ -14,6 +14,7 @@ func (d *decision) plan() *plan.Plan {
 		APIVersion: plan.APIVersion, Kind: plan.KindPlan, Time: d.state.Now.UTC(),
 
 		Workloads:     listed(d.demand.Workloads),
+		Predictions:   listed(d.demand.Predictions),
 		ScaleUps:      listed(d.grown.ScaleUps),
 		Placements:    d.placements(),
 		Unplaced:      sortedUnplaced(d.grown.Unplaced),
@@ -32,6 +33,7 @@ func (d *decision) plan() *plan.Plan {
 	}
 	p.Reservations = d.grown.Reservations
 	p.Health.ScaleDownCooldown, p.EndedReplacements = d.shrunk.Cooldown, d.shrunk.Ended
+	d.memory.Demand.Expectations = d.demand.Expectations
 	return p
 }
 

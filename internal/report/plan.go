@@ -15,6 +15,7 @@ func describePlan(p *plan.Plan, exact bool) document {
 		Sections: []section{
 			healthSection(p),
 			workloadsSection(p.Workloads),
+			predictionsSection(p.Predictions),
 			scaleUpsSection(p),
 			arrivalsSection(p),
 			placementsSection(p.Placements),

@@ -33,7 +33,7 @@ func unplacedNames(pods []plan.Unplaced) string {
 		}))
 	}
 	origins := each(pods, func(u plan.Unplaced) plan.Origin { return u.Origin })
-	if slices.Contains(origins, plan.OriginForecast) {
+	if slices.Contains(origins, plan.OriginScheduled) || slices.Contains(origins, plan.OriginPredicted) || slices.Contains(origins, plan.OriginForecast) {
 		names += ", " + originCounts(origins)
 	}
 	return names

@@ -78,6 +78,8 @@ type Input struct {
 	State *cluster.State
 	// Memory is the encoded memory that a snapshot held, else nil.
 	Memory []byte
+	// Loads is the encoded load history that a snapshot held, else nil.
+	Loads []byte
 }
 
 // Load reads everything that the request names, once.
@@ -90,7 +92,7 @@ func Load(ctx context.Context, request Request) (*Input, error) {
 	input, state := &Input{State: content.State}, content.State
 	if content.Snapshot != nil {
 		content.Snapshot.Restore(state, content.SnapshotAutoscalers)
-		input.Memory = content.Snapshot.Memory
+		input.Memory, input.Loads = content.Snapshot.Memory, content.Snapshot.Loads
 	}
 	if err := request.readGroups(ctx, content); err != nil {
 		return nil, err
@@ -188,5 +190,5 @@ func ReadNodeGroups(ctx context.Context, path string) ([]*declared.NodeGroup, er
 
 // WriteSnapshot writes an input from Load as one file that Load reads back.
 func WriteSnapshot(out io.Writer, input *Input) error {
-	return files.WriteSnapshot(out, input.State, input.Memory)
+	return files.WriteSnapshot(out, input.State, input.Memory, input.Loads)
 }

@@ -1,5 +1,9 @@
 {{- if .Values.rbac.create }}
 {{- $records := list (include "tandem.flag" (list . "memory-config-map-name" "tandem-memory")) | compact }}
+{{- $loads := include "tandem.flag" (list . "predict-config-map-name" "tandem-loads") }}
+{{- if and $loads (ne (include "tandem.flag" (list . "predict" "off")) "off") }}
+{{- range until 8 }}{{ $records = append $records (printf "%s-%d" $loads .) }}{{ end }}
+{{- end }}
 {{- if eq .Values.cloudProvider "kwok" }}{{ $records = append $records "tandem-kwok" }}{{ end }}
 {{- $metadata := include "tandem.metadata" (dict "root" . "namespace" (include "tandem.home" .) "annotations" .Values.rbac.annotations) -}}
 apiVersion: rbac.authorization.k8s.io/v1

@@ -29,6 +29,7 @@ type Config struct {
 type planCollector struct {
 	config Config
 	latest atomic.Pointer[planned]
+	loads  atomic.Pointer[savedLoads]
 }
 
 type planned struct {
@@ -58,6 +59,7 @@ func (p *planCollector) Collect(out chan<- prometheus.Metric) {
 	g.pods(latest)
 	g.scaleDown(latest)
 	g.outlook(latest)
+	g.predictions(latest, p.loads.Load())
 	if p.config.PerGroup {
 		g.groups(latest)
 	}
@@ -143,7 +145,7 @@ func (g gauges) pods(p *planned) {
 	by(g, ca+"unschedulable_pods_count", "Pods that wait for a node.", "type", waiting)
 
 	placed, unplaced := map[plan.Origin]int{}, map[plan.Origin]int{}
-	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted} {
+	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted} {
 		placed[origin], unplaced[origin] = 0, 0
 	}
 	for _, placement := range p.Placements {

@@ -17,6 +17,7 @@ const (
 // Reasons on the status ConfigMap, which also takes ScaleDown.
 const (
 	ScaledUpGroup            Reason = "ScaledUpGroup"
+	PredictedScaleUp         Reason = "PredictedScaleUp"
 	ScaleDownEmpty           Reason = "ScaleDownEmpty"
 	DeleteUnregistered       Reason = "DeleteUnregistered"
 	FailedToScaleUpGroup     Reason = "FailedToScaleUpGroup"
@@ -48,7 +49,7 @@ const (
 
 func (r Reason) eventType() string {
 	switch r {
-	case SurgeBeforeEviction, TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, ScaleDownEmpty, Consolidating, Consolidated, DeleteUnregistered:
+	case SurgeBeforeEviction, TriggeredScaleUp, NotTriggerScaleUp, ScaleDown, Cleanup, ScaledUpGroup, PredictedScaleUp, ScaleDownEmpty, Consolidating, Consolidated, DeleteUnregistered:
 		return corev1.EventTypeNormal
 	default:
 		return corev1.EventTypeWarning

@@ -26,6 +26,7 @@ type collector struct {
 	superseded sets.Set[*corev1.Pod]
 	wants      []*want
 	quotas     *Quotas
+	scaled     []*autoscaled
 }
 
 func (w *Workloads) newCollector() *collector {
@@ -45,7 +46,9 @@ func (w *Workloads) Collect(histories hpa.Histories, leadTime func(*corev1.Pod) 
 	c.addGrowingPods()
 	c.wantMissingReplicas()
 	histories = c.wantForecastReplicas(histories, leadTime)
+	c.wantPredictedReplicas(leadTime)
 	c.addFuturePods(w.config.MaxFuturePods)
+	c.countPredictedPods()
 	c.addProspects()
 	return c.finish(), histories
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/hpa"
+	"github.com/tandem/tandem/internal/predict"
 )
 
 // Config says which pods count as demand.
@@ -24,9 +25,13 @@ type Config struct {
 	// MaxFuturePods is --max-future-pods: how many pods that do not exist yet one
 	// plan considers. Beyond it, namespaces and their workloads get equal shares.
 	MaxFuturePods int
+	// Predict has --predict and its settings.
+	Predict predict.Config
+	// TrustMetrics takes a rise to last without waiting to see, as a what-if means it.
+	TrustMetrics bool
 }
 
 // DefaultConfig has Cluster Autoscaler's defaults.
 func DefaultConfig() Config {
-	return Config{HPA: hpa.DefaultConfig(), ExpendableCutoff: -10, MaxFuturePods: 50_000}
+	return Config{HPA: hpa.DefaultConfig(), Predict: predict.DefaultConfig(), ExpendableCutoff: -10, MaxFuturePods: 50_000}
 }

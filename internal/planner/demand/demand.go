@@ -71,7 +71,7 @@ func urgencyOf(origin plan.Origin) Urgency {
 	switch origin {
 	case plan.OriginResized:
 		return Resizing
-	case plan.OriginForecast:
+	case plan.OriginForecast, plan.OriginPredicted, plan.OriginScheduled:
 		return Expected
 	}
 	return Needed
@@ -104,7 +104,10 @@ type Demand struct {
 	Claims    Claims
 	// Bound pods are bound or nominated to a node, unfinished and not expendable. A
 	// nominated pod is a copy with its node name filled in.
-	Bound     []*corev1.Pod
-	Workloads []plan.Workload
-	Findings  []plan.Finding
+	Bound       []*corev1.Pod
+	Workloads   []plan.Workload
+	Predictions []plan.Prediction
+	// Expectations are for the next plan.
+	Expectations
+	Findings []plan.Finding
 }

@@ -74,7 +74,12 @@ func (c *collector) wantForecastReplicas(before hpa.Histories, leadTime func(*co
 		o, history := c.lookAhead(in, before[key])
 		after[key] = history
 		planned := c.plannedReplicas(o, leadTime)
+		if planned > o.decision.Current {
+			_, hasPast := before[key]
+			planned = c.lasting(o, planned, leadTime(o.next.pod), hasPast)
+		}
 		c.addRow(o, planned)
+		c.scaled = append(c.scaled, &autoscaled{outlook: o, planned: planned})
 		if planned <= o.decision.Current {
 			continue
 		}

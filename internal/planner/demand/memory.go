@@ -24,6 +24,7 @@ type Memory struct {
 	Shortfalls map[string]Shortfall `json:"shortfalls,omitempty"`
 	// Resizes are the controllers whose pods the VPA's updater should be making larger.
 	Resizes map[string]Backlog `json:"resizes,omitempty"`
+	Expectations
 }
 
 // Shortfall is the most pods that a controller has had while it lacked some, and since when.
@@ -45,7 +46,8 @@ type Backlog struct {
 // Watch brings the memory up to date. Collect, called after it, plans nothing more for
 // a controller that has long lacked pods without gaining any, or for resizes that do not happen.
 func (w *Workloads) Watch(before Memory) Memory {
-	var after Memory
+	after := Memory{Expectations: before.Expectations}
+	w.remembered = before.Expectations
 	for _, wl := range w.Workloads() {
 		if wl.Meta != nil && w.state.IsUnapplied(wl.Meta) {
 			continue

@@ -17,5 +17,10 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		backlog.Since = backlog.Since.Add(by)
 		m.Resizes[key] = backlog
 	}
+	m.Climbs = maps.Clone(m.Climbs)
+	for key, climb := range m.Climbs {
+		climb.Since = climb.Since.Add(by)
+		m.Climbs[key] = climb
+	}
 	return m
 }

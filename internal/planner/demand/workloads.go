@@ -29,6 +29,8 @@ type Workloads struct {
 	// Watch fills these two.
 	shortfalls     map[*cluster.Workload]Shortfall
 	resizesStalled map[*cluster.Workload]bool
+	// remembered is set by Watch.
+	remembered Expectations
 }
 
 type vpaTarget struct{ namespace, kind, name string }

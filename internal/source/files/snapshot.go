@@ -40,6 +40,8 @@ type Header struct {
 	Warnings           []savedFinding           `json:"warnings,omitempty"`
 	Skipped            []plan.SkippedKind       `json:"skipped,omitempty"`
 	Memory             json.RawMessage          `json:"memory,omitempty"`
+	// Loads is the load history, compressed and with a version of its own.
+	Loads []byte `json:"loads,omitempty"`
 }
 
 // savedFinding also reads the form without a code, in which a finding was either a
@@ -67,13 +69,13 @@ func (s savedFinding) finding() plan.Finding {
 	return plan.Malformed(s.Object, s.Message)
 }
 
-// WriteSnapshot saves a State whose objects are trimmed, and encoded memory, which may
+// WriteSnapshot saves a State whose objects are trimmed, and encoded memory and loads, which may
 // be nil, as a JSON List: first a Header, then the objects, one a line.
-func WriteSnapshot(out io.Writer, state *cluster.State, memory []byte) error {
+func WriteSnapshot(out io.Writer, state *cluster.State, memory, loads []byte) error {
 	header, err := json.Marshal(Header{
 		TypeMeta: metav1.TypeMeta{APIVersion: declared.APIVersion, Kind: headerKind}, Version: formatVersion, Time: state.Now,
 		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities, Unread: state.Unread,
-		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Skipped: state.Skipped, Memory: memory,
+		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Skipped: state.Skipped, Memory: memory, Loads: loads,
 	})
 	if err != nil {
 		return fmt.Errorf("encoding the snapshot's header: %w", err)
