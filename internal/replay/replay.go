@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -17,23 +19,20 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/predict"
 	"github.com/tandem/tandem/internal/replay/trace"
 )
 
 // Options say how a trace is played. Each comment names the flag, as errors do.
 type Options struct {
-	// TraceName is for the report.
-	TraceName string
-	// Workload is --workload, [NAMESPACE/]NAME of the autoscaler or its target
-	// that takes the load. It may be empty if there is only one.
-	Workload string
-	// Metric is --metric, the one that follows the load. Empty means the first.
-	Metric string
-	// LoadPerReplica is --load-per-replica: the load that puts one replica at the
-	// metric's target. Zero leaves it to the input.
-	LoadPerReplica float64
-	// Duration is --duration. Zero means the trace's.
+	// Duration is --duration. Zero means the longest trace's.
 	Duration time.Duration
+	// ScoreFrom is --score-from.
+	ScoreFrom time.Duration
+	// Headroom is --headroom. Zero means one that costs about as much as the predictions, if there are any.
+	Headroom float64
+	// Variants are from --vary.
+	Variants []Variant
 	// PodStartTime is --pod-start-time, from bound to ready, and PodStopTime
 	// --pod-stop-time, from deleted to gone.
 	PodStartTime, PodStopTime time.Duration
@@ -52,8 +51,8 @@ func DefaultOptions() Options {
 // Validate checks what needs no input.
 func (o Options) Validate() error {
 	switch {
-	case !(o.LoadPerReplica >= 0) || o.LoadPerReplica > 1e18:
-		return fmt.Errorf("--load-per-replica is %g; it must be a positive number", o.LoadPerReplica)
+	case o.ScoreFrom < 0:
+		return fmt.Errorf("--score-from is %s; it must not be negative", o.ScoreFrom)
 	case o.Duration < 0 || o.Duration > trace.MaxDuration:
 		return fmt.Errorf("--duration is %s; it must be between 0 and %s", o.Duration, trace.MaxDuration)
 	case o.PodStartTime < 0:
@@ -64,47 +63,95 @@ func (o Options) Validate() error {
 	return nil
 }
 
-// Run plays the trace twice, with the forecast and without. It does not modify the state.
-func Run(ctx context.Context, state *cluster.State, load *trace.Trace, options Options, tandem controller.Options) (*plan.ReplayReport, error) {
+// Run plays the loads with the forecast and without, and in each variant. It does not modify the state.
+func Run(ctx context.Context, state *cluster.State, loads []Load, options Options, tandem controller.Options) (*plan.ReplayReport, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	options.Duration = max(cmp.Or(options.Duration, load.Duration).Round(tick), tick)
+	longest := slices.MaxFunc(loads, func(a, b Load) int { return cmp.Compare(a.Trace.Duration, b.Trace.Duration) })
+	options.Duration, options.ScoreFrom = max(cmp.Or(options.Duration, longest.Trace.Duration).Round(tick), tick), options.ScoreFrom.Round(tick)
+	if options.ScoreFrom >= options.Duration {
+		return nil, fmt.Errorf("--score-from is %s, and the replay ends at %s", options.ScoreFrom, options.Duration)
+	}
 	options.Events = slices.SortedStableFunc(slices.Values(options.Events), func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	if mode := &tandem.Planner.Demand.HPA.Mode; *mode == hpa.ModeOff {
 		*mode = hpa.ModeForecast
 	}
-	s, err := newSetting(state, load, options, tandem.Planner)
+	s, err := newSetting(state, loads, options, tandem.Planner)
 	if err != nil {
 		return nil, err
 	}
-	reactive := tandem
+	reactive := withHeadroom(tandem, 0)
 	reactive.Planner.Demand.HPA.Mode = hpa.ModeOff
-	with, without := s.newRun(tandem), s.newRun(reactive)
-	group, ctx := errgroup.WithContext(klog.NewContext(ctx, logr.Discard()))
-	for _, r := range []*run{with, without} {
-		group.Go(func() error { return r.play(ctx) })
-	}
-	if err := group.Wait(); err != nil {
+	runs, err := s.playAll(ctx, append([]Variant{{tandem: tandem}, {tandem: reactive}}, options.Variants...)...)
+	if err != nil {
 		return nil, err
 	}
-	return &plan.ReplayReport{
+	report := s.report(runs[0], runs[1], runs[2:])
+	if share := s.headroom(report); share > 0 {
+		if runs, err = s.playAll(ctx, Variant{tandem: withHeadroom(tandem, share)}); err != nil {
+			return nil, err
+		}
+		report.WithHeadroom = &plan.ReplayHeadroom{Share: share, Run: runs[0].result()}
+	}
+	return report, nil
+}
+
+func (s *setting) playAll(ctx context.Context, variants ...Variant) ([]*run, error) {
+	runs := make([]*run, len(variants))
+	group, ctx := errgroup.WithContext(klog.NewContext(ctx, logr.Discard()))
+	for i, variant := range variants {
+		runs[i] = s.newRun(variant)
+		group.Go(func() error { return runs[i].play(ctx) })
+	}
+	return runs, group.Wait()
+}
+
+// headroom is the share of spare replicas to compare with, or zero.
+func (s *setting) headroom(report *plan.ReplayReport) float64 {
+	with, without := report.WithForecast, report.WithoutForecast
+	if s.options.Headroom > 0 || s.config.Demand.Predict.Mode != predict.On || without.NodeHours == 0 {
+		return s.options.Headroom
+	}
+	extra := with.NodeHours/without.NodeHours - 1
+	if without.Cost > 0 {
+		extra = with.Cost/without.Cost - 1
+	}
+	// About a third of the spare replicas fit in room that is there anyway.
+	return min(max(math.Ceil(100*1.5*extra), 1), 100) / 100
+}
+
+func (s *setting) report(with, without *run, varied []*run) *plan.ReplayReport {
+	report := &plan.ReplayReport{
 		APIVersion: plan.APIVersion, Kind: plan.KindReplayReport,
-		Trace: options.TraceName, Workload: s.load.object(), Duration: plan.Duration(options.Duration), Priced: s.priced(),
-		WithForecast: with.score.run, WithoutForecast: without.score.run,
-		Events: with.played, Findings: with.finalFindings(),
-	}, nil
+		Duration: plan.Duration(s.options.Duration), ScoreFrom: plan.Duration(s.options.ScoreFrom), Priced: s.priced(),
+		WithForecast: with.result(), WithoutForecast: without.result(), Variants: []plan.ReplayVariant{},
+		Predictions: with.last.Plan.Predictions, Events: with.played, Findings: with.finalFindings(),
+	}
+	var traces, workloads []string
+	for _, load := range s.loads {
+		traces, workloads = append(traces, load.Name), append(workloads, load.object())
+		report.CapacityKnown = report.CapacityKnown || load.Capacity > 0
+	}
+	report.Trace, report.Workload = strings.Join(traces, ", "), strings.Join(workloads, ", ")
+	for _, r := range varied {
+		report.Variants = append(report.Variants, plan.ReplayVariant{Setting: r.variant.Setting, Value: r.variant.Value, Run: r.result()})
+	}
+	return report
 }
 
 // finalFindings has the first of each finding that any plan raised, and the replay's own.
 func (r *run) finalFindings() []plan.Finding {
-	findings := []plan.Finding{r.load.assumption()}
-	if over := r.score.overMax; over > 0 {
-		findings = append(findings, plan.Finding{
-			Code: plan.MaxReplicasTooSmall, Severity: plan.SeverityWarning, Object: r.load.object(),
-			Message: fmt.Sprintf("for %s the load called for more than maxReplicas, %d", over, r.load.autoscaler.Spec.MaxReplicas),
-			Remedy:  fmt.Sprintf("raise maxReplicas to %.0f, or check --load-per-replica", r.score.peakNeed),
-		})
+	var findings []plan.Finding
+	for _, s := range r.scalers {
+		findings = append(findings, s.assumption())
+		if over := s.tally.overMax; over > 0 {
+			findings = append(findings, plan.Finding{
+				Code: plan.MaxReplicasTooSmall, Severity: plan.SeverityWarning, Object: s.object(),
+				Message: fmt.Sprintf("for %s the load called for more than maxReplicas, %d", over, s.current.Spec.MaxReplicas),
+				Remedy:  fmt.Sprintf("raise maxReplicas to %.0f, or check --load-per-replica", s.tally.peakNeed),
+			})
+		}
 	}
 	for _, finding := range r.findings {
 		findings = append(findings, finding)

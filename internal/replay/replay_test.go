@@ -55,6 +55,10 @@ func steps(loadsAndMinutes ...float64) *trace.Trace {
 	return load
 }
 
+func one(load *trace.Trace, perReplica float64) []replay.Load {
+	return []replay.Load{{Trace: load, PerReplica: perReplica}}
+}
+
 func scripted(t *testing.T, events ...string) replay.Options {
 	t.Helper()
 	options := replay.DefaultOptions()
@@ -70,7 +74,7 @@ func scripted(t *testing.T, events ...string) replay.Options {
 
 func play(t *testing.T, state *cluster.State, load *trace.Trace, events ...string) *plan.ReplayReport {
 	t.Helper()
-	report, err := replay.Run(t.Context(), state, load, scripted(t, events...), controller.DefaultOptions())
+	report, err := replay.Run(t.Context(), state, one(load, 0), scripted(t, events...), controller.DefaultOptions())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -227,7 +231,7 @@ func TestWhatCannotBeReplayedSaysWhy(t *testing.T) {
 		"no VerticalPodAutoscaler":                 {other[:1], []string{"1m,vpa=web,cpu=1"}},
 		"the replay ends at 5m0s":                  {other[:1], []string{"1h,stock-out=a"}},
 	} {
-		_, err := replay.Run(t.Context(), shop(tc.parts...), steps(4, 5), scripted(t, tc.events...), controller.DefaultOptions())
+		_, err := replay.Run(t.Context(), shop(tc.parts...), one(steps(4, 5), 0), scripted(t, tc.events...), controller.DefaultOptions())
 		if err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("got %v, want %q", err, message)
 		}
@@ -239,7 +243,7 @@ func TestWhatCannotBeReplayedSaysWhy(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := replay.Run(ctx, shop(queueScaler()), steps(4, 5), replay.DefaultOptions(), controller.DefaultOptions()); !errors.Is(err, context.Canceled) {
+	if _, err := replay.Run(ctx, shop(queueScaler()), one(steps(4, 5), 0), replay.DefaultOptions(), controller.DefaultOptions()); !errors.Is(err, context.Canceled) {
 		t.Errorf("an interrupted replay gave %v", err)
 	}
 }
@@ -261,8 +265,7 @@ func TestAPublicRequestLogReplays(t *testing.T) {
 		t.Errorf("read as %q", load.Reading)
 	}
 	options := replay.DefaultOptions()
-	options.LoadPerReplica = 0.25
-	report, err := replay.Run(t.Context(), shop(queueScaler()), load, options, controller.DefaultOptions())
+	report, err := replay.Run(t.Context(), shop(queueScaler()), one(load, 0.25), options, controller.DefaultOptions())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -290,11 +293,11 @@ func TestSkippingLoopsChangesNothing(t *testing.T) {
 		"a queue": queueScaler().Climb(2, 60), "cpu": fixture.HPA("Deployment", "web", 1, 60).CPU(60, 60),
 	} {
 		options := scripted(t, "40m,fail-node=a", "1h,stock-out=a,for=30m")
-		options.Duration, options.LoadPerReplica, options.PodStopTime = 3*time.Hour, 0.3, 20*time.Second
+		options.Duration, options.PodStopTime = 3*time.Hour, 20*time.Second
 		tandem := controller.DefaultOptions()
 		tandem.Planner.Shrink.SetDeletionCosts = name == "cpu"
-		quick, err := replay.Run(t.Context(), shop(scaler), load, options, tandem)
-		slow, slowErr := replay.Run(t.Context(), shop(scaler), load, replay.WithEveryLoop(options), tandem)
+		quick, err := replay.Run(t.Context(), shop(scaler), one(load, 0.3), options, tandem)
+		slow, slowErr := replay.Run(t.Context(), shop(scaler), one(load, 0.3), replay.WithEveryLoop(options), tandem)
 		if err := errors.Join(err, slowErr); err != nil {
 			t.Fatal(err)
 		}
@@ -323,7 +326,7 @@ func TestADrainWaitsForPodsToStop(t *testing.T) {
 	for _, stop := range []time.Duration{0, 25 * time.Second} {
 		options := replay.DefaultOptions()
 		options.PodStopTime = stop
-		report, err := replay.Run(t.Context(), state, steps(2, 15), options, controller.DefaultOptions())
+		report, err := replay.Run(t.Context(), state, one(steps(2, 15), 0), options, controller.DefaultOptions())
 		if err != nil || report.WithForecast.Evictions != 1 {
 			t.Fatalf("got %+v and error %v", report, err)
 		}
@@ -335,9 +338,8 @@ func TestADrainWaitsForPodsToStop(t *testing.T) {
 // BenchmarkADay plays a day that peaks at 150 replicas, with the forecast and without.
 func BenchmarkADay(b *testing.B) {
 	state, options := shop(fixture.HPA("Deployment", "web", 1, 300).CPU(60, 60)), replay.DefaultOptions()
-	options.LoadPerReplica = 1
 	for b.Loop() {
-		if _, err := replay.Run(b.Context(), state, day(1, 150, 0.03), options, controller.DefaultOptions()); err != nil {
+		if _, err := replay.Run(b.Context(), state, one(day(1, 150, 0.03), 1), options, controller.DefaultOptions()); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
@@ -22,12 +24,13 @@ const (
 	updaterPeriod = time.Minute
 )
 
-// run is one playing of the trace: a world, the autoscaler in it, and Tandem's controller on it.
+// run is one playing of the trace: a world, the autoscalers in it, and Tandem's controller on it.
 type run struct {
 	*setting
 	*world.World
-	tandem controller.Options
-	now    time.Time
+	variant Variant
+	tandem  controller.Options
+	now     time.Time
 	// elapsed is the time in the trace.
 	elapsed time.Duration
 
@@ -40,15 +43,17 @@ type run struct {
 	steppedAt  int
 	nextChange time.Time
 
-	// scaler is nil during the warm-up.
-	scaler *scaler
+	// scalers is empty during the warm-up.
+	scalers []*scaler
 	// followers are the events whose VPA follows usage, and outages those that are yet to end.
 	followers, outages []Event
 
-	census   census
-	score    score
-	played   []plan.ReplayEvent
-	findings map[findingKey]plan.Finding
+	// predicted counts the pods that the last plan has room for, although nothing asks for them.
+	predicted int
+	census    census
+	score     score
+	played    []plan.ReplayEvent
+	findings  map[findingKey]plan.Finding
 }
 
 type findingKey struct {
@@ -56,9 +61,9 @@ type findingKey struct {
 	object string
 }
 
-func (s *setting) newRun(tandem controller.Options) *run {
-	r := &run{setting: s, tandem: tandem, now: s.initial.Now, played: []plan.ReplayEvent{}, findings: map[findingKey]plan.Finding{}}
-	r.World = s.newWorld(func() time.Time { return r.now })
+func (s *setting) newRun(variant Variant) *run {
+	r := &run{setting: s, variant: variant, tandem: variant.tandem, now: s.start.Add(-longestWarmUp), played: []plan.ReplayEvent{}, findings: map[findingKey]plan.Finding{}}
+	r.World = s.newWorld(variant, func() time.Time { return r.now })
 	return r
 }
 
@@ -66,13 +71,23 @@ func (r *run) play(ctx context.Context) error {
 	if err := r.warmUp(ctx); err != nil {
 		return err
 	}
-	r.scaler, r.Evictions = r.newScaler(), 0
-	r.takeCensus()
-	r.score = r.newScore()
+	for _, load := range r.loads {
+		s, err := r.newScaler(load)
+		if err != nil {
+			return err
+		}
+		r.scalers = append(r.scalers, s)
+	}
 	if err := r.startController(ctx, r.tandem); err != nil {
 		return err
 	}
 	for ; r.elapsed < r.options.Duration; r.elapsed, r.now = r.elapsed+tick, r.now.Add(tick) {
+		if r.elapsed == r.options.ScoreFrom {
+			r.startScore()
+		}
+		for _, s := range r.scalers {
+			s.load = s.Trace.At(r.elapsed)
+		}
 		r.playEvents()
 		if r.elapsed%updaterPeriod == 0 {
 			r.followUsage()
@@ -83,7 +98,9 @@ func (r *run) play(ctx context.Context) error {
 		if err := r.stepWorld(); err != nil {
 			return err
 		}
-		r.scaler.sync()
+		for _, s := range r.scalers {
+			s.sync()
+		}
 		if err := r.stepController(ctx); err != nil {
 			return err
 		}
@@ -105,11 +122,12 @@ func (r *run) warmUp(ctx context.Context) error {
 		if err := r.stepController(ctx); err != nil {
 			return err
 		}
-		hopeless := r.last.Plan != planned && len(r.last.Plan.ScaleUps) == 0 && r.now.Sub(began) >= r.config.Demand.NewPodScaleUpDelay
+		hopeless := r.last.Plan != planned && len(r.last.Plan.ScaleUps) == 0 && r.now.Sub(began) >= r.tandem.Planner.Demand.NewPodScaleUpDelay
 		if r.nextChange.IsZero() && (r.census.pending == 0 || hopeless) {
 			break
 		}
 	}
+	r.now = r.start
 	// This ends the start-up of the pods, during which an autoscaler distrusts their cpu.
 	for _, pod := range r.PodsWhere(world.IsReady) {
 		r.PutPod(world.With(pod, func(p *corev1.Pod) { p.Status = world.LongReady(p.Status, r.now) }))
@@ -156,7 +174,10 @@ func (r *run) stepController(ctx context.Context) error {
 }
 
 func (r *run) loop(ctx context.Context) (err error) {
-	news := r.scaler != nil && r.scaler.hasNews()
+	news := false
+	for _, s := range r.scalers {
+		news = s.hasNews() || news
+	}
 	if !news && !r.options.everyLoop && r.Revision == r.plannedAt && r.now.Before(r.last.RestsUntil) {
 		r.nextLoop = r.now.Add(r.last.Next)
 		return ctx.Err()
@@ -165,8 +186,11 @@ func (r *run) loop(ctx context.Context) (err error) {
 	if r.last, err = r.stepper.Step(ctx); err != nil {
 		return err
 	}
-	r.nextLoop = r.now.Add(r.last.Next)
-	if r.config.Demand.NewPodScaleUpDelay > 0 && r.census.pending > 0 {
+	r.nextLoop, r.predicted = r.now.Add(r.last.Next), 0
+	for _, prediction := range r.last.Plan.Predictions {
+		r.predicted += prediction.Pods
+	}
+	if r.tandem.Planner.Demand.NewPodScaleUpDelay > 0 && r.census.pending > 0 {
 		// No plan shows the pods that are too young to count.
 		r.last.RestsUntil = r.now
 	}
@@ -192,26 +216,29 @@ func (s surroundings) Cached() *cluster.State { return s.r.Objects() }
 func (s surroundings) State(context.Context) (*cluster.State, error) {
 	state := s.r.Objects()
 	state.NodeGroups = s.r.Observe()
-	if scaler := s.r.scaler; scaler != nil {
-		in := scaler.input()
-		state.Autoscalers, state.Readings = []*hpa.Autoscaler{in.Autoscaler}, map[string]hpa.Readings{in.Autoscaler.Key(): in.Readings}
+	state.Readings = make(map[string]hpa.Readings, len(s.r.scalers))
+	for _, scaler := range s.r.scalers {
+		world.Put(&state.Autoscalers, scaler.current)
+		state.Readings[scaler.current.Key()] = scaler.input().Readings
 	}
 	return state, nil
 }
 
-// Histories gives the planner the autoscaler's own past, which it would have followed in the loops that are skipped.
+// Histories gives the planner the autoscalers' own past, which it would have followed in the loops that are skipped.
 func (s surroundings) Histories() hpa.Histories {
-	if s.r.scaler == nil {
-		return nil
+	histories := hpa.Histories{}
+	for _, scaler := range s.r.scalers {
+		histories[scaler.current.Key()] = scaler.history
 	}
-	return hpa.Histories{s.r.load.autoscaler.Key(): s.r.scaler.history}
+	return histories
 }
 
-func (s *setting) newWorld(clock func() time.Time) *world.World {
+func (s *setting) newWorld(variant Variant, clock func() time.Time) *world.World {
+	podStart := ptr.Deref(variant.podStartTime, s.options.PodStartTime)
 	w := world.New(s.initial, world.Settings{
 		Name: revision, Clock: clock, Admission: s.config.Demand, Scheduler: s.config.Scheduler,
 		PodTimes: func(pod *corev1.Pod) (start, stop time.Duration) {
-			return s.options.PodStartTime, min(s.options.PodStopTime, time.Duration(world.GraceOf(pod))*time.Second)
+			return podStart, min(s.options.PodStopTime, time.Duration(world.GraceOf(pod))*time.Second)
 		},
 	})
 	if s.config.Grow.Steer {
@@ -223,6 +250,9 @@ func (s *setting) newWorld(clock func() time.Time) *world.World {
 		g := &world.Group{
 			Name: seen.ID, Min: seen.MinSize, Max: seen.MaxSize, Price: -1, BootTime: assessed.BootTime,
 			Declared: seen.Template, Templates: assessed.Templates, Options: seen.Options, Notices: seen.Notices,
+		}
+		if variant.bootTime > 0 {
+			g.BootTime, g.Options.BootTime = variant.bootTime, &metav1.Duration{Duration: variant.bootTime}
 		}
 		if seen.HourlyPrice != nil {
 			g.Price = *seen.HourlyPrice

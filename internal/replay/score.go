@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/predict"
 )
 
 // maxSamples is about what a chart can show.
@@ -39,27 +40,35 @@ func (r *run) takeCensus() {
 	if !r.priced() {
 		c.hourly = 0
 	}
-	if r.census = c; r.scaler != nil {
-		r.scaler.count()
+	r.census = c
+	for _, s := range r.scalers {
+		s.count()
 	}
 }
 
 // score adds up a run, one tick at a time.
 type score struct {
-	run         plan.ReplayRun
-	sampleEvery time.Duration
+	run   plan.ReplayRun
+	nodes trend
+}
+
+// tally adds up one workload's part.
+type tally struct {
+	plan.ReplayWorkload
+	replicas trend
 	// waiting is the present stretch under capacity.
-	waiting         time.Duration
-	replicas, nodes trend
+	waiting time.Duration
 	// overMax is how long the load called for more than maxReplicas, and peakNeed for how many at most.
 	overMax  time.Duration
 	peakNeed float64
 }
 
-func (r *run) newScore() score {
-	return score{
-		sampleEvery: (r.options.Duration / maxSamples).Truncate(tick) + tick,
-		replicas:    trend{last: int(r.scaler.target.Replicas)}, nodes: trend{last: r.census.targetSize},
+// startScore forgets all that came before, but for the samples.
+func (r *run) startScore() {
+	r.takeCensus()
+	r.score, r.Evictions = score{run: plan.ReplayRun{Samples: r.score.run.Samples}, nodes: trend{last: r.census.targetSize}}, 0
+	for _, s := range r.scalers {
+		s.tally = tally{replicas: trend{last: int(s.target.Replicas)}}
 	}
 }
 
@@ -77,56 +86,74 @@ func (t *trend) observe(value int) {
 }
 
 func (r *run) record() {
-	s, run, c, elapsed := &r.score, &r.score.run, r.census, r.elapsed
-	replicas, machines := int(r.scaler.target.Replicas), len(r.Nodes)+c.booting
-	r.recordCapacity()
+	run, c := &r.score.run, r.census
+	now := plan.ReplaySample{At: plan.Duration(r.elapsed), PendingPods: c.pending, PredictedPods: r.predicted, Nodes: len(r.Nodes), ArrivingNodes: c.booting}
+	var under, saturated bool
+	for _, s := range r.scalers {
+		u, sat := s.record()
+		under, saturated = under || u, saturated || sat
+		now.Load, now.Replicas, now.ReadyReplicas = now.Load+s.load, now.Replicas+int(s.target.Replicas), now.ReadyReplicas+s.ready
+	}
+	if under {
+		run.TimeUnderCapacity += plan.Duration(tick)
+	}
+	if saturated {
+		run.TimeSaturated += plan.Duration(tick)
+	}
+	machines := now.Nodes + c.booting
 	run.NodeHours += float64(machines) * tick.Hours()
 	run.Cost += c.hourly * tick.Hours()
 	run.PendingPodSeconds += float64(c.pending) * tick.Seconds()
-	run.Evictions = r.Evictions
-	s.replicas.observe(replicas)
-	s.nodes.observe(c.targetSize)
-	run.ReplicaReversals, run.NodeReversals = s.replicas.reversals, s.nodes.reversals
-	run.PeakReplicas, run.PeakNodes, run.UnplacedPods = max(run.PeakReplicas, replicas), max(run.PeakNodes, machines), c.pending
-	last := elapsed+tick >= r.options.Duration
-	if last {
-		run.NodeHours, run.Cost = math.Round(run.NodeHours*1e4)/1e4, math.Round(run.Cost*1e4)/1e4
-	}
-	if last || elapsed%s.sampleEvery == 0 {
-		run.Samples = append(run.Samples, plan.ReplaySample{
-			At: plan.Duration(elapsed), Load: r.load.trace.At(elapsed), Replicas: replicas, ReadyReplicas: r.scaler.ready,
-			PendingPods: c.pending, Nodes: len(r.Nodes), ArrivingNodes: c.booting,
-		})
+	run.PredictedPodSeconds += float64(r.predicted) * tick.Seconds()
+	r.score.nodes.observe(c.targetSize)
+	run.PeakReplicas, run.PeakNodes = max(run.PeakReplicas, now.Replicas), max(run.PeakNodes, machines)
+	if every := (r.options.Duration / maxSamples).Truncate(tick) + tick; r.elapsed%every == 0 || r.elapsed+tick >= r.options.Duration {
+		run.Samples = append(run.Samples, now)
 	}
 }
 
-// recordCapacity forgives an overload within the autoscaler's tolerance once
+func (r *run) result() plan.ReplayRun {
+	run := r.score.run
+	run.NodeHours, run.Cost = math.Round(run.NodeHours*1e4)/1e4, math.Round(run.Cost*1e4)/1e4
+	run.Evictions, run.NodeReversals, run.UnplacedPods = r.Evictions, r.score.nodes.reversals, r.census.pending
+	for _, s := range r.scalers {
+		run.TimeUntilReady = max(run.TimeUntilReady, s.tally.TimeUntilReady)
+		run.ReplicaReversals += s.tally.replicas.reversals
+		if s.tally.Workload = s.object(); len(r.scalers) > 1 {
+			run.Workloads = append(run.Workloads, s.tally.ReplayWorkload)
+		}
+	}
+	return run
+}
+
+// record forgives an overload within the autoscaler's tolerance once
 // all its replicas are ready, since it will do no more about that.
-func (r *run) recordCapacity() {
-	s, c, a := &r.score, r.scaler, r.load.autoscaler
-	margin := 1 + 1e-9
-	if c.ready >= int(c.target.Replicas) {
-		tolerance := r.config.Demand.HPA.Tolerance
-		if b := a.Spec.Behavior; b != nil && b.ScaleUp != nil && b.ScaleUp.Tolerance != nil {
-			tolerance = new(*b.ScaleUp.Tolerance).AsApproximateFloat64()
-		}
+func (s *scaler) record() (under, saturated bool) {
+	const exact = 1 + 1e-9
+	t, a, margin := &s.tally, s.current, exact
+	if s.ready >= int(s.target.Replicas) {
+		margin += predict.Tolerance(a, s.r.tandem.Planner.Demand.HPA)
 		// The autoscaler rounds utilization down to a whole percent.
-		if target := r.load.spec().Target().AverageUtilization; target != nil {
-			tolerance += 1 / float64(*target)
+		if target := a.Spec.Metrics[s.metric].Target().AverageUtilization; target != nil {
+			margin += 1 / float64(*target)
 		}
-		margin += tolerance
 	}
-	work := r.load.work(r.elapsed)
-	under, atMax := work > c.capacity*margin, c.ready >= int(a.Spec.MaxReplicas)
+	under, saturated = s.work() > s.capacity*margin, s.Capacity > 0 && s.load > s.saturation*exact
+	atMax := s.ready >= int(a.Spec.MaxReplicas)
 	if under {
-		s.run.TimeUnderCapacity += plan.Duration(tick)
+		t.TimeUnderCapacity += plan.Duration(tick)
 	}
-	if s.waiting += tick; !under || atMax {
-		s.waiting = 0
+	if saturated {
+		t.TimeSaturated += plan.Duration(tick)
 	}
-	s.run.TimeUntilReady = max(s.run.TimeUntilReady, plan.Duration(s.waiting))
+	if t.waiting += tick; !under || atMax {
+		t.waiting = 0
+	}
 	if under && atMax {
-		s.overMax += tick
-		s.peakNeed = max(s.peakNeed, math.Ceil(work/c.capacity*float64(c.ready)))
+		t.overMax += tick
+		t.peakNeed = max(t.peakNeed, math.Ceil(s.work()/s.capacity*float64(s.ready)))
 	}
+	t.replicas.observe(int(s.target.Replicas))
+	t.TimeUntilReady, t.PeakReplicas = max(t.TimeUntilReady, plan.Duration(t.waiting)), max(t.PeakReplicas, int(s.target.Replicas))
+	return under, saturated
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,25 +27,34 @@ import (
 // revision names the one ReplicaSet that each Deployment is given.
 const revision = "replay"
 
-// setting is what both runs share and neither modifies.
+// setting is what all runs share and none modifies.
 type setting struct {
 	options Options
 	config  planner.Config
-	// initial has no autoscalers: load holds the one that takes part.
+	// initial has no autoscalers: loads hold those that take part.
 	initial *cluster.State
-	load    *loadModel
+	loads   []*loadModel
+	// start is the time at which the traces begin.
+	start time.Time
 	// groups gives the cloud its machines and boot times.
 	groups nodegroups.Assessment
 }
 
-func newSetting(state *cluster.State, load *trace.Trace, options Options, config planner.Config) (*setting, error) {
-	s := &setting{options: options, config: config, initial: atRest(state, config.Demand)}
-	autoscaler, err := chooseAutoscaler(state.Autoscalers, options.Workload)
-	if err != nil {
-		return nil, err
-	}
-	if s.load, err = newLoadModel(s.initial, autoscaler, load, options, config.Demand); err != nil {
-		return nil, err
+func newSetting(state *cluster.State, loads []Load, options Options, config planner.Config) (*setting, error) {
+	s := &setting{options: options, config: config, initial: atRest(state, config.Demand), start: startOf(loads[0].Trace, state.Now)}
+	for _, load := range loads {
+		autoscaler, err := chooseAutoscaler(state.Autoscalers, load.Workload)
+		if err != nil {
+			return nil, err
+		}
+		model, err := newLoadModel(s.initial, autoscaler, load, config.Demand)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(s.loads, func(other *loadModel) bool { return other.owns(model.example) }) {
+			return nil, fmt.Errorf("%s is given two traces", model.object())
+		}
+		s.loads = append(s.loads, model)
 	}
 	s.groups, _ = nodegroups.Assess(nodegroups.Input{
 		Now: state.Now, Observations: state.NodeGroups, GPULabel: state.GPULabel, Nodes: state.Nodes, Pods: state.Pods,
@@ -58,6 +68,16 @@ func newSetting(state *cluster.State, load *trace.Trace, options Options, config
 		}
 	}
 	return s, nil
+}
+
+// startOf is a trace's own time, so that schedules and weekdays apply. If the input is newer, it is whole weeks later.
+func startOf(load *trace.Trace, input time.Time) time.Time {
+	const week = 7 * 24 * time.Hour
+	earliest := input.Add(longestWarmUp)
+	if load.Start.IsZero() {
+		return earliest.Add(time.Minute - 1).Truncate(time.Minute)
+	}
+	return load.Start.Truncate(tick).Add((max(earliest.Sub(load.Start), 0) + week - 1).Truncate(week))
 }
 
 func (s *setting) priced() bool {
@@ -106,6 +126,8 @@ func isNamed(given, namespace, name string) bool { return given == name || given
 func atRest(state *cluster.State, config demand.Config) *cluster.State {
 	rest := new(*state)
 	rest.Autoscalers, rest.Readings, rest.Scales, rest.VolumeAttachments = nil, nil, nil, nil
+	// The world runs no CronJob and no KEDA, so nothing would come of their schedules.
+	rest.CronJobs, rest.ScaledObjects = nil, nil
 	rest.Deployments = edited(state.Deployments, func(d *appsv1.Deployment) { d.CreationTimestamp, d.Status = metav1.Time{}, appsv1.DeploymentStatus{} })
 	rest.StatefulSets = edited(state.StatefulSets, func(s *appsv1.StatefulSet) { s.CreationTimestamp, s.Status = metav1.Time{}, appsv1.StatefulSetStatus{} })
 	rest.ReplicaSets = slices.DeleteFunc(slices.Clone(rest.ReplicaSets), func(set *appsv1.ReplicaSet) bool {

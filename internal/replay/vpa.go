@@ -40,7 +40,7 @@ func (s *setting) recommender(e Event) (index int, container string, err error) 
 	switch {
 	case pod == nil:
 		return 0, "", fmt.Errorf("its target, %s %s, is not in the input", target.Kind, target.Name)
-	case e.FollowUsage && (!s.load.owns(pod) || s.load.spec().Name() != string(corev1.ResourceCPU)):
+	case e.FollowUsage && s.followed(pod) < 0:
 		return 0, "", errors.New("cpu=usage needs the VPA of the workload that takes the load, and a cpu metric")
 	case e.Container == "" && len(pod.Spec.Containers) == 1:
 		return index, pod.Spec.Containers[0].Name, nil
@@ -53,6 +53,11 @@ func (s *setting) recommender(e Event) (index int, container string, err error) 
 		return 0, "", fmt.Errorf("container= must name one of %q", names)
 	}
 	return index, e.Container, nil
+}
+
+// followed is the place of the load that moves a pod's cpu, or -1.
+func (s *setting) followed(pod *corev1.Pod) int {
+	return slices.IndexFunc(s.loads, func(m *loadModel) bool { return m.owns(pod) && m.spec().Name() == string(corev1.ResourceCPU) })
 }
 
 func (r *run) playRecommendation(e Event) string {
@@ -72,12 +77,13 @@ func (r *run) playRecommendation(e Event) string {
 }
 
 func (r *run) followUsage() {
-	if r.scaler.ready == 0 {
-		return
-	}
-	milli := usageMargin * r.load.work(r.elapsed) * r.load.atTarget / float64(r.scaler.ready)
 	for _, e := range r.followers {
-		r.recommend(e, corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(int64(min(max(milli, 1), 1e9)), resource.DecimalSI)})
+		index, _, _ := r.recommender(e) // Checked before the run.
+		vpa := r.VerticalPodAutoscalers[index]
+		if s := r.scalers[r.followed(r.Admitted().NextPod(vpa.Namespace, vpa.Spec.TargetRef.Kind, vpa.Spec.TargetRef.Name))]; s.ready > 0 {
+			milli := usageMargin * s.work() * 1000 * s.atTarget / float64(s.ready)
+			r.recommend(e, corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(int64(min(max(milli, 1), 1e9)), resource.DecimalSI)})
+		}
 	}
 }
 

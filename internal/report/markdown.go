@@ -52,7 +52,7 @@ func markdownOf(doc document) []byte {
 
 func markdownTable(out *bytes.Buffer, s section) {
 	line := func(cells []string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
-	line(each(s.Columns, func(c column) string { return c.Title }))
+	line(each(s.Columns, func(c column) string { return markdownInline(c.Title) }))
 	line(each(s.Columns, func(c column) string {
 		if c.Numeric {
 			return "--:"

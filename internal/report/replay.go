@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/words"
@@ -14,10 +15,14 @@ func describeReplay(r *plan.ReplayReport, exact bool) document {
 	for _, e := range r.Events {
 		events.addRow(span(e.At), e.Message)
 	}
+	context := fmt.Sprintf("%s against %s, for %s", r.Trace, r.Workload, span(r.Duration))
+	if r.ScoreFrom > 0 {
+		context += ", scored from " + span(r.ScoreFrom)
+	}
 	return document{
 		Title: "Tandem replay", Answer: answer, Tone: tone,
-		Context:  fmt.Sprintf("%s against %s, for %s", r.Trace, r.Workload, span(r.Duration)),
-		Sections: []section{scoresSection(r), events, findingsSection(r.Findings, exact), skippedSection(r.Skipped, exact)},
+		Context:  context,
+		Sections: []section{scoresSection(r), variantsSection(r), loadedSection(r), predictionsSection(r.Predictions), events, findingsSection(r.Findings, exact), skippedSection(r.Skipped, exact)},
 		Figures:  func() figures { return figures{Charts: replayCharts(r)} },
 	}
 }
@@ -45,28 +50,81 @@ func replayAnswer(r *plan.ReplayReport) (string, tone) {
 	return sentence(append(clauses, wrong...)...), tone
 }
 
-func scoresSection(r *plan.ReplayReport) section {
-	s := section{Title: "Results", Whole: true, Columns: []column{textColumn("Measure"), number("With forecast"), number("Without"), number("Change")}}
-	add := func(name string, on, off float64, write func(float64) string) {
-		s.addRow(name, write(on), write(off), change(on, off))
-	}
+// measure is one row of a table of runs.
+type measure struct {
+	name  string
+	of    func(plan.ReplayRun) float64
+	write func(float64) string
+}
+
+func measures(r *plan.ReplayReport, runs []plan.ReplayRun) []measure {
+	type run = plan.ReplayRun
 	counted := func(v float64) string { return words.Whole(int64(math.Round(v))) }
 	timed := func(v float64) string { return span(plan.Duration(v)) }
-	on, off := r.WithForecast, r.WithoutForecast
-	add("Time under capacity", float64(on.TimeUnderCapacity), float64(off.TimeUnderCapacity), timed)
-	add("Longest time until ready", float64(on.TimeUntilReady), float64(off.TimeUntilReady), timed)
-	add("Pending pod-seconds", on.PendingPodSeconds, off.PendingPodSeconds, counted)
-	add("Node-hours", on.NodeHours, off.NodeHours, func(v float64) string { return decimal(v, 2) })
-	if r.Priced {
-		add("Cost", on.Cost, off.Cost, money)
+	var all []measure
+	add := func(shown bool, name string, write func(float64) string, of func(run) float64) {
+		if shown {
+			all = append(all, measure{name, of, write})
+		}
 	}
-	add("Peak replicas", float64(on.PeakReplicas), float64(off.PeakReplicas), counted)
-	add("Peak nodes", float64(on.PeakNodes), float64(off.PeakNodes), counted)
-	add("Evictions", float64(on.Evictions), float64(off.Evictions), counted)
-	add("Replica reversals", float64(on.ReplicaReversals), float64(off.ReplicaReversals), counted)
-	add("Node reversals", float64(on.NodeReversals), float64(off.NodeReversals), counted)
-	add("Pods unplaced at the end", float64(on.UnplacedPods), float64(off.UnplacedPods), counted)
+	predicts := slices.ContainsFunc(runs, func(x run) bool { return x.PredictedPodSeconds > 0 })
+	add(true, "Time under capacity", timed, func(x run) float64 { return float64(x.TimeUnderCapacity) })
+	add(r.CapacityKnown, "Time saturated", timed, func(x run) float64 { return float64(x.TimeSaturated) })
+	add(true, "Longest time until ready", timed, func(x run) float64 { return float64(x.TimeUntilReady) })
+	add(true, "Pending pod-seconds", counted, func(x run) float64 { return x.PendingPodSeconds })
+	add(predicts, "Predicted pod-seconds", counted, func(x run) float64 { return x.PredictedPodSeconds })
+	add(true, "Node-hours", func(v float64) string { return decimal(v, 2) }, func(x run) float64 { return x.NodeHours })
+	add(r.Priced, "Cost", money, func(x run) float64 { return x.Cost })
+	add(true, "Peak replicas", counted, func(x run) float64 { return float64(x.PeakReplicas) })
+	add(true, "Peak nodes", counted, func(x run) float64 { return float64(x.PeakNodes) })
+	add(true, "Evictions", counted, func(x run) float64 { return float64(x.Evictions) })
+	add(true, "Replica reversals", counted, func(x run) float64 { return float64(x.ReplicaReversals) })
+	add(true, "Node reversals", counted, func(x run) float64 { return float64(x.NodeReversals) })
+	add(true, "Pods unplaced at the end", counted, func(x run) float64 { return float64(x.UnplacedPods) })
+	return all
+}
+
+func scoresSection(r *plan.ReplayReport) section {
+	s := section{Title: "Results", Whole: true, Columns: []column{textColumn("Measure"), number("With forecast"), number("Without"), number("Change")}}
+	runs := []plan.ReplayRun{r.WithForecast, r.WithoutForecast}
+	if fixed := r.WithHeadroom; fixed != nil {
+		s.Columns, runs = append(s.Columns, number(decimal(100*fixed.Share, 1)+"% headroom"), number("Change")), append(runs, fixed.Run)
+	}
+	for _, m := range measures(r, runs) {
+		on, off := m.of(runs[0]), m.of(runs[1])
+		cells := []string{m.name, m.write(on), m.write(off), change(on, off)}
+		for _, fixed := range runs[2:] {
+			cells = append(cells, m.write(m.of(fixed)), change(m.of(fixed), off))
+		}
+		s.addRow(cells...)
+	}
 	s.notef("Without is Tandem with its forecast off, not Cluster Autoscaler.")
+	if r.WithHeadroom != nil {
+		s.notef("Headroom keeps room for a fixed share more replicas, as pause pods do, in place of predictions.")
+	}
+	return s
+}
+
+func variantsSection(r *plan.ReplayReport) section {
+	if len(r.Variants) == 0 {
+		return section{}
+	}
+	s := section{Title: "Varying " + r.Variants[0].Setting, Whole: true, Columns: []column{textColumn("Measure")}}
+	for _, v := range r.Variants {
+		s.Columns = append(s.Columns, number(v.Value))
+	}
+	runs := each(r.Variants, func(v plan.ReplayVariant) plan.ReplayRun { return v.Run })
+	for _, m := range measures(r, runs) {
+		s.addRow(append([]string{m.name}, each(runs, func(run plan.ReplayRun) string { return m.write(m.of(run)) })...)...)
+	}
+	return s
+}
+
+func loadedSection(r *plan.ReplayReport) section {
+	s := section{Title: "Time under capacity by workload", Columns: []column{textColumn("Workload"), number("With forecast"), number("Without"), number("Peak replicas")}}
+	for i, w := range r.WithForecast.Workloads {
+		s.addRow(w.Workload, span(w.TimeUnderCapacity), span(r.WithoutForecast.Workloads[i].TimeUnderCapacity), words.Whole(w.PeakReplicas))
+	}
 	return s
 }
 

@@ -28,6 +28,11 @@ func controllerOf(object metav1.Object) controllerKey {
 	return controllerKey{}
 }
 
+// Scales reports whether the world runs the controller of a kind with replicas.
+func Scales(kind string) bool {
+	return slices.Contains([]string{cluster.KindDeployment, cluster.KindReplicaSet, cluster.KindStatefulSet, cluster.KindReplicationController}, kind)
+}
+
 // SetReplicas scales a workload. Its pods follow with the next Step. A Deployment has one ReplicaSet, and never rolls.
 func (w *World) SetReplicas(namespace, kind, name string, replicas int32) {
 	switch kind {

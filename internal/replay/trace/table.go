@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -32,8 +31,8 @@ type table struct {
 	timeColumn, clockColumn int
 }
 
-func readTable(r io.Reader, timeColumn string) (*table, error) {
-	rows, separator, err := readRows(r)
+func readTable(text string, timeColumn string) (*table, error) {
+	rows, separator, err := readRows(text)
 	if err != nil {
 		return nil, err
 	}

@@ -50,11 +50,7 @@ func shorten(text string) string {
 }
 
 // readRows returns the rows that hold anything, and their separator.
-func readRows(r io.Reader) ([]row, rune, error) {
-	text, err := readText(r)
-	if err != nil {
-		return nil, 0, err
-	}
+func readRows(text string) ([]row, rune, error) {
 	separator := separatorOf(text)
 	if separator == ' ' {
 		text, separator = lastWord.ReplaceAllString(text, "\t$1"), '\t'

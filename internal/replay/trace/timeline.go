@@ -107,13 +107,17 @@ func (t *table) countedTimes(given DecimalMark) ([]record, error) {
 		}
 	}
 	records, start := make([]record, len(t.rows)), slices.Min(counts)
+	first := time.Unix(int64(math.Round(min(max(start, 0), 1e12))), 0)
+	if unit == day {
+		first = first.Add(-25569 * day) // A spreadsheet's days count from the end of 1899.
+	}
 	for i, r := range t.rows {
 		// Milliseconds are all that a float keeps of a spreadsheet's days.
 		elapsed := math.Round(min(counts[i]-start, 2*MaxDuration.Seconds()) * 1000)
 		if math.IsNaN(elapsed) {
 			return nil, fmt.Errorf("line %d: the time %q is too large", r.line, shorten(r.cell(t.timeColumn)))
 		}
-		records[i] = record{row: r, at: time.UnixMilli(int64(elapsed))}
+		records[i] = record{row: r, at: first.Add(time.Duration(elapsed) * time.Millisecond)}
 	}
 	return records, nil
 }

@@ -1,5 +1,5 @@
 // Package trace reads a load over time from a CSV file, as spreadsheets and
-// dashboards export it. Where a file can be read in two ways, it says why and
+// dashboards export it, or from Prometheus's JSON. Where a file can be read in two ways, it says why and
 // names the option that settles it.
 package trace
 
@@ -8,13 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 )
 
 // MaxDuration is the longest trace.
 const MaxDuration = 31 * 24 * time.Hour
+
+var startsAsJSON = regexp.MustCompile(`^(\{\s*["}]|\[\s*[{\]])`)
 
 // Kind says what a row is.
 type Kind string
@@ -83,6 +87,8 @@ type Trace struct {
 	// Samples are in order, and the first is at zero.
 	Samples  []Sample
 	Duration time.Duration
+	// Start is zero unless the file has dates.
+	Start time.Time
 	// Reading says how the file was understood, for its user to check.
 	Reading string
 }
@@ -112,7 +118,14 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	t, err := readTable(r, options.TimeColumn)
+	text, err := readText(r)
+	if err != nil {
+		return nil, err
+	}
+	if trimmed := strings.TrimSpace(text); startsAsJSON.MatchString(trimmed) {
+		return readRange(trimmed, options.Column)
+	}
+	t, err := readTable(text, options.TimeColumn)
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +203,7 @@ func (t *table) seriesOf(records []record, column int) (*Trace, error) {
 	records = slices.DeleteFunc(records, func(r record) bool { return r.load < 0 })
 	trace := &Trace{}
 	for i, r := range records {
+		trace.Start = dated(records[0].at)
 		if i > 0 && r.at.Equal(records[i-1].at) {
 			if r.load != records[i-1].load {
 				return nil, fmt.Errorf("lines %d and %d give different loads for the same time; export one series, with seconds and in UTC, or pass --trace-kind=events",
@@ -213,7 +227,7 @@ func (t *table) seriesOf(records []record, column int) (*Trace, error) {
 // rateOf counts events by window. The last window takes the remainder, since a sliver would be all noise.
 func (t *table) rateOf(records []record, column int, window time.Duration) *Trace {
 	start := records[0].at
-	trace := &Trace{Duration: records[len(records)-1].at.Sub(start)}
+	trace := &Trace{Start: dated(start), Duration: records[len(records)-1].at.Sub(start)}
 	trace.Samples = make([]Sample, max(1, int(trace.Duration/window)))
 	last := len(trace.Samples) - 1
 	for _, r := range records {
@@ -232,6 +246,14 @@ func (t *table) rateOf(records []record, column int, window time.Duration) *Trac
 	}
 	trace.Reading = fmt.Sprintf("%d events over %s, as %s a second, peaking at %.6g", len(records), trace.Duration.Round(time.Second), what, trace.peak())
 	return trace
+}
+
+// dated is zero for a time that only counts from the start of its file or its day.
+func dated(t time.Time) time.Time {
+	if t.Year() < 2001 || t.Year() > 2200 {
+		return time.Time{}
+	}
+	return t.UTC()
 }
 
 func (t *Trace) peak() float64 {
