@@ -29,11 +29,20 @@ type inputFlags struct {
 	infer  bool
 	// inference applies without --infer-node-groups.
 	inference source.Inference
+	// change is laid over the rest, for a second State.
+	change []string
+	// usage reads what all pods use, and not only the autoscaled ones.
+	usage bool
 }
 
 func (in *inputFlags) addTo(set *pflag.FlagSet) {
 	set.VarP(many(&in.paths, "path", notEmpty), "filename", "f", "A file, a folder, or - for standard input; repeatable. Without it, the live cluster is read.")
 	set.BoolVar(&in.live, "live", false, "Lay the files over the live cluster.")
+	in.addEditsTo(set)
+}
+
+// addEditsTo adds the flags that do not say where the input is.
+func (in *inputFlags) addEditsTo(set *pflag.FlagSet) {
 	set.BoolVar(&in.infer, "infer-node-groups", false, "Make groups, from their labels, of the nodes that are in none.")
 	set.Var(one(&in.now, "time", "", parseTime), "now", "The time to plan at, in RFC 3339. For files, the default is their newest observation.")
 	set.Var(many(&in.whatIf.Replicas, "edit", source.ParseReplicaEdit), "set-replicas", "What if a workload had this many replicas: [KIND/][NAMESPACE/]NAME=COUNT; repeatable.")
@@ -60,9 +69,11 @@ func parseTime(text string) (time.Time, error) {
 
 // dryRun is what a command that changes nothing works on.
 type dryRun struct {
-	State  *cluster.State
-	Memory planner.Memory
-	Config planner.Config
+	State *cluster.State
+	// Changed is the State with the change applied, if there is one.
+	Changed *cluster.State
+	Memory  planner.Memory
+	Config  planner.Config
 	// input is what the State and Memory were read from.
 	input *source.Input
 	// loop has the controller's pace, which a replay keeps.
@@ -83,6 +94,9 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 		return nil, err
 	}
 	run := &dryRun{State: withGaps(input.State, settings), Config: settings.Planner, input: input, loop: settings.Controller}
+	if input.Changed != nil {
+		run.Changed = withGaps(input.Changed, settings)
+	}
 	if input.Memory != nil {
 		if run.Memory, err = planner.DecodeMemory(input.Memory); err != nil {
 			run.Memory = planner.Memory{}
@@ -110,7 +124,7 @@ func withGaps(state *cluster.State, settings flags.Settings) *cluster.State {
 func (in *inputFlags) read(cmd *cobra.Command, settings flags.Settings, progress *progress) (*source.Input, error) {
 	ctx := cmd.Context()
 	request := source.Request{
-		Paths: in.paths, Stdin: cmd.InOrStdin(), Now: in.now, WhatIf: in.whatIf, Options: sourceOptions(settings),
+		Paths: in.paths, Change: in.change, AllUsage: in.usage, Stdin: cmd.InOrStdin(), Now: in.now, WhatIf: in.whatIf, Options: sourceOptions(settings),
 		Progress: func(p source.Progress) { progress.show(reading(p)) },
 	}
 	if request.Infer = in.inference; in.infer {

@@ -45,7 +45,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", UpdateScripts: golden.Updating(), RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, offline()...), "EXAMPLES="+filepath.Join(root, "examples"), "SCHEMAS="+filepath.Join(root, "docs/schemas"))
+			env.Vars = append(append(env.Vars, offline()...), "EXAMPLES="+filepath.Join(root, "examples"), "EKS="+filepath.Join(root, "cmd/tandem/testdata/eks-like"), "SCHEMAS="+filepath.Join(root, "docs/schemas"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "conforms": conforms},

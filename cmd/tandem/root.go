@@ -22,6 +22,7 @@ func newRoot() *cobra.Command {
 		Long: `Tandem plans a Kubernetes cluster's replicas and nodes together, and prints the plan or carries it out.
 Given flags and no command, it is 'tandem run', a replacement for Cluster Autoscaler.`,
 		Example: `  tandem plan -f examples/spike
+  tandem savings -f examples/savings/cluster.yaml
   tandem capacity -f examples/capacity
   tandem run --cloud-provider=aws --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled`,
 		Args: noArguments,
@@ -45,6 +46,8 @@ Given flags and no command, it is 'tandem run', a replacement for Cluster Autosc
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(
 		withSharedHelp(newPlan(shared), shared, flags.Planning),
+		withSharedHelp(newSavings(shared), shared, flags.Planning),
+		withSharedHelp(newDiff(shared), shared, flags.Planning),
 		withSharedHelp(newCapacity(shared), shared, flags.Planning),
 		withSharedHelp(newReplay(shared), shared, flags.Planning),
 		withSharedHelp(newSnapshot(shared), shared, flags.Reading),

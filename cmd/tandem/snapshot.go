@@ -8,10 +8,10 @@ import (
 )
 
 func newSnapshot(shared *flags.Flags) *cobra.Command {
-	var in inputFlags
+	in := inputFlags{usage: true}
 	cmd := &cobra.Command{
 		Use:   "snapshot",
-		Short: "Save a live cluster as input for plan, capacity and replay",
+		Short: "Save a live cluster as input for the other dry runs",
 		Long: `Write a cluster, its metrics, its node groups and Tandem's memory to standard output, as one file that
 gives the same plan offline. It holds only what planning reads: no Secrets, environment values or commands.`,
 		Example: `  tandem snapshot --cloud-provider=externalgrpc --cloud-config=grpc.yaml > cluster.json

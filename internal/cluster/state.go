@@ -81,6 +81,8 @@ type State struct {
 	Autoscalers []*hpa.Autoscaler
 	// Readings holds their metrics, by Autoscaler.Key. One without an entry is judged by its status.
 	Readings map[string]hpa.Readings
+	// Usage holds what pods use, by NAMESPACE/NAME, where a dry run has been told.
+	Usage map[string]corev1.ResourceList
 	// Scales holds, by Autoscaler.Key, the targets that are of none of the kinds above.
 	Scales map[string]Scale
 

@@ -64,6 +64,8 @@ type Reason struct {
 	NodeGroup string `json:"nodeGroup,omitempty"`
 	Check     Check  `json:"check"`
 	Message   string `json:"message"`
+	// Object is what keeps a node, if that is a budget, a workload or a bare pod, as NAMESPACE/NAME, or the node itself.
+	Object string `json:"object,omitempty"`
 	// Remedy is the smallest change that would lift this reason.
 	Remedy string `json:"remedy,omitempty"`
 	// Limit says which limit it was, under CheckClusterLimit. Readers find it in Message.

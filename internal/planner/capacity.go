@@ -30,16 +30,15 @@ type CapacityOptions struct {
 // on top. It starts the groups from nothing, so today's fragmentation does not
 // count, and keeps the nodes that belong to no group or hold a local volume.
 func Capacity(state *cluster.State, memory Memory, config Config, options CapacityOptions) *plan.CapacityReport {
-	d := &decision{state: state, memory: memory, config: config, workloads: demand.NewWorkloads(state, config.Demand).At(options.Sizing)}
-	p := &peak{decision: d, options: options, groupOf: map[*simulator.Node]string{}}
+	p := newPeak(state, memory, config, options)
 	report := &plan.CapacityReport{
 		APIVersion: plan.APIVersion, Kind: plan.KindCapacityReport, Time: state.Now.UTC(), Survive: options.Survive.String(),
 		NodeGroups: []plan.GroupCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{}, Skipped: listed(state.Skipped),
 	}
-	if err := d.run(p, func() error { p.describe(report); return nil }); err != nil {
+	if err := p.run(p, func() error { p.describe(report); return nil }); err != nil {
 		report.Findings = []plan.Finding{simulationFailed(err)}
 	}
-	report.Workloads = listed(d.demand.Workloads)
+	report.Workloads = listed(p.demand.Workloads)
 	return report
 }
 
@@ -48,6 +47,11 @@ type peak struct {
 	*decision
 	options CapacityOptions
 	groupOf map[*simulator.Node]string
+}
+
+func newPeak(state *cluster.State, memory Memory, config Config, options CapacityOptions) *peak {
+	d := &decision{state: state, memory: memory, config: config, workloads: demand.NewWorkloads(state, config.Demand).At(options.Sizing)}
+	return &peak{decision: d, options: options, groupOf: map[*simulator.Node]string{}}
 }
 
 func (p *peak) collectDemand() { p.demand = p.workloads.AtPeak(p.options.Sizing) }
@@ -142,12 +146,18 @@ func (p *peak) grow(pods []demand.Pod, lostZone string) (provisioner *provision.
 	return provisioner, result
 }
 
-// openGroups returns the groups at the size built up so far, whatever their members and health today.
-func (p *peak) openGroups(lostZone string) []*provision.Group {
+// sizes counts the nodes built up so far, by group.
+func (p *peak) sizes() map[string]int {
 	sizes := map[string]int{}
 	for _, group := range p.groupOf {
 		sizes[group]++
 	}
+	return sizes
+}
+
+// openGroups returns the groups at the size built up so far, whatever their members and health today.
+func (p *peak) openGroups(lostZone string) []*provision.Group {
+	sizes := p.sizes()
 	groups := provision.GroupsOf(p.assessment, p.costs)
 	for _, group := range groups {
 		known := len(group.Templates) > 0

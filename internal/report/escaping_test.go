@@ -50,6 +50,7 @@ func fill(v reflect.Value, text string) {
 func everyReport(t *testing.T, text string, format Format) string {
 	options := Options{Format: format}
 	return render(t, filled[plan.Plan](text), options) + render(t, filled[plan.CapacityReport](text), options) +
+		render(t, filled[plan.SavingsReport](text), options) + render(t, filled[plan.DiffReport](text), options) +
 		render(t, filled[plan.ReplayReport](text), options) + render(t, filled[plan.Explanation](text), options)
 }
 

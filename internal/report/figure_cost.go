@@ -13,6 +13,8 @@ type costFigure struct {
 	Title  string
 	Legend []key
 	Bars   []costBar
+	// InOrder keeps the bars as they are given.
+	InOrder bool
 }
 
 // key pairs a colour's CSS class with its meaning.
@@ -82,8 +84,10 @@ func (f *costFigure) scaled() *costFigure {
 	if len(f.Bars) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(f.Bars, func(a, b costBar) int { return cmp.Compare(length(b), length(a)) })
-	longest := length(f.Bars[0])
+	if !f.InOrder {
+		slices.SortStableFunc(f.Bars, func(a, b costBar) int { return cmp.Compare(length(b), length(a)) })
+	}
+	longest := slices.Max(each(f.Bars, length))
 	for i, b := range f.Bars {
 		f.Bars[i].Parts = each(b.Parts, func(part float64) float64 { return share(part, longest) })
 	}

@@ -16,9 +16,10 @@ var (
 
 // figures are the pictures of a report.
 type figures struct {
-	Costs  *costFigure
-	Fill   *nodesFigure
-	Charts []chart
+	// Summary comes before the sections, and Costs after them.
+	Summary, Costs *costFigure
+	Fill           *nodesFigure
+	Charts         []chart
 }
 
 // page is what the template is given.

@@ -48,7 +48,7 @@ type Options struct {
 
 // Report is any of Tandem's reports.
 type Report interface {
-	*plan.Plan | *plan.CapacityReport | *plan.ReplayReport | *plan.Explanation | *plan.LiveReport
+	*plan.Plan | *plan.SavingsReport | *plan.DiffReport | *plan.CapacityReport | *plan.ReplayReport | *plan.Explanation | *plan.LiveReport
 }
 
 // Write writes a report.
@@ -81,6 +81,10 @@ func describe[R Report](report R, exact bool) document {
 	switch r := any(report).(type) {
 	case *plan.Plan:
 		doc = describePlan(r, exact)
+	case *plan.SavingsReport:
+		doc = describeSavings(r, exact)
+	case *plan.DiffReport:
+		doc = describeDiff(r, exact)
 	case *plan.CapacityReport:
 		doc = describeCapacity(r, exact)
 	case *plan.ReplayReport:

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	hoursInMonth = 730
+	// HoursInMonth turns an hourly cost into a monthly one.
+	HoursInMonth = 730
 	// namesShown is how many names stand for a longer list.
 	namesShown = 3
 )
@@ -76,7 +77,7 @@ func money(amount float64) string {
 
 func hourly(amount float64) string { return money(amount) + "/h" }
 
-func monthly(perHour float64) string { return money(perHour*hoursInMonth) + " a month" }
+func monthly(perHour float64) string { return money(perHour*HoursInMonth) + " a month" }
 
 // span writes a duration to the second, without the units that are zero.
 func span[D time.Duration | plan.Duration](d D) string {

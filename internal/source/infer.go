@@ -88,8 +88,8 @@ func isWorker(node *corev1.Node) bool {
 	return !current && !older && !cluster.IsVirtual(node) && node.Labels["eks.amazonaws.com/compute-type"] != "fargate"
 }
 
-// inferGroups adds groups for the worker nodes that are in none.
-func inferGroups(state *cluster.State) {
+// inferGroups adds groups for the worker nodes that are in none, and returns their names.
+func inferGroups(state *cluster.State) (names []string) {
 	grouped, taken := sets.New[string](), sets.New[string]()
 	for _, group := range state.NodeGroups {
 		grouped.Insert(group.Members...)
@@ -106,7 +106,6 @@ func inferGroups(state *cluster.State) {
 		}
 		pools[pool][t] = append(pools[pool][t], node.Name)
 	}
-	before := len(state.NodeGroups)
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		parts := pools[pool]
 		for _, t := range slices.SortedFunc(maps.Keys(parts), func(a, b traits) int { return strings.Compare(parts[a][0], parts[b][0]) }) {
@@ -115,12 +114,13 @@ func inferGroups(state *cluster.State) {
 				name += "-inferred"
 			}
 			taken.Insert(name)
+			names = append(names, name)
 			state.NodeGroups = append(state.NodeGroups, nodegroups.Observation{
 				ID: name, MaxSize: len(members) + inferredHeadroom, TargetSize: len(members), Members: members,
 			})
 		}
 	}
-	if added := len(state.NodeGroups) - before; added > 0 {
+	if added := len(names); added > 0 {
 		state.Findings = append(state.Findings, plan.Finding{
 			Code: plan.InferredNodeGroups, Severity: plan.SeverityInfo, Object: "input",
 			Message: words.Count(added, "node group") + words.Pick(added, " is", " are") + " inferred from the nodes' labels, which tell no minimum or maximum size",
@@ -128,6 +128,7 @@ func inferGroups(state *cluster.State) {
 		})
 	}
 	sortGroups(state.NodeGroups)
+	return names
 }
 
 // nameOf adds to the pool's name the traits in which its parts differ.

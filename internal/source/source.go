@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/tandem/tandem/cloudprovider"
@@ -38,7 +39,11 @@ type Request struct {
 	// Now replaces the clock's time, or for files alone their newest observation.
 	Now    time.Time
 	WhatIf WhatIf
-	Infer  Inference
+	// Change is laid over all the rest, as kubectl apply would, to give Input.Changed.
+	Change []string
+	// AllUsage asks a cluster what every pod uses.
+	AllUsage bool
+	Infer    Inference
 }
 
 // Options are what every source takes.
@@ -76,6 +81,8 @@ type Progress struct {
 // Input is what a dry run plans with.
 type Input struct {
 	State *cluster.State
+	// Changed is nil without a Change. It shares with State every object that the change leaves as it is.
+	Changed *cluster.State
 	// Memory is the encoded memory that a snapshot held, else nil.
 	Memory []byte
 	// Loads is the encoded load history that a snapshot held, else nil.
@@ -94,7 +101,8 @@ func Load(ctx context.Context, request Request) (*Input, error) {
 		content.Snapshot.Restore(state, content.SnapshotAutoscalers)
 		input.Memory, input.Loads = content.Snapshot.Memory, content.Snapshot.Loads
 	}
-	if err := request.readGroups(ctx, content); err != nil {
+	inferred, err := request.readGroups(ctx, content)
+	if err != nil {
 		return nil, err
 	}
 	applyScaledObjects(state)
@@ -104,7 +112,10 @@ func Load(ctx context.Context, request Request) (*Input, error) {
 	if err := request.WhatIf.apply(state); err != nil {
 		return nil, err
 	}
-	return input, nil
+	if len(request.Change) > 0 {
+		input.Changed, err = request.applyChange(ctx, state, inferred)
+	}
+	return input, err
 }
 
 func (r Request) readObjects(ctx context.Context) (*files.Content, error) {
@@ -126,24 +137,30 @@ func (r Request) readObjects(ctx context.Context) (*files.Content, error) {
 	return files.Read(ctx, read)
 }
 
-func (r Request) readGroups(ctx context.Context, content *files.Content) error {
+// readGroups returns the names of the groups that it inferred.
+func (r Request) readGroups(ctx context.Context, content *files.Content) ([]string, error) {
 	if r.Provider != nil {
 		if err := r.Provider.Refresh(ctx); err != nil {
-			return refreshError(r.Provider, err)
+			return nil, refreshError(r.Provider, err)
 		}
 		if err := newCloud(r.Options).observe(ctx, content.State); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return r.completeGroups(content)
+}
+
+// completeGroups adds the declared and the inferred groups, and prices all.
+func (r Request) completeGroups(content *files.Content) (inferred []string, err error) {
 	state := content.State
 	if err := addDeclared(state, content.Groups); err != nil {
-		return err
+		return nil, err
 	}
 	if r.Infer == InferAlways || r.Infer == InferIfNoGroups && len(state.NodeGroups) == 0 {
-		inferGroups(state)
+		inferred = inferGroups(state)
 	}
 	applyPrices(state, r.Prices)
-	return nil
+	return inferred, nil
 }
 
 func (r Request) readMetrics(ctx context.Context, content *files.Content) {
@@ -151,8 +168,17 @@ func (r Request) readMetrics(ctx context.Context, content *files.Content) {
 		poller := metrics.NewPoller(r.Cluster.Metrics, r.HPA, dryRunPatience)
 		defer poller.Close()
 		poller.FillOnce(ctx, content.State)
+		if r.AllUsage {
+			ctx, cancel := context.WithTimeout(ctx, dryRunPatience)
+			defer cancel()
+			pods, err := r.Cluster.Metrics.AllUsage(ctx)
+			if addUsage(content.State, pods); err != nil {
+				klog.FromContext(ctx).Info("Going on without what pods use", "err", err)
+			}
+		}
 	}
 	metrics.Overlay(content.State, content.Metrics)
+	addUsage(content.State, content.Metrics.Pods)
 }
 
 func (r Request) now(content *files.Content) time.Time {

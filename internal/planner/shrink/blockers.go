@@ -27,7 +27,7 @@ const markSafe = "annotate the pod " + safeToEvict + "=true"
 func (r *Inspector) blockers(pod *corev1.Pod, node *corev1.Node) []plan.Reason {
 	var reasons []plan.Reason
 	block := func(check plan.Check, what, remedy string) {
-		reasons = append(reasons, plan.Reason{Check: check, Message: "pod " + nameOf(pod) + " " + what, Remedy: remedy})
+		reasons = append(reasons, plan.Reason{Check: check, Object: r.subjectOf(pod), Message: "pod " + nameOf(pod) + " " + what, Remedy: remedy})
 	}
 	controller := r.workloads.ControllerOf(pod)
 	if r.config.SkipCustomControllers && controller != nil {
@@ -103,4 +103,12 @@ func localVolumes(pod *corev1.Pod) []string {
 		}
 	}
 	return names
+}
+
+// subjectOf names the pod's workload, or a bare pod itself.
+func (r *Inspector) subjectOf(pod *corev1.Pod) string {
+	if controller := r.workloads.ControllerOf(pod); controller != nil {
+		return controller.Top().Key()
+	}
+	return nameOf(pod)
 }

@@ -30,6 +30,7 @@ func (r *Inspector) claim(pods []*corev1.Pod, waiting ...*corev1.Pod) claim {
 		case len(covering) > 1:
 			c.overlaps = append(c.overlaps, plan.Reason{
 				Check:   plan.CheckPodDisruptionBudget,
+				Object:  nameOf(covering[0]),
 				Message: fmt.Sprintf("pod %s is under both %s and %s, and the Eviction API refuses such a pod", nameOf(pod), nameOf(covering[0]), nameOf(covering[1])),
 				Remedy:  "make the budgets' selectors disjoint",
 			})
@@ -60,6 +61,7 @@ func (r *Inspector) budgetRefusals(c claim) []plan.Reason {
 		}
 		reason := plan.Reason{
 			Check:   plan.CheckPodDisruptionBudget,
+			Object:  nameOf(one),
 			Message: fmt.Sprintf("PodDisruptionBudget %s allows %s, and the node needs %d", nameOf(one), words.Count(one.Allowed, "eviction"), n),
 			Remedy:  fmt.Sprintf("let the budget allow %s, or add replicas", words.Count(n, "eviction")),
 		}

@@ -48,7 +48,7 @@ func NewInspector(state *cluster.State, workloads *demand.Workloads, config Conf
 func (r *Inspector) Inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	d := r.inspect(node, pods)
 	for _, pod := range d.Finishing {
-		d.Blockers = append(d.Blockers, plan.Reason{Check: plan.CheckNotSafeToEvict, Message: "pod " + nameOf(pod) + " is annotated " + safeToEvict + "=on-completion, and still runs"})
+		d.Blockers = append(d.Blockers, plan.Reason{Check: plan.CheckNotSafeToEvict, Object: r.subjectOf(pod), Message: "pod " + nameOf(pod) + " is annotated " + safeToEvict + "=on-completion, and still runs"})
 	}
 	d.Blockers = append(d.Blockers, r.budgetRefusals(r.claim(d.Evict))...)
 	return d
@@ -74,6 +74,7 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	if node.Annotations[scaleDownDisabled] == "true" {
 		d.Blockers = append(d.Blockers, plan.Reason{
 			Check:   plan.CheckScaleDownDisabled,
+			Object:  node.Name,
 			Message: "the node is annotated " + scaleDownDisabled + "=true",
 			Remedy:  "remove the annotation",
 		})
@@ -85,7 +86,7 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	for _, pod := range d.Leaving {
 		if pod.Annotations[safeToEvict] == "false" {
 			d.Blockers = append(d.Blockers, plan.Reason{
-				Check: plan.CheckNotSafeToEvict, Message: "pod " + nameOf(pod) + " is annotated " + safeToEvict + "=false, and is still shutting down", Remedy: "wait for it to stop",
+				Check: plan.CheckNotSafeToEvict, Object: r.subjectOf(pod), Message: "pod " + nameOf(pod) + " is annotated " + safeToEvict + "=false, and is still shutting down", Remedy: "wait for it to stop",
 			})
 		}
 	}

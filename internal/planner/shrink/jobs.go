@@ -41,6 +41,7 @@ func (r *Inspector) failingJobs(evictions []*corev1.Pod) (reasons []plan.Reason)
 		if why != "" {
 			reasons = append(reasons, plan.Reason{
 				Check:   plan.CheckJobWouldFail,
+				Object:  job.Namespace + "/" + job.Name,
 				Message: fmt.Sprintf("evicting pod %s counts as a failure of Job %s, %s", nameOf(pod), job.Name, why),
 				Remedy:  "wait for it to finish, give the Job a podFailurePolicy that ignores DisruptionTarget, or " + markSafe,
 			})

@@ -112,7 +112,7 @@ func (p *planner) cannotBear(u unit, waiting []*corev1.Pod) []plan.Reason {
 	for _, w := range workloads {
 		if r := p.replicasOf(w); 2*(r.ready-down[w]) < r.wanted {
 			reasons = append(reasons, plan.Reason{
-				Check: plan.CheckAvailability,
+				Check: plan.CheckAvailability, Object: w.Key(),
 				Message: fmt.Sprintf("the spread constraint of %s in %s keeps %s pending until the node is gone, which leaves %d of its %d replicas ready",
 					w, w.Namespace, words.Count(down[w], "pod"), max(0, r.ready-down[w]), r.wanted),
 				Remedy: "set nodeTaintsPolicy: Honor on the constraint",

@@ -82,7 +82,9 @@ func (c *collection) content(live *cluster.State) *Content {
 	content, all := c.rest, kinds.All()
 	content.State = &cluster.State{}
 	if live != nil {
-		content.State.ExpanderPriorities, content.State.Findings, content.State.Unread = live.ExpanderPriorities, live.Findings, live.Unread
+		// The lists of objects are all bound anew.
+		*content.State = *live
+		content.State.Autoscalers, content.State.Unapplied = nil, nil
 		c.underlay(all, live)
 	}
 	content.State.Skipped, content.State.Findings = c.skipped, slices.Concat(content.State.Findings, c.findings)

@@ -31,15 +31,16 @@ type Header struct {
 	Version         int       `json:"version"`
 	Time            time.Time `json:"time"`
 
-	NodeGroups         []nodegroups.Observation `json:"nodeGroups,omitempty"`
-	GPULabel           string                   `json:"gpuLabel,omitempty"`
-	Unread             []string                 `json:"unread,omitempty"`
-	ExpanderPriorities string                   `json:"expanderPriorities,omitempty"`
-	Readings           map[string]hpa.Readings  `json:"readings,omitempty"`
-	Scales             map[string]cluster.Scale `json:"scales,omitempty"`
-	Warnings           []savedFinding           `json:"warnings,omitempty"`
-	Skipped            []plan.SkippedKind       `json:"skipped,omitempty"`
-	Memory             json.RawMessage          `json:"memory,omitempty"`
+	NodeGroups         []nodegroups.Observation       `json:"nodeGroups,omitempty"`
+	GPULabel           string                         `json:"gpuLabel,omitempty"`
+	Unread             []string                       `json:"unread,omitempty"`
+	ExpanderPriorities string                         `json:"expanderPriorities,omitempty"`
+	Readings           map[string]hpa.Readings        `json:"readings,omitempty"`
+	Scales             map[string]cluster.Scale       `json:"scales,omitempty"`
+	Usage              map[string]corev1.ResourceList `json:"usage,omitempty"`
+	Warnings           []savedFinding                 `json:"warnings,omitempty"`
+	Skipped            []plan.SkippedKind             `json:"skipped,omitempty"`
+	Memory             json.RawMessage                `json:"memory,omitempty"`
 	// Loads is the load history, compressed and with a version of its own.
 	Loads []byte `json:"loads,omitempty"`
 }
@@ -75,7 +76,7 @@ func WriteSnapshot(out io.Writer, state *cluster.State, memory, loads []byte) er
 	header, err := json.Marshal(Header{
 		TypeMeta: metav1.TypeMeta{APIVersion: declared.APIVersion, Kind: headerKind}, Version: formatVersion, Time: state.Now,
 		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities, Unread: state.Unread,
-		Readings: state.Readings, Scales: state.Scales, Warnings: saveFindings(state.Findings), Skipped: state.Skipped, Memory: memory, Loads: loads,
+		Readings: state.Readings, Scales: state.Scales, Usage: state.Usage, Warnings: saveFindings(state.Findings), Skipped: state.Skipped, Memory: memory, Loads: loads,
 	})
 	if err != nil {
 		return fmt.Errorf("encoding the snapshot's header: %w", err)
@@ -154,7 +155,7 @@ func (h *Header) warns(object string) bool {
 // The saved autoscalers are the snapshot's own, which later files may have replaced.
 func (h *Header) Restore(state *cluster.State, saved []*hpa.Autoscaler) {
 	state.NodeGroups, state.GPULabel, state.Scales, state.Unread = h.NodeGroups, h.GPULabel, h.Scales, h.Unread
-	state.Readings = realign(h.Readings, saved, state.Autoscalers)
+	state.Readings = Realign(h.Readings, saved, state.Autoscalers)
 	for _, warning := range h.Warnings {
 		state.Findings = append(state.Findings, warning.finding())
 	}

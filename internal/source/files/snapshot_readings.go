@@ -9,8 +9,8 @@ import (
 	"github.com/tandem/tandem/hpa"
 )
 
-// realign keeps each reading with its metric where an autoscaler has been edited, since readings go by position.
-func realign(readings map[string]hpa.Readings, saved, current []*hpa.Autoscaler) map[string]hpa.Readings {
+// Realign keeps each reading with its metric where an autoscaler has been edited, since readings go by position.
+func Realign(readings map[string]hpa.Readings, saved, current []*hpa.Autoscaler) map[string]hpa.Readings {
 	before := make(map[string]*hpa.Autoscaler, len(saved))
 	for _, a := range saved {
 		before[a.Key()] = a

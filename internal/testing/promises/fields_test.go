@@ -20,6 +20,8 @@ import (
 func reports() map[string]reflect.Type {
 	return map[string]reflect.Type{
 		"plan":            reflect.TypeFor[plan.Plan](),
+		"savings-report":  reflect.TypeFor[plan.SavingsReport](),
+		"diff-report":     reflect.TypeFor[plan.DiffReport](),
 		"capacity-report": reflect.TypeFor[plan.CapacityReport](),
 		"replay-report":   reflect.TypeFor[plan.ReplayReport](),
 		"live-report":     reflect.TypeFor[plan.LiveReport](),

@@ -1,0 +1,97 @@
+package planner
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/source"
+)
+
+func diffOf(t *testing.T, change string, base ...string) *plan.DiffReport {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "base.yaml")
+	if err := os.WriteFile(path, []byte(strings.Join(base, "\n---\n")), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	input, err := source.Load(t.Context(), source.Request{Paths: []string{path}, Change: []string{"-"}, Stdin: strings.NewReader(change)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := Diff(input.State, input.Changed, DefaultConfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func TestDiffPricesEachKindOfChange(t *testing.T) {
+	autoscaler := func(least, most int) string {
+		return fmt.Sprintf("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: shop},"+
+			" spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: %d, maxReplicas: %d}}", least, most)
+	}
+	// Three nodes of $1 run eight cores, so one is about to go.
+	base := []string{pool("g", 3, 4, 1, ""), pool("dear", 0, 4, 5, ""), deployed("web", podSpec("1"), "g-1", "g-1", "g-1", "g-2", "g-2", "g-2", "g-3", "g-3")}
+	for name, c := range map[string]struct {
+		change, alsoInBase string
+		settled, peak      float64
+		workloads, left    int
+	}{
+		"nothing":                   {change: base[2]},
+		"an image":                  {change: strings.Replace(manifest("web", 8, podSpec("1")), "name: app", "name: app, image: new", 1)},
+		"a budget, repeated":        {change: budgetOf("web", "maxUnavailable: 1"), alsoInBase: budgetOf("web", "maxUnavailable: 1")},
+		"a pod that fits the slack": {change: manifest("web", 9, podSpec("1")), settled: 1, peak: 1, workloads: 1},
+		"larger pods":               {change: manifest("web", 8, podSpec("4")), settled: 6, peak: 6, workloads: 1},
+		"smaller pods":              {change: manifest("web", 8, podSpec("250m")), settled: -1, peak: -1, workloads: 1},
+		"no replicas":               {change: manifest("web", 0, podSpec("1")), settled: -2, peak: -2, workloads: 1},
+		"a dearer group":            {change: manifest("web", 8, podSpec("1")+", nodeSelector: {pool: dear}"), settled: 8, peak: 8, workloads: 1},
+		"a new workload":            {change: manifest("api", 3, podSpec("4")), settled: 3, peak: 3, workloads: 1},
+		"a pod that fits nowhere":   {change: manifest("api", 1, podSpec("64")), workloads: 1, left: 1},
+		"a budget that blocks":      {change: budgetOf("web", "maxUnavailable: 0"), settled: 1, peak: 1},
+		"a price":                   {change: strings.Split(pool("g", 1, 4, 2, ""), "\n")[0], settled: 2, peak: 2},
+		"a higher maximum":          {change: autoscaler(8, 40), alsoInBase: autoscaler(8, 8), peak: 8, workloads: 1},
+		"a higher minimum":          {change: autoscaler(16, 40), alsoInBase: autoscaler(8, 40), settled: 2, workloads: 1},
+		"a lower maximum":           {change: autoscaler(1, 1), alsoInBase: autoscaler(1, 8), settled: -1, peak: -1, workloads: 1},
+		"a ScaledObject": {change: "{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: web, namespace: shop}, spec: {scaleTargetRef: {name: web}," +
+			" minReplicaCount: 8, maxReplicaCount: 40, triggers: [{type: cpu, metricType: Utilization, metadata: {value: '50'}}]}}", peak: 8, workloads: 1},
+		"replicas under an HPA": {change: manifest("web", 2, podSpec("1")), alsoInBase: autoscaler(8, 8)},
+	} {
+		r := diffOf(t, c.change, append(base, c.alsoInBase)...)
+		if r.Before.SettledHourly != 2 || r.After.SettledHourly-2 != c.settled || r.After.PeakHourly-r.Before.PeakHourly != c.peak ||
+			len(r.Workloads) != c.workloads || len(r.Unplaced) != c.left {
+			t.Errorf("%s: from %+v to %+v, with %+v and %d unplaced", name, r.Before, r.After, r.Workloads, len(r.Unplaced))
+		}
+	}
+}
+
+func TestDiffKeepsInjectedSidecarsAndOldFindingsOut(t *testing.T) {
+	web := strings.ReplaceAll(deployed("web", podSpec("1"), "g-1"), "nodeName: g-1, containers: [", "nodeName: g-1, containers: [{name: proxy, resources: {requests: {cpu: 500m}}}, ")
+	r := diffOf(t, manifest("web", 1, podSpec("2")), pool("g", 1, 4, 1, ""), web, budgetOf("web", "maxUnavailable: 0"))
+	if len(r.Workloads) != 1 || r.Workloads[0].Before.CPU != 1500 || r.Workloads[0].After.CPU != 2500 || len(r.Findings) > 0 {
+		t.Errorf("got %+v and %+v", r.Workloads, r.Findings)
+	}
+}
+
+func TestOneMoreReplicaNeverReadsAsASaving(t *testing.T) {
+	const eks = "../../cmd/tandem/testdata/eks-like/"
+	input, err := source.Load(t.Context(), source.Request{Paths: []string{eks + "dump.yaml", eks + "groups.yaml"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, deployment := range input.State.Deployments {
+		if *deployment.Spec.Replicas < 6 {
+			continue
+		}
+		after := *input.State
+		after.Deployments = slices.Clone(after.Deployments)
+		after.Deployments[i] = deployment.DeepCopy()
+		*after.Deployments[i].Spec.Replicas++
+		if r, err := Diff(input.State, &after, DefaultConfig()); err != nil || r.After.SettledHourly < r.Before.SettledHourly {
+			t.Errorf("%s: %+v, %v", deployment.Name, r, err)
+		}
+	}
+}
