@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +18,11 @@ func newCapacity(shared *flags.Flags) *cobra.Command {
 	options := planner.CapacityOptions{Sizing: hpa.SizeAtTarget}
 	cmd := &cobra.Command{
 		Use:   "capacity",
-		Short: "Print what the cluster needs at peak, and after losing a node or a zone",
+		Short: "Print what the cluster needs at peak, and after losing a node, a zone or its spot nodes",
 		Long: `Print the nodes that each group needs with every autoscaler at maxReplicas, and how many
 more it takes to survive a loss. Nothing is changed.`,
 		Example: `  tandem capacity -f examples/capacity
+  tandem capacity --load 3x --survive spot
   tandem capacity --survive zone --vpa-size upperBound -o html > capacity.html`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,7 +41,8 @@ more it takes to survive a loss. Nothing is changed.`,
 	}
 	in.addTo(cmd.Flags())
 	out.addTo(cmd.Flags())
-	cmd.Flags().Var(one(&options.Survive, "loss", "node", planner.ParseLoss), "survive", "The loss to plan for: node, a number of nodes, or zone.")
+	cmd.Flags().Var(one(&options.Survive, "loss", "node", planner.ParseLoss), "survive", "The loss to plan for: node, a number of nodes, zone, or spot.")
+	cmd.Flags().Var(one(&options.Load, "factor", "", parseLoadFactor), "load", "Size for so many times today's load, such as 3x, instead of every autoscaler at maxReplicas.")
 	cmd.Flags().Var(one(&options.Sizing, "size", "target", parseSizing), "vpa-size", "Size pods that have a VPA at its target, upperBound or maxAllowed.")
 	return cmd
 }
@@ -49,4 +53,14 @@ func parseSizing(text string) (hpa.Sizing, error) {
 		return sizing, nil
 	}
 	return "", errors.New("must be target, upperBound or maxAllowed")
+}
+
+func parseLoadFactor(text string) (float64, error) {
+	const least, most = 0.01, 1000
+	// Without its x, a number could as well be requests a second.
+	digits, marked := strings.CutSuffix(strings.ToLower(text), "x")
+	if factor, err := strconv.ParseFloat(digits, 64); marked && err == nil && least <= factor && factor <= most {
+		return factor, nil
+	}
+	return 0, errors.New("must be a multiple of today's load from 0.01x to 1000x, such as 3x or 1.5x")
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,9 +19,12 @@ import (
 
 // outputFlags say how a report is written, and when it fails the command.
 type outputFlags struct {
-	format report.Format
-	all    bool
-	failOn threshold
+	format  report.Format
+	all     bool
+	grouped bool
+	failOn  threshold
+	// ignored are the codes that --fail-on passes over.
+	ignored []plan.FindingCode
 }
 
 // threshold is a value of --fail-on. Each includes the one before.
@@ -36,6 +41,20 @@ func (out *outputFlags) addTo(set *pflag.FlagSet) {
 	set.VarP(one(&out.format, "format", string(out.format), report.ParseFormat), "output", "o", "text, json, yaml, markdown or html.")
 	set.BoolVar(&out.all, "all", false, "List every row and every distinct reason, however many.")
 	set.Var(&parsedFlag{kind: "level", set: out.raiseThreshold}, "fail-on", "Exit with status 3 if a pod is unplaced ('unplaced'), or also if there is a warning ('warning').")
+	set.Var(&parsedFlag{kind: "code", set: out.ignore}, "ignore-finding", "Have --fail-on pass over the findings with this code; repeatable.")
+	set.BoolVar(&out.grouped, "grouped", false, "In JSON and YAML, tell the reasons of unplaced pods once for all the pods and groups that share them.")
+}
+
+var findingCode = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+func (out *outputFlags) ignore(codes string) error {
+	for code := range strings.SplitSeq(codes, ",") {
+		if code = strings.TrimSpace(code); !findingCode.MatchString(code) {
+			return errors.New("must be a finding's code, such as PDBAllowsNoEviction")
+		}
+		out.ignored = append(out.ignored, plan.FindingCode(code))
+	}
+	return nil
 }
 
 func (out *outputFlags) raiseThreshold(levels string) error {
@@ -51,11 +70,17 @@ func (out *outputFlags) raiseThreshold(levels string) error {
 
 // verdict applies --fail-on.
 func (out *outputFlags) verdict(unplaced int, findings []plan.Finding) error {
-	switch warnings := plan.Warnings(findings); {
+	var codes []string
+	for _, f := range findings {
+		if f.Severity == plan.SeverityWarning && !slices.Contains(out.ignored, f.Code) {
+			codes = append(codes, string(f.Code))
+		}
+	}
+	switch warnings := len(codes); {
 	case out.failOn >= failOnUnplaced && unplaced > 0:
 		return exitError{exitFailOn, fmt.Errorf("--fail-on is met: unplaced pods: %d", unplaced)}
 	case out.failOn >= failOnWarning && warnings > 0:
-		return exitError{exitFailOn, fmt.Errorf("--fail-on is met: warnings: %d", warnings)}
+		return exitError{exitFailOn, fmt.Errorf("--fail-on is met: warnings: %d (%s)", warnings, strings.Join(slices.Compact(codes), ", "))}
 	}
 	return nil
 }
@@ -64,7 +89,7 @@ func (out *outputFlags) verdict(unplaced int, findings []plan.Finding) error {
 func writeReport[R report.Report](cmd *cobra.Command, out *outputFlags, progress *progress, r R) error {
 	progress.stop()
 	stdout := cmd.OutOrStdout()
-	return report.Write(stdout, r, report.Options{Format: out.format, All: out.all, Width: terminalWidth(stdout), Color: wantsColor(stdout)})
+	return report.Write(stdout, r, report.Options{Format: out.format, All: out.all, Grouped: out.grouped, Width: terminalWidth(stdout), Color: wantsColor(stdout)})
 }
 
 func wantsColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/tandem/tandem/internal/flags"
@@ -48,15 +45,10 @@ func newPlan(shared *flags.Flags) *cobra.Command {
 	}
 	in.addTo(cmd.Flags())
 	out.addTo(cmd.Flags())
-	cmd.Flags().Var(one(&subject, "subject", "", parseSubject), "explain", "Tell why, for one pod/NAMESPACE/NAME or node/NAME.")
+	cmd.Flags().Var(one(&subject, "subject", "", parseSubject), "explain", "Tell why, for one pod/NAMESPACE/NAME, node/NAME, or workload such as deployment/NAMESPACE/NAME.")
 	return cmd
 }
 
 func parseSubject(text string) (string, error) {
-	kind, rest, _ := strings.Cut(text, "/")
-	namespace, name, _ := strings.Cut(rest, "/")
-	if kind == "node" && rest != "" || kind == "pod" && namespace != "" && name != "" {
-		return text, nil
-	}
-	return "", errors.New("must be pod/NAMESPACE/NAME or node/NAME")
+	return text, planner.CheckSubject(text)
 }

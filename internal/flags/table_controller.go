@@ -55,7 +55,7 @@ func statusFlags(s *Settings) topic {
 	c, r := &s.Controller, &s.Controller.Routes
 	return topic{"Status, metrics and health", Running, []flag{
 		{"address", text(&r.Address), "Where `/metrics` and `/health-check` are served.", works},
-		{"plan-address", text(&r.PlanAddress), "Where the latest plan is served at `/plan`. Off if empty, and on loopback if it names no host.", added},
+		{"plan-address", text(&r.PlanAddress), "Where the live page is served at `/`, and the latest plan at `/plan`. Off if empty, and on loopback if it names no host.", added},
 		{"profiling", boolean(&r.Profiling), "Serve `/debug/pprof` at `--address`.", works},
 		{"max-inactivity", duration(&r.MaxInactivity), "The health check fails after this long with no loop.", works},
 		{"max-failing-time", duration(&r.MaxFailingTime), "The health check fails after this long with no successful loop.", works},

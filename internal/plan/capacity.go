@@ -10,18 +10,26 @@ type CapacityReport struct {
 	APIVersion string    `json:"apiVersion"`
 	Kind       Kind      `json:"kind"`
 	Time       time.Time `json:"time"`
-	// Survive is the loss planned for: "node", "zone" or a number of nodes.
+	// Survive is the loss planned for: "node", "zone", "spot" or a number of nodes.
 	Survive string `json:"survive"`
+	// Load is how many times today's load the peak is. Without it, every autoscaler is at its maximum.
+	Load float64 `json:"load,omitempty"`
 	// WorstLoss describes the loss that strands the most pods, or else takes the most capacity.
 	WorstLoss  string          `json:"worstLoss"`
 	Workloads  []Workload      `json:"workloads"`
 	NodeGroups []GroupCapacity `json:"nodeGroups"`
+	// NodesInNoGroup counts today's nodes that no group has.
+	NodesInNoGroup int `json:"nodesInNoGroup"`
+	// Zones counts all nodes, those of no group too.
+	Zones []ZoneCapacity `json:"zones"`
 	// Nodes shows the fill at peak.
 	Nodes    []Node        `json:"nodes"`
 	Cost     CapacityCost  `json:"cost"`
 	Unplaced []Unplaced    `json:"unplaced"`
 	Findings []Finding     `json:"findings"`
 	Skipped  []SkippedKind `json:"skipped"`
+	// GroupedUnplaced holds the reasons of Unplaced under --grouped, the largest set of pods first.
+	GroupedUnplaced []UnplacedSet `json:"groupedUnplaced,omitempty"`
 }
 
 // GroupCapacity is one group's share of a CapacityReport.
@@ -36,6 +44,15 @@ type GroupCapacity struct {
 	// BindsFirst is the resource or attach limit that is fullest at peak.
 	BindsFirst string             `json:"bindsFirst"`
 	Resources  []ResourceCapacity `json:"resources"`
+}
+
+// ZoneCapacity is one zone's share of a CapacityReport.
+type ZoneCapacity struct {
+	// Name is empty for the nodes that name no zone.
+	Name           string `json:"name"`
+	NodesNow       int    `json:"nodesNow"`
+	NodesAtPeak    int    `json:"nodesAtPeak"`
+	NodesToSurvive int    `json:"nodesToSurvive"`
 }
 
 // ResourceCapacity accounts for one resource of a group at peak, in Fill's units.
@@ -59,3 +76,9 @@ type CapacityCost struct {
 	ToSurviveHourly float64 `json:"toSurviveHourly"`
 	Priced          bool    `json:"priced"`
 }
+
+// Findings that only a CapacityReport has.
+const (
+	VolumeInLostZone FindingCode = "VolumeInLostZone"
+	LoadUnknown      FindingCode = "LoadUnknown"
+)

@@ -21,6 +21,8 @@ type DiffReport struct {
 	Findings   []Finding        `json:"findings"`
 	// Skipped counts the kinds in the change that were not planned.
 	Skipped []SkippedKind `json:"skipped"`
+	// GroupedUnplaced holds the reasons of Unplaced under --grouped, the largest set of pods first.
+	GroupedUnplaced []UnplacedSet `json:"groupedUnplaced,omitempty"`
 }
 
 // DiffSide is the cluster without the change, or with it.

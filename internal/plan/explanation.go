@@ -3,11 +3,11 @@ package plan
 // KindExplanation is the kind of an Explanation.
 const KindExplanation Kind = "Explanation"
 
-// Explanation answers "why?" for one pod or node.
+// Explanation answers "why?" for one pod, node or workload.
 type Explanation struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       Kind   `json:"kind"`
-	// Subject is pod/NAMESPACE/NAME or node/NAME.
+	// Subject is pod/NAMESPACE/NAME, node/NAME or a workload, as it was asked for.
 	Subject string `json:"subject"`
 	// Answer is the outcome in one line.
 	Answer string `json:"answer"`
@@ -15,7 +15,7 @@ type Explanation struct {
 	Groups []GroupVerdict `json:"groups"`
 	// Checks are a node's scale-down checks, or a pod's on the present nodes.
 	Checks []CheckResult `json:"checks"`
-	// Moves says where each of a node's pods would go; an empty node means nowhere.
+	// Moves says where each of a node's or workload's pods would go; an empty node means nowhere.
 	Moves []Move `json:"moves"`
 	// Remedies are the changes that would help, the smallest first.
 	Remedies []string      `json:"remedies"`

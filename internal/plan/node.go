@@ -2,11 +2,13 @@ package plan
 
 // Node shows how full a node is once the plan's pods are placed.
 type Node struct {
-	Name      string    `json:"name"`
-	NodeGroup string    `json:"nodeGroup"`
-	Zone      string    `json:"zone,omitempty"`
-	State     NodeState `json:"state"`
-	Fill      []Fill    `json:"fill"`
+	Name         string    `json:"name"`
+	NodeGroup    string    `json:"nodeGroup"`
+	Zone         string    `json:"zone,omitempty"`
+	InstanceType string    `json:"instanceType,omitempty"`
+	Spot         bool      `json:"spot,omitempty"`
+	State        NodeState `json:"state"`
+	Fill         []Fill    `json:"fill"`
 }
 
 // NodeState says whether a node exists yet.
@@ -29,6 +31,8 @@ type Fill struct {
 	Running  int64 `json:"running"`
 	Pending  int64 `json:"pending"`
 	Forecast int64 `json:"forecast"`
+	// Accelerator is set if the node has this resource, and it counts GPUs or their like.
+	Accelerator bool `json:"accelerator,omitempty"`
 }
 
 // AttachPrefix starts the name of a resource that counts a CSI driver's attach slots.

@@ -45,6 +45,8 @@ type Plan struct {
 	Health     Health      `json:"health"`
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 	Nodes      []Node      `json:"nodes"`
+	// GroupedUnplaced holds the reasons of Unplaced under --grouped, the largest set of pods first.
+	GroupedUnplaced []UnplacedSet `json:"groupedUnplaced,omitempty"`
 }
 
 // Cost prices the plan. Without prices for every group, a node's size stands in

@@ -29,6 +29,8 @@ type SavingsReport struct {
 	Unplaced []Unplaced    `json:"unplaced"`
 	Findings []Finding     `json:"findings"`
 	Skipped  []SkippedKind `json:"skipped"`
+	// GroupedUnplaced holds the reasons of Unplaced under --grouped, the largest set of pods first.
+	GroupedUnplaced []UnplacedSet `json:"groupedUnplaced,omitempty"`
 }
 
 // ClusterCost counts every node, and prices those of the groups.

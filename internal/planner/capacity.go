@@ -24,6 +24,8 @@ import (
 type CapacityOptions struct {
 	Survive Loss
 	Sizing  hpa.Sizing
+	// Load is how many times today's load the peak is. Zero has every autoscaler at its maximum.
+	Load float64
 }
 
 // Capacity sizes the groups for every autoscaler at its maximum, and for a loss
@@ -32,8 +34,8 @@ type CapacityOptions struct {
 func Capacity(state *cluster.State, memory Memory, config Config, options CapacityOptions) *plan.CapacityReport {
 	p := newPeak(state, memory, config, options)
 	report := &plan.CapacityReport{
-		APIVersion: plan.APIVersion, Kind: plan.KindCapacityReport, Time: state.Now.UTC(), Survive: options.Survive.String(),
-		NodeGroups: []plan.GroupCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{}, Skipped: listed(state.Skipped),
+		APIVersion: plan.APIVersion, Kind: plan.KindCapacityReport, Time: state.Now.UTC(), Survive: options.Survive.String(), Load: options.Load,
+		NodeGroups: []plan.GroupCapacity{}, Zones: []plan.ZoneCapacity{}, Nodes: []plan.Node{}, Unplaced: []plan.Unplaced{}, Skipped: listed(state.Skipped),
 	}
 	if err := p.run(p, func() error { p.describe(report); return nil }); err != nil {
 		report.Findings = []plan.Finding{simulationFailed(err)}
@@ -54,7 +56,7 @@ func newPeak(state *cluster.State, memory Memory, config Config, options Capacit
 	return &peak{decision: d, options: options, groupOf: map[*simulator.Node]string{}}
 }
 
-func (p *peak) collectDemand() { p.demand = p.workloads.AtPeak(p.options.Sizing) }
+func (p *peak) collectDemand() { p.demand = p.workloads.AtLoad(p.options.Sizing, p.options.Load) }
 
 func (p *peak) fitAndGrow() {
 	for _, node := range p.sim.Nodes() {
@@ -62,7 +64,7 @@ func (p *peak) fitAndGrow() {
 			p.groupOf[node] = group
 		}
 	}
-	p.provisioner, p.grown = p.grow(p.demand.Pods, "")
+	p.provisioner, p.grown = p.grow(p.demand.Pods, scenario{})
 	for _, slot := range p.grown.Nodes {
 		p.groupOf[slot.Node] = slot.Group
 	}
@@ -71,9 +73,15 @@ func (p *peak) fitAndGrow() {
 func (p *peak) describe(report *plan.CapacityReport) {
 	report.Nodes, report.Unplaced = listed(p.nodeFills()), sortedUnplaced(p.grown.Unplaced)
 	report.NodeGroups = p.describeGroups()
+	for _, node := range p.state.Nodes {
+		if p.assessment.GroupOf(node.Name) == "" {
+			report.NodesInNoGroup++
+		}
+	}
 
+	zones := p.countZones()
 	survival := p.survive(p.options.Survive)
-	report.WorstLoss = survival.worst
+	report.WorstLoss, report.Zones = survival.worst, zones.withSpares(p.sim.Nodes())
 	report.Cost.Priced = p.priced
 	findings := slices.Concat(p.demand.Findings, p.grown.Findings, survival.findings, grow.ExceededLimits(p.state, p.sim.Nodes(), p.config.Grow))
 	for i := range report.NodeGroups {
@@ -126,12 +134,12 @@ func (p *peak) nodesOf(group string) []*simulator.Node {
 	return slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return p.groupOf[node] != group })
 }
 
-// grow places pods and adds the nodes they need, in any zone but the lost one.
+// grow places pods and adds the nodes they need, of any kind but those that are lost.
 // Groups keep to their maximum sizes if that is enough, and go beyond if not.
-func (p *peak) grow(pods []demand.Pod, lostZone string) (provisioner *provision.Provisioner, result grow.Result) {
+func (p *peak) grow(pods []demand.Pod, lost scenario) (provisioner *provision.Provisioner, result grow.Result) {
 	const unbounded = 1 << 30
 	config := provision.Config{Expanders: p.config.Grow.Expanders, MaxForecastNodes: unbounded, Balance: provision.Balance{Enabled: true, BySize: true}}
-	provisioner = grow.NewProvisioner(p.state, provision.Input{Simulator: p.sim, Groups: p.openGroups(lostZone), Config: config})
+	provisioner = grow.NewProvisioner(p.state, provision.Input{Simulator: p.sim, Groups: p.openGroups(lost), Config: config})
 	request := provision.Request{Pods: pods, Nodes: provision.FullestFirst(p.sim.Nodes()), ToMinSize: true}
 	for enough := false; !enough; {
 		enough = p.sim.Try(func() bool {
@@ -156,18 +164,22 @@ func (p *peak) sizes() map[string]int {
 }
 
 // openGroups returns the groups at the size built up so far, whatever their members and health today.
-func (p *peak) openGroups(lostZone string) []*provision.Group {
+func (p *peak) openGroups(lost scenario) []*provision.Group {
 	sizes := p.sizes()
 	groups := provision.GroupsOf(p.assessment, p.costs)
 	for _, group := range groups {
 		known := len(group.Templates) > 0
 		group.Size, group.Members, group.Closed, group.ZeroOrMax = sizes[group.ID], nil, nil, false
-		group.Templates = slices.DeleteFunc(slices.Clone(group.Templates), func(t nodegroups.Template) bool { return cmp.Or(t.Zone, unnamedZone) == lostZone })
+		group.Templates = slices.DeleteFunc(slices.Clone(group.Templates), func(t nodegroups.Template) bool {
+			return cmp.Or(t.Zone, unnamedZone) == lost.zone || lost.spot && cluster.IsSpot(t.Node)
+		})
 		switch {
 		case p.zoneRemoved(group.ID):
 			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedSuspended), Message: "its zone is taken out"}}
 		case !known:
 			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedNoTemplate), Message: "nothing is known of a node that the group could launch"}}
+		case len(group.Templates) == 0 && lost.spot:
+			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedSuspended), Message: "it has only spot nodes"}}
 		case len(group.Templates) == 0:
 			group.Closed = []plan.Reason{{Check: plan.Check(nodegroups.ClosedSuspended), Message: "its only zone is the one that is lost"}}
 		}

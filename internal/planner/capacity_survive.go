@@ -28,7 +28,9 @@ const (
 // scenario is some nodes failing together.
 type scenario struct {
 	name string
+	// No new node can be had in zone, or on spot.
 	zone string
+	spot bool
 	// nodes is evaluated when the scenario is played, so that it can include spares.
 	nodes func() []*simulator.Node
 }
@@ -43,12 +45,13 @@ func (p *peak) survive(loss Loss) survival {
 	podsOn := p.placedByNode()
 	var result survival
 	var worst damage
+	var inLostZones []lostVolume
 	for range maxSurvivalPasses {
-		result.findings = nil
+		result.findings, inLostZones = nil, nil
 		added := false
 		for _, s := range p.scenarios(loss, podsOn) {
 			harm := p.damageOf(s, podsOn)
-			spares, unplaced := p.play(s, podsOn)
+			spares, unplaced, volumes := p.play(s, podsOn)
 			p.addSpares(spares)
 			added, harm.unplaced = added || len(spares) > 0, len(unplaced)
 			if result.worst == "" || harm.exceeds(worst) {
@@ -57,13 +60,18 @@ func (p *peak) survive(loss Loss) survival {
 			if len(unplaced) > 0 {
 				result.findings = append(result.findings, cannotSurvive(s, unplaced))
 			}
+			if s.zone != "" && s.zone != unnamedZone {
+				inLostZones = append(inLostZones, volumes...)
+			} else if len(volumes) > 0 {
+				result.findings = append(result.findings, volumesLostWithNodes(s, volumes))
+			}
 		}
 		if !added {
 			break
 		}
 	}
 	if loss.Zone {
-		result.findings = append(result.findings, heldBySpread(p.grown.Placed)...)
+		result.findings = slices.Concat(result.findings, heldBySpread(p.grown.Placed), volumesLostWithZones(inLostZones))
 	}
 	return result
 }
@@ -96,9 +104,8 @@ func heldBySpread(placed []provision.Placement) []plan.Finding {
 			return c.TopologyKey == corev1.LabelTopologyZone && c.WhenUnsatisfiable == corev1.DoNotSchedule &&
 				ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyIgnore
 		}) {
-			_, owner, _ := strings.Cut(p.Pod.Owner, "/")
 			findings = append(findings, plan.Finding{
-				Code: plan.SpreadCountsLostZone, Severity: plan.SeverityInfo, Object: p.Pod.Namespace + "/" + cmp.Or(owner, p.Pod.Name),
+				Code: plan.SpreadCountsLostZone, Severity: plan.SeverityInfo, Object: workloadName(p),
 				Message: "its zone spread counts a lost zone until that zone's Nodes are deleted, so until then its pods cannot use the spare nodes",
 				Remedy:  "set nodeTaintsPolicy: Honor on the constraint",
 			})
@@ -107,20 +114,30 @@ func heldBySpread(placed []provision.Placement) []plan.Finding {
 	return findings
 }
 
-func (p *peak) play(s scenario, podsOn map[*simulator.Node][]provision.Placement) (spares []*provision.Slot, unplaced []plan.Unplaced) {
+// workloadName is NAMESPACE/NAME of a pod's top controller, or of a bare pod itself.
+func workloadName(placed provision.Placement) string {
+	_, owner, _ := strings.Cut(placed.Pod.Owner, "/")
+	return placed.Pod.Namespace + "/" + cmp.Or(owner, placed.Pod.Name)
+}
+
+func (p *peak) play(s scenario, podsOn map[*simulator.Node][]provision.Placement) (spares []*provision.Slot, unplaced []plan.Unplaced, volumes []lostVolume) {
 	p.sim.Try(func() bool {
 		var pods []demand.Pod
 		for _, node := range s.nodes() {
 			for _, placed := range podsOn[node] {
-				pods = append(pods, placed.Pod)
+				if claim, lost := p.confinedVolume(placed, s.zone); lost {
+					volumes = append(volumes, lostVolume{placed, claim})
+				} else {
+					pods = append(pods, placed.Pod)
+				}
 			}
 			p.sim.RemoveNode(node)
 		}
-		_, result := p.grow(pods, s.zone)
+		_, result := p.grow(pods, s)
 		spares, unplaced = result.Nodes, result.Unplaced
 		return false
 	})
-	return spares, unplaced
+	return spares, unplaced, volumes
 }
 
 // addSpares adds, empty, nodes like those that a scenario needed.
@@ -135,6 +152,8 @@ func (p *peak) scenarios(loss Loss, podsOn map[*simulator.Node][]provision.Place
 	switch {
 	case loss.Zone:
 		return p.zoneLosses()
+	case loss.Spot:
+		return p.spotLoss()
 	case loss.Nodes > 1:
 		return p.groupLosses(loss.Nodes)
 	}
@@ -178,6 +197,14 @@ func (p *peak) zoneLosses() []scenario {
 	return scenarios
 }
 
+func (p *peak) spotLoss() []scenario {
+	nodes := slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return !p.isSpot(node.Object()) })
+	if len(nodes) == 0 {
+		return nil
+	}
+	return []scenario{{name: "every spot node", spot: true, nodes: func() []*simulator.Node { return nodes }}}
+}
+
 // unnamedZone stands for the zone of nodes without the label, which are taken to share one.
 const unnamedZone = "(unnamed)"
 
@@ -200,13 +227,17 @@ func (p *peak) groupLosses(n int) []scenario {
 
 func cannotSurvive(s scenario, unplaced []plan.Unplaced) plan.Finding {
 	first := unplaced[0]
-	reason := first.Reasons[0]
-	if at := slices.IndexFunc(first.Reasons, func(r plan.Reason) bool { return r.Remedy != "" }); at >= 0 {
-		reason = first.Reasons[at]
+	reason, remedy := first.Reasons[0], "add a group in another zone"
+	if s.spot {
+		remedy = "add a group of on-demand nodes that suits the pod"
+	}
+	message := reason.Message
+	if reason.NodeGroup != "" {
+		message = "the closest group is " + reason.NodeGroup + ", and " + message
 	}
 	return plan.Finding{
 		Code: plan.CannotSurvive, Severity: plan.SeverityWarning, Object: s.name,
-		Message: fmt.Sprintf("after losing %s, no spare node helps %d of its pods; for %s: %s", s.name, len(unplaced), first.Pod, reason.Message),
-		Remedy:  cmp.Or(reason.Remedy, "add a group in another zone"),
+		Message: fmt.Sprintf("after losing %s, no spare node helps %d of its pods; for %s: %s", s.name, len(unplaced), first.Pod, message),
+		Remedy:  cmp.Or(reason.Remedy, remedy),
 	}
 }

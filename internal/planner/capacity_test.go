@@ -1,12 +1,14 @@
 package planner
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/cloudprovider"
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/testing/fixture"
@@ -51,6 +53,11 @@ func TestCapacityCountsNodesAtPeakAndAfterALoss(t *testing.T) {
 				fixture.Pod("agent").Requests("1", "1Gi").On("static").Annotate("cluster-autoscaler.kubernetes.io/daemonset-pod", "true"),
 			}, sizes{"a": {1, 2}},
 		},
+		"every spot node": {
+			"spot", parts{fixture.Group("spot", "4", "16Gi").Label("karpenter.sh/capacity-type", "spot").Price(1), fixture.Group("sure", "4", "16Gi").Price(3), api(10)},
+			sizes{"spot": {2, 2}, "sure": {0, 2}},
+		},
+		"no spot node": {"spot", parts{fixture.Group("sure", "4", "16Gi"), api(10)}, sizes{"sure": {2, 2}}},
 		"a removed zone takes no node": {
 			"node", parts{zonalGroups("3500m", "b"), api(10), fixture.Group("a", "3500m", "16Gi").Zone("a").With(func(g *nodegroups.Observation) {
 				g.Notices = []cloudprovider.Notice{{Code: cluster.ZoneRemoved, BlocksScaleUp: true}}
@@ -128,7 +135,7 @@ func TestANodeWithALocalVolumeStaysAtPeak(t *testing.T) {
 	if len(report.Unplaced) > 0 || report.NodeGroups[0].NodesAtPeak != 1 {
 		t.Errorf("got %d nodes and the unplaced pods %v", report.NodeGroups[0].NodesAtPeak, report.Unplaced)
 	}
-	wantAdvice(t, report.Findings, plan.CannotSurvive, "default/db")
+	wantAdvice(t, report.Findings, plan.CannotSurvive, "default/db: the volume of claim data is on the lost node")
 }
 
 func TestCapacityWarnsOfAClusterLimit(t *testing.T) {
@@ -142,6 +149,65 @@ func TestParseLossRefusesNonsense(t *testing.T) {
 	for _, text := range []string{"", "0", "-1", "region", "1.5", "100000"} {
 		if loss, err := ParseLoss(text); err == nil {
 			t.Errorf("%q was read as %v", text, loss)
+		}
+	}
+}
+
+func TestPodsThatOnlySpotNodesSuitDoNotSurviveTheirLoss(t *testing.T) {
+	const market = "eks.amazonaws.com/capacityType"
+	report := capacityOf(t, "spot", fixture.Group("spot", "4", "16Gi").Label(market, "SPOT"), fixture.Group("a", "4", "16Gi").Taint("dedicated", "db"),
+		fixture.Deployment("api", 2, fixture.Template("1", "1Gi")))
+	wantAdvice(t, report.Findings, plan.CannotSurvive, "after losing every spot node, no spare node helps 2 of its pods")
+}
+
+func blames(codes ...plan.FindingCode) func(plan.Finding) bool {
+	return func(f plan.Finding) bool { return slices.Contains(codes, f.Code) }
+}
+
+func TestAVolumeInTheLostZoneIsNoWantOfCapacity(t *testing.T) {
+	parts := []fixture.Part{
+		zonalGroups("4", "a", "b"), fixture.Group("0-gpu", "4", "16Gi").Zone("b").Taint("gpu", "yes"), fixture.Node("today", "4", "16Gi").In("b").Zone("b"),
+		fixture.Claim("data", "").BoundIn("a"), fixture.Pod("db").Requests("3", "1Gi").Mount("data"),
+	}
+	report := capacityOf(t, "zone", parts...)
+	wantAdvice(t, report.Findings, plan.VolumeInLostZone, "the volume of claim data is in zone a")
+	if slices.ContainsFunc(report.Findings, blames(plan.CannotSurvive)) {
+		t.Errorf("got %+v", report.Findings)
+	}
+	if diff := cmp.Diff([]plan.ZoneCapacity{{Name: "a", NodesAtPeak: 1, NodesToSurvive: 1}, {Name: "b", NodesNow: 1}}, report.Zones); diff != "" {
+		t.Errorf("zones (-want +got):\n%s", diff)
+	}
+	// The volume outlives a node.
+	if report = capacityOf(t, "node", parts...); slices.ContainsFunc(report.Findings, blames(plan.VolumeInLostZone, plan.CannotSurvive)) || report.Zones[0].NodesToSurvive != 2 {
+		t.Errorf("got %+v and %+v", report.Findings, report.Zones)
+	}
+}
+
+func TestALoadMultipliesTheMetricsWithinTheBounds(t *testing.T) {
+	autoscaler := func() fixture.AutoscalerBuilder { return fixture.HPA("Deployment", "api", 2, 50) }
+	for name, c := range map[string]struct {
+		autoscaler fixture.Part
+		load       float64
+		want       int32
+		guessed    bool
+	}{
+		"at its target":              {autoscaler: autoscaler().CPU(50, 50), load: 3, want: 12},
+		"with slack to use up first": {autoscaler: autoscaler().CPU(50, 10), load: 10, want: 8},
+		"beyond its maximum":         {autoscaler: autoscaler().CPU(50, 50), load: 1000, want: 50},
+		"below its minimum":          {autoscaler: autoscaler().CPU(50, 50), load: 0.1, want: 2},
+		"a queue":                    {autoscaler: autoscaler().Queue(10, 40), load: 2.5, want: 10},
+		"a live reading":             {autoscaler: autoscaler().Queue(10, 1).Reads(hpa.Reading{Total: &hpa.Sample{Milli: 60_000}}), load: 3, want: 18},
+		"no metric":                  {autoscaler: autoscaler(), load: 3, want: 12, guessed: true},
+	} {
+		state := fixture.State(fixture.Group("a", "4", "16Gi"), fixture.Node("n", "4", "16Gi").In("a"), c.autoscaler,
+			fixture.Deployment("api", 4, fixture.Template("1", "1Gi")).PodsOn("n", "n", "n", "n"))
+		// A second run finds the input as it was.
+		for range 2 {
+			report := Capacity(state, Memory{}, DefaultConfig(), CapacityOptions{Load: c.load})
+			guessed := slices.ContainsFunc(report.Findings, blames(plan.LoadUnknown))
+			if got := report.Workloads[0].PlannedReplicas; got != c.want || guessed != c.guessed || report.NodeGroups[0].NodesAtPeak != int(c.want+3)/4 {
+				t.Errorf("%s: got %d replicas on %d nodes, and %+v", name, got, report.NodeGroups[0].NodesAtPeak, report.Findings)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -94,4 +95,38 @@ func TestOneMoreReplicaNeverReadsAsASaving(t *testing.T) {
 			t.Errorf("%s: %+v, %v", deployment.Name, r, err)
 		}
 	}
+}
+
+// FuzzDiff holds that a change is refused or priced, and leaves the base as it was.
+func FuzzDiff(f *testing.F) {
+	const example = "../../examples/savings/"
+	for _, path := range []string{example + "change.yaml", "../../cmd/tandem/testdata/eks-like/cron.yaml"} {
+		seed, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(seed))
+	}
+	f.Add(budgetOf("web", "maxUnavailable: 0"))
+	f.Add(pool("general", 1, 4, 1, ""))
+	diff := func(change string) (*plan.DiffReport, error) {
+		input, err := source.Load(context.Background(), source.Request{
+			Paths: []string{example + "cluster.yaml"}, Change: []string{"-"}, Stdin: strings.NewReader(change), Infer: source.InferIfNoGroups,
+		})
+		if err != nil {
+			return nil, err
+		}
+		config := DefaultConfig()
+		config.Demand.MaxFuturePods = 200
+		return Diff(input.State, input.Changed, config)
+	}
+	untouched, err := diff(manifest("other", 0, podSpec("1")))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, change string) {
+		if r, err := diff(change); err == nil && (r.Before != untouched.Before || r.After.SettledHourly < 0 || r.After.PeakHourly < r.After.SettledHourly) {
+			t.Errorf("from %+v to %+v, and with no change from %+v", r.Before, r.After, untouched.Before)
+		}
+	})
 }

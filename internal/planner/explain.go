@@ -19,31 +19,41 @@ import (
 	"github.com/tandem/tandem/simulator"
 )
 
-// Explain makes the same plan as Decide, and says why it treats one pod or node
-// as it does. The subject is pod/NAMESPACE/NAME or node/NAME.
-func Explain(state *cluster.State, memory Memory, config Config, subject string) (*plan.Explanation, error) {
-	kind, name, _ := strings.Cut(subject, "/")
-	if isPod := kind == "pod" && strings.Count(name, "/") == 1; !isPod && (kind != "node" || name == "") {
-		return nil, fmt.Errorf("cannot explain %q: name pod/NAMESPACE/NAME or node/NAME", subject)
+// Explain makes the same plan as Decide, and says why it treats one pod, node or workload
+// as it does. The subject is pod/NAMESPACE/NAME, node/NAME or KIND/[NAMESPACE/]NAME.
+func Explain(state *cluster.State, memory Memory, config Config, text string) (*plan.Explanation, error) {
+	s, err := parseSubject(text)
+	if err != nil {
+		return nil, fmt.Errorf("cannot explain %q: it %w", text, err)
 	}
 	d := &decision{state: state, memory: memory, config: config}
-	e := &plan.Explanation{APIVersion: plan.APIVersion, Kind: plan.KindExplanation, Subject: subject, Skipped: listed(state.Skipped)}
-	explain := d.explainNode
-	if kind == "pod" {
-		explain = d.explainPod
-	}
-	if err := d.run(d, func() error { return explain(e, name) }); err != nil {
+	e := &plan.Explanation{APIVersion: plan.APIVersion, Kind: plan.KindExplanation, Subject: text, Skipped: listed(state.Skipped)}
+	if err := d.run(d, func() error {
+		switch key := s.namespace + "/" + s.name; s.kind {
+		case subjectNode:
+			return d.explainNode(e, s.name)
+		case subjectPod:
+			err := d.explainPod(e, key)
+			e.Subject, e.Answer = subjectPod+"/"+key, e.Answer+d.preemptionStory(key)
+			return err
+		}
+		return d.explainWorkload(e, s)
+	}); err != nil {
 		return nil, err
 	}
-	e.Answer += d.preemptionStory(name)
 	e.Groups, e.Checks, e.Moves, e.Remedies = listed(e.Groups), listed(e.Checks), listed(e.Moves), listed(e.Remedies)
 	return e, nil
 }
 
 func (d *decision) explainNode(e *plan.Explanation, name string) error {
+	name, err := d.nodeCalled(name)
+	if err != nil {
+		return err
+	}
 	node := d.sim.Node(name)
-	if node == nil {
-		return fmt.Errorf("there is no node %q in the input or the plan", name)
+	if e.Subject = subjectNode + "/" + name; node == nil {
+		e.Answer = name + " is being removed."
+		return nil
 	}
 	groupID := d.assessment.GroupOf(name)
 	if at := slices.IndexFunc(d.grown.Nodes, func(f *provision.Slot) bool { return f.Node == node }); at >= 0 {

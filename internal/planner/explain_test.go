@@ -72,11 +72,60 @@ func TestExplainAnswersInOneLine(t *testing.T) {
 
 func TestExplainRefusesWhatItCannotFind(t *testing.T) {
 	for subject, want := range map[string]string{
-		"web": "name pod/NAMESPACE/NAME", "pod/web": "name pod/NAMESPACE/NAME", "node/": "name pod/NAMESPACE/NAME",
+		"web": "must be pod/NAMESPACE/NAME", "pod/web": "must be pod/NAMESPACE/NAME", "node/": "must be pod/NAMESPACE/NAME",
+		"deployment/a/b/c": "must be", "deploy/default/ghost": `no deployment "default/ghost"`,
 		"pod/default/ghost": `no pod "default/ghost"`, "node/ghost": `no node "ghost"`,
 	} {
 		if _, err := Explain(stateToExplain(), Memory{}, DefaultConfig(), subject); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", subject, err, want)
 		}
+	}
+}
+
+func TestExplainTakesAWorkloadAndANodesShortName(t *testing.T) {
+	state := fixture.State(
+		fixture.Group("a", "4", "16Gi").Size(0, 2), fixture.Node("ip-1.ec2.internal", "4", "16Gi").In("a"),
+		fixture.Node("ip-10.east", "1m", "1Gi"), fixture.Node("ip-10.west", "1m", "1Gi"),
+		fixture.Deployment("web", 5, fixture.Template("2", "1Gi")).PodsOn("ip-1.ec2.internal"), fixture.StatefulSet("web", 0, fixture.Template("1", "1Gi")))
+	const web = "default/web (Deployment) has 1 pod on nodes. Of those that need room, 1 cannot be placed, 2 go to new nodes, 1 fits a present node."
+	for subject, want := range map[string]string{
+		"deployment/default/web": web, "Deploy/web": web, "sts/web": "none that needs room", "workload/web": `any of 2 workloads, such as "deployment/default/web"`,
+		"node/ip-1": "ip-1.ec2.internal", "node/ip-10": "any of 2 nodes", "node/ip": `no node "ip"`,
+	} {
+		e, err := Explain(state, Memory{}, DefaultConfig(), subject)
+		if err != nil {
+			e = &plan.Explanation{Answer: err.Error()}
+		}
+		if !strings.Contains(e.Answer, want) {
+			t.Errorf("%s: got %q, want %q", subject, e.Answer, want)
+		}
+		if want == web && (len(e.Moves) != 4 || !slices.Contains(e.Remedies, "for a: raise the group's maximum size")) {
+			t.Errorf("%s: got %+v and %q", subject, e.Moves, e.Remedies)
+		}
+	}
+}
+
+func FuzzSubject(f *testing.F) {
+	for _, seed := range []string{"pod/default/web-000", "node/n", "deploy/web", "workload/default/web", "node/a/b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if s, err := parseSubject(text); err == nil && (s.kind == "" || s.name == "" || !strings.HasSuffix(text, s.name) || s.kind == subjectPod && s.namespace == "") {
+			t.Errorf("%q gives %+v", text, s)
+		}
+	})
+}
+
+func TestReasonsStartWithTheClosestGroup(t *testing.T) {
+	group := func(name, cpu string) fixture.GroupBuilder { return fixture.Group(name, cpu, "16Gi") }
+	p := firstPlan(fixture.State(
+		group("a-other-purpose", "64").Taint("dedicated", "db"), group("b-tiny", "2"), group("c-nearly", "15"), group("d-full", "32").Size(0, 0),
+		waiting(1, "trainer", "16", "1Gi")))
+	var got []string
+	for _, reason := range p.Unplaced[0].Reasons {
+		got = append(got, reason.NodeGroup)
+	}
+	if want := []string{"d-full", "c-nearly", "b-tiny", "a-other-purpose"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -23,10 +23,7 @@ func (d *decision) nodeFills() []plan.Node {
 	placed, simulated := d.placedByNode(), d.sim.Nodes()
 	nodes := make([]plan.Node, len(simulated))
 	for i, node := range simulated {
-		nodes[i] = plan.Node{
-			Name: node.Name(), NodeGroup: d.assessment.GroupOf(node.Name()), State: plan.NodePresent,
-			Zone: cluster.ZoneOf(node.Object()), Fill: d.fillOf(node, placed[node]),
-		}
+		nodes[i] = d.describeNode(node, placed[node])
 		if f, ok := future[node]; ok {
 			nodes[i].NodeGroup, nodes[i].State = f.Group, f.State
 		}
@@ -34,6 +31,24 @@ func (d *decision) nodeFills() []plan.Node {
 	nodes = append(nodes, d.leaving...)
 	slices.SortFunc(nodes, func(a, b plan.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes
+}
+
+// describeNode takes the node to be present.
+func (d *decision) describeNode(node *simulator.Node, placed []provision.Placement) plan.Node {
+	object := node.Object()
+	return plan.Node{
+		Name: node.Name(), NodeGroup: d.assessment.GroupOf(node.Name()), State: plan.NodePresent,
+		Zone: cluster.ZoneOf(object), InstanceType: cluster.InstanceTypeOf(object), Spot: d.isSpot(object), Fill: d.fillOf(node, placed),
+	}
+}
+
+// isSpot also asks a member's template, which has its provider's word.
+func (d *decision) isSpot(node *corev1.Node) bool {
+	if cluster.IsSpot(node) {
+		return true
+	}
+	group := d.assessment.Group(d.assessment.GroupOf(node.Name))
+	return group != nil && len(group.Templates) > 0 && group.Templates[0].Node.Labels[cluster.CapacityTypeLabel] == "spot"
 }
 
 func (d *decision) placedByNode() map[*simulator.Node][]provision.Placement {
@@ -47,7 +62,9 @@ func (d *decision) placedByNode() map[*simulator.Node][]provision.Placement {
 func (d *decision) fillOf(node *simulator.Node, placed []provision.Placement) []plan.Fill {
 	fills := make([]plan.Fill, 0, 4)
 	for name, allocatable := range node.Capacity().All() {
-		fills = append(fills, plan.Fill{Resource: string(name), Allocatable: allocatable, Running: node.Requested(name)})
+		fills = append(fills, plan.Fill{
+			Resource: string(name), Allocatable: allocatable, Running: node.Requested(name), Accelerator: allocatable > 0 && cluster.IsAccelerator(name),
+		})
 	}
 	var pending, forecast []*corev1.Pod
 	for _, p := range placed {

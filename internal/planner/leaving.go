@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/nodegroups"
@@ -18,9 +16,7 @@ func (d *decision) takeOutLeavingNodes() {
 			continue
 		}
 		if simulated := d.sim.Node(node.Name); simulated != nil && (owners[node.Name].Kind == operation.Drain || shrink.GoesSoon(node, d.state.Now)) {
-			d.leaving = append(d.leaving, plan.Node{
-				Name: node.Name, NodeGroup: d.assessment.GroupOf(node.Name), State: plan.NodePresent, Zone: cluster.ZoneOf(node), Fill: d.fillOf(simulated, nil),
-			})
+			d.leaving = append(d.leaving, d.describeNode(simulated, nil))
 			d.sim.RemoveNode(simulated)
 		}
 	}

@@ -87,10 +87,13 @@ func checksKey(reasons []plan.Reason) string {
 	return strings.Join(slices.Compact(checks), "\x00")
 }
 
+func sameButForGroup(reasons []plan.Reason) [][]plan.Reason {
+	return groupBy(reasons, func(r plan.Reason) plan.Reason { r.NodeGroup = ""; return r })
+}
+
 // reasonDetails tells each reason once, naming all the groups that give it.
 func reasonDetails(reasons []plan.Reason) []detail {
-	same := groupBy(reasons, func(r plan.Reason) plan.Reason { r.NodeGroup = ""; return r })
-	return each(same, func(alike []plan.Reason) detail {
+	return each(sameButForGroup(reasons), func(alike []plan.Reason) detail {
 		first := alike[0]
 		if first.NodeGroup == "" {
 			return detail{Label: string(first.Check), Text: first.Message, Remedy: first.Remedy}

@@ -12,16 +12,17 @@ import (
 
 func describeCapacity(r *plan.CapacityReport, exact bool) document {
 	answer, tone := capacityAnswer(r)
-	now := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesNow })
+	now := r.NodesInNoGroup + sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesNow })
 	context := append([]string{words.Count(now, "node") + " now", words.Count(len(r.NodeGroups), "node group")}, asOf(r.Time)...)
 	return document{
 		Title: "Tandem capacity report", Answer: answer, Tone: tone, Context: strings.Join(context, ", "),
 		Sections: []section{
 			groupSizesSection(r),
-			resourcesSection(r.NodeGroups),
-			peakWorkloadsSection(r.Workloads),
+			zonesSection(r),
 			unplacedSection(r.Unplaced, exact),
 			findingsSection(r.Findings, exact),
+			resourcesSection(r.NodeGroups),
+			peakWorkloadsSection(r.Workloads),
 			skippedSection(r.Skipped, exact),
 		},
 		Figures: func() figures { return figures{Costs: capacityCosts(r), Fill: capacityFill(r)} },
@@ -37,12 +38,26 @@ func capacityAnswer(r *plan.CapacityReport) (string, tone) {
 	}
 	peak := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesAtPeak })
 	survive := sum(r.NodeGroups, func(g plan.GroupCapacity) int { return g.NodesToSurvive })
-	wording, tone := "the peak needs %s, and %s to survive losing %s", toneGood
-	if slices.ContainsFunc(r.Findings, func(f plan.Finding) bool { return f.Code == plan.CannotSurvive }) {
-		wording, tone = "the peak needs %s, and even with %s some pods do not survive losing %s", toneBad
+	subject, tone := "the peak", toneGood
+	if r.Load > 0 {
+		subject = decimal(r.Load, 2) + " times today's load"
 	}
-	clauses := []string{fmt.Sprintf(wording,
-		size(words.Count(peak, "node"), r.Cost.AtPeakHourly), size(words.Whole(survive), r.Cost.ToSurviveHourly), lossName(r.Survive))}
+	needs, spared := subject+" needs "+size(words.Count(peak, "node"), r.Cost.AtPeakHourly), size(words.Whole(survive), r.Cost.ToSurviveHourly)
+	clauses := []string{fmt.Sprintf("%s, and %s to survive losing %s", needs, spared, lossName(r.Survive))}
+	switch falls := hasFinding(r.Findings, plan.CannotSurvive); {
+	case len(r.NodeGroups) == 0:
+		clauses[0], tone = fmt.Sprintf("no node groups are known, so %s is only tried on today's %s", subject, words.Count(r.NodesInNoGroup, "node")), toneWarn
+		if falls {
+			clauses = append(clauses, "they are too few to survive losing "+lossName(r.Survive))
+		}
+	case falls:
+		clauses[0], tone = fmt.Sprintf("%s, and even with %s some pods do not survive losing %s", needs, spared, lossName(r.Survive)), toneBad
+	case r.Survive == "spot" && r.WorstLoss == "":
+		clauses[0] = needs + ", and none is a spot node"
+	}
+	if n := len(slices.DeleteFunc(slices.Clone(r.Findings), func(f plan.Finding) bool { return f.Code != plan.VolumeInLostZone })); n > 0 {
+		clauses = append(clauses, words.Count(n, "workload")+words.Pick(n, " has", " have")+" volumes that are lost with their zone")
+	}
 	if short := len(slices.DeleteFunc(slices.Clone(r.NodeGroups), func(g plan.GroupCapacity) bool { return shortfall(g) <= 0 })); short > 0 {
 		clauses, tone = append(clauses, "maxSize is too small in "+words.Count(short, "group")), toneBad
 	}
@@ -56,6 +71,8 @@ func lossName(survive string) string {
 		return "a node"
 	case "zone":
 		return "a zone"
+	case "spot":
+		return "every spot node"
 	}
 	return survive + " nodes"
 }
@@ -80,7 +97,7 @@ func groupSizesSection(r *plan.CapacityReport) section {
 		}
 		s.Rows = append(s.Rows, line)
 	}
-	if r.WorstLoss != "" {
+	if r.WorstLoss != "" && len(groups) > 0 {
 		s.notef("Worst loss: %s.", r.WorstLoss)
 	}
 	if c := r.Cost; c.Priced && len(groups) > 0 {
@@ -88,6 +105,21 @@ func groupSizesSection(r *plan.CapacityReport) section {
 			hourly(c.NowHourly), hourly(c.AtPeakHourly), hourly(c.ToSurviveHourly), monthly(c.ToSurviveHourly))
 	}
 	return s.withoutCostUnless(r.Cost.Priced)
+}
+
+// zonesSection has nothing to add for a cluster in one zone.
+func zonesSection(r *plan.CapacityReport) section {
+	s := section{Title: "Nodes by zone", Columns: []column{textColumn("Zone"), number("Now"), number("At peak"), number("To survive")}}
+	if len(r.Zones) < 2 {
+		return s
+	}
+	for _, z := range r.Zones {
+		s.addRow(cmp.Or(z.Name, "no zone named"), words.Whole(z.NodesNow), words.Whole(z.NodesAtPeak), words.Whole(z.NodesToSurvive))
+	}
+	if r.NodesInNoGroup > 0 {
+		s.notef("These include the %s in no group.", words.Count(r.NodesInNoGroup, "node"))
+	}
+	return s
 }
 
 func resourcesSection(groups []plan.GroupCapacity) section {

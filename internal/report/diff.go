@@ -41,15 +41,18 @@ func diffAnswer(r *plan.DiffReport, c costs) (string, tone) {
 	}
 	before, after := r.Before, r.After
 	clauses, tone := []string{"this change costs nothing"}, toneGood
-	if after.SettledHourly != before.SettledHourly {
+	switch peakMoves := after.PeakHourly != before.PeakHourly; {
+	case after.SettledHourly != before.SettledHourly:
 		clauses[0] = "this change " + verb(before.SettledHourly, after.SettledHourly, func(by float64) string { return monthly(by) + " (" + hourly(by) + ")" })
-	} else if after.PeakHourly != before.PeakHourly {
-		clauses[0] += " at today's load"
-	} else if sum(r.Workloads, requestsAdded) > 0 && len(r.Unplaced) == 0 {
+		if peakMoves {
+			clauses = append(clauses, "at peak it "+verb(before.PeakHourly, after.PeakHourly, hourly))
+		}
+	case peakMoves:
+		clauses[0] = "at peak this change " + verb(before.PeakHourly, after.PeakHourly, hourly) + ", and at today's load nothing"
+	case len(r.Unplaced) > 0:
+		clauses[0] = "this change adds no nodes"
+	case sum(r.Workloads, requestsAdded) > 0:
 		clauses[0] = "this change fits in room that is paid for anyway"
-	}
-	if after.PeakHourly != before.PeakHourly {
-		clauses = append(clauses, "at peak it "+verb(before.PeakHourly, after.PeakHourly, hourly))
 	}
 	if after.SettledHourly > before.SettledHourly || after.PeakHourly > before.PeakHourly {
 		tone = toneAction
@@ -90,7 +93,8 @@ func diffCostSection(r *plan.DiffReport, c costs) section {
 		s.addRow(when, fromTo(words.Whole(nodesBefore), words.Whole(nodesAfter)), c.of(before), c.of(after), signed(after-before, c.of))
 	}
 	add("Settled, at today's load", r.Before.SettledNodes, r.After.SettledNodes, r.Before.SettledHourly, r.After.SettledHourly)
-	add("At peak, with every autoscaler and job at its maximum", r.Before.PeakNodes, r.After.PeakNodes, r.Before.PeakHourly, r.After.PeakHourly)
+	add("At peak", r.Before.PeakNodes, r.After.PeakNodes, r.Before.PeakHourly, r.After.PeakHourly)
+	s.notef("At peak, every autoscaler is at its maximum and every CronJob runs.")
 	if len(r.NodeGroups) > 0 {
 		s.notef("Settled nodes by group: %s.", some(each(r.NodeGroups, func(g plan.GroupChange) string {
 			return g.Name + " " + fromTo(words.Whole(g.Before), words.Whole(g.After))

@@ -17,14 +17,21 @@ func describeExplanation(e *plan.Explanation) document {
 	sections := []section{remedies, checksSection("Checks", e.Checks)}
 	// A pod's own move is its answer.
 	if !strings.HasPrefix(e.Subject, "pod/") {
-		sections = append(sections, movesSection(e.Moves))
+		moves := movesSection(e.Moves)
+		// A workload may have thousands.
+		moves.Whole = strings.HasPrefix(e.Subject, "node/")
+		sections = append(sections, moves)
 	}
-	sections = slices.Concat(sections, each(e.Groups, verdictSection), each(e.Groups, templateSection), []section{skippedSection(e.Skipped, false)})
+	failures := func(g plan.GroupVerdict) int {
+		return len(slices.DeleteFunc(slices.Clone(g.Checks), func(c plan.CheckResult) bool { return c.Passed }))
+	}
+	groups := slices.SortedStableFunc(slices.Values(e.Groups), func(a, b plan.GroupVerdict) int { return failures(a) - failures(b) })
+	sections = slices.Concat(sections, each(groups, verdictSection), each(groups, templateSection), []section{skippedSection(e.Skipped, false)})
 	return document{Title: "Tandem explanation", Answer: e.Answer, Tone: toneAction, Context: e.Subject, Sections: sections}
 }
 
 func movesSection(moves []plan.Move) section {
-	s := section{Title: "Where its pods would go", Whole: true, Columns: []column{textColumn("Pod"), textColumn("Node")}}
+	s := section{Title: "Where its pods would go", Columns: []column{textColumn("Pod"), textColumn("Node")}}
 	for _, move := range moves {
 		to := cmp.Or(move.Node, "nowhere")
 		if move.Surge {

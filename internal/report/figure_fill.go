@@ -32,8 +32,10 @@ type groupFigure struct {
 }
 
 type nodeCard struct {
-	Name, State, Zone string
-	Bars              []fillBar
+	Name, State string
+	// Facts are such as "m5.large, spot, $0.04/h, zone a".
+	Facts string
+	Bars  []fillBar
 }
 
 // fillBar holds cumulative percentages of allocatable.
@@ -62,7 +64,13 @@ const (
 )
 
 func capacityFill(r *plan.CapacityReport) *nodesFigure {
-	return fillFigure("Nodes at peak", each(r.Nodes, func(node plan.Node) plan.Node {
+	prices := map[string]float64{}
+	for _, g := range r.NodeGroups {
+		if r.Cost.Priced {
+			prices[g.Name] = g.HourlyCost
+		}
+	}
+	return fillFigure("Nodes at peak", prices, each(r.Nodes, func(node plan.Node) plan.Node {
 		if node.State == plan.NodeNew {
 			node.State = nodeNeeded
 		}
@@ -75,7 +83,13 @@ func planFill(p *plan.Plan) *nodesFigure {
 	for _, down := range p.Removals() {
 		leaving[down.Node] = true
 	}
-	return fillFigure("Nodes", each(p.Nodes, func(node plan.Node) plan.Node {
+	prices := map[string]float64{}
+	for _, g := range p.NodeGroups {
+		if p.Cost.Priced {
+			prices[g.Name] = g.HourlyCost
+		}
+	}
+	return fillFigure("Nodes", prices, each(p.Nodes, func(node plan.Node) plan.Node {
 		if leaving[node.Name] {
 			node.State = nodeLeaving
 		}
@@ -83,7 +97,7 @@ func planFill(p *plan.Plan) *nodesFigure {
 	}))
 }
 
-func fillFigure(title string, nodes []plan.Node) *nodesFigure {
+func fillFigure(title string, prices map[string]float64, nodes []plan.Node) *nodesFigure {
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -95,16 +109,16 @@ func fillFigure(title string, nodes []plan.Node) *nodesFigure {
 	})
 	f := &nodesFigure{Title: title}
 	for _, members := range groupBy(nodes, func(n plan.Node) string { return n.NodeGroup }) {
-		f.Groups = append(f.Groups, drawGroup(members, len(members) > manyInGroup || len(nodes) > manyNodes))
+		f.Groups = append(f.Groups, drawGroup(members, prices[members[0].NodeGroup], len(members) > manyInGroup || len(nodes) > manyNodes))
 	}
 	return f
 }
 
-func drawGroup(nodes []plan.Node, crowded bool) groupFigure {
+func drawGroup(nodes []plan.Node, price float64, crowded bool) groupFigure {
 	resources := resourcesInUse(nodes)
 	g := groupFigure{Name: cmp.Or(nodes[0].NodeGroup, "In no group")}
 	for _, node := range nodes {
-		g.Cards = append(g.Cards, drawCard(node, resources))
+		g.Cards = append(g.Cards, drawCard(node, price, resources))
 	}
 	byState := groupBy(nodes, func(n plan.Node) plan.NodeState { return n.State })
 	for _, same := range byState {
@@ -117,12 +131,12 @@ func drawGroup(nodes []plan.Node, crowded bool) groupFigure {
 	return g
 }
 
-// resourcesInUse leaves out what no pod asks for, but for attach slots, which people look for.
+// resourcesInUse leaves out what no pod asks for, but for GPUs and attach slots, which people look for.
 func resourcesInUse(nodes []plan.Node) []string {
 	var resources []string
 	for _, node := range nodes {
 		for _, f := range node.Fill {
-			always := f.Resource == "cpu" || f.Resource == "memory" || strings.HasPrefix(f.Resource, plan.AttachPrefix)
+			always := f.Resource == "cpu" || f.Resource == "memory" || strings.HasPrefix(f.Resource, plan.AttachPrefix) || f.Accelerator
 			if (always || used(f) > 0) && !slices.Contains(resources, f.Resource) {
 				resources = append(resources, f.Resource)
 			}
@@ -133,8 +147,23 @@ func resourcesInUse(nodes []plan.Node) []string {
 
 func used(f plan.Fill) int64 { return f.Running + f.Pending + f.Forecast }
 
-func drawCard(node plan.Node, resources []string) nodeCard {
-	card := nodeCard{Name: node.Name, State: strings.ToLower(string(node.State)), Zone: node.Zone}
+// factsOf takes a price of zero for unknown.
+func factsOf(node plan.Node, price float64) string {
+	var facts []string
+	add := func(known bool, fact string) {
+		if known {
+			facts = append(facts, fact)
+		}
+	}
+	add(node.InstanceType != "", node.InstanceType)
+	add(node.Spot, "spot")
+	add(price > 0, hourly(price))
+	add(node.Zone != "", "zone "+node.Zone)
+	return strings.Join(facts, ", ")
+}
+
+func drawCard(node plan.Node, price float64, resources []string) nodeCard {
+	card := nodeCard{Name: node.Name, State: strings.ToLower(string(node.State)), Facts: factsOf(node, price)}
 	for _, f := range node.Fill {
 		if slices.Contains(resources, f.Resource) {
 			card.Bars = append(card.Bars, drawBar(f))

@@ -12,8 +12,10 @@ import (
 
 func workloadsSection(workloads []plan.Workload) section {
 	s := section{
-		Title:   "Workloads",
-		Columns: []column{textColumn("Workload"), number("Now"), number("Next"), number("Planned"), number("Wanted"), textColumn("Why")},
+		Title: "Workloads",
+		Columns: []column{
+			textColumn("Workload"), number("Replicas"), number("Metrics ask for"), number("Next step"), number("Room planned for"), textColumn("Why"),
+		},
 	}
 	change := func(w plan.Workload) int32 { return max(heading(w)-w.CurrentReplicas, w.CurrentReplicas-heading(w)) }
 	workloads = slices.Clone(workloads)
@@ -21,14 +23,11 @@ func workloadsSection(workloads []plan.Workload) section {
 	for _, w := range workloads {
 		s.Rows = append(s.Rows, row{
 			Cells: []string{
-				ownerName(w.Namespace, w.Kind, w.Name), words.Whole(w.CurrentReplicas), words.Whole(w.DesiredReplicas),
-				words.Whole(w.PlannedReplicas), words.Whole(w.RecommendedReplicas), w.Why,
+				ownerName(w.Namespace, w.Kind, w.Name), words.Whole(w.CurrentReplicas), words.Whole(w.RecommendedReplicas),
+				words.Whole(w.DesiredReplicas), words.Whole(w.PlannedReplicas), w.Why,
 			},
 			Aside: sizedByVPA(w),
 		})
-	}
-	if slices.ContainsFunc(workloads, func(w plan.Workload) bool { return w.DesiredReplicas != w.RecommendedReplicas }) {
-		s.notef("The metrics ask for Wanted, the autoscaler sets Next now, and nodes are planned for Planned.")
 	}
 	return s
 }

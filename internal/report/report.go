@@ -44,6 +44,8 @@ type Options struct {
 	// All lifts the limits on rows and the merging of reasons that differ in
 	// their amounts. Markdown still keeps within the size of a comment.
 	All bool
+	// Grouped applies to JSON and YAML: see the function. The other formats always group.
+	Grouped bool
 }
 
 // Report is any of Tandem's reports.
@@ -55,6 +57,9 @@ type Report interface {
 func Write[R Report](w io.Writer, report R, options Options) error {
 	var out []byte
 	var err error
+	if options.Grouped && (options.Format == JSON || options.Format == YAML) {
+		report = Grouped(report, options.All)
+	}
 	switch options.Format {
 	case JSON:
 		out, err = encodeJSON(report)

@@ -96,6 +96,10 @@ func TestColorChangesNothingButColor(t *testing.T) {
 	}
 }
 
+func withoutWorkloads(text string) string {
+	return regexp.MustCompile(`\nWorkloads\n(.+\n)+`).ReplaceAllString(text, "")
+}
+
 func TestWrappingKeepsEveryWordWithinTheWidth(t *testing.T) {
 	for width := 60; width <= 120; width++ {
 		wrapped := render(t, busyPlan(), Options{Format: Text, Width: width})
@@ -104,7 +108,16 @@ func TestWrappingKeepsEveryWordWithinTheWidth(t *testing.T) {
 				t.Errorf("wider than %d: %q", width, line)
 			}
 		}
-		if diff := cmp.Diff(strings.Fields(render(t, busyPlan(), Options{Format: Text})), strings.Fields(wrapped)); diff != "" {
+		// The widest table needs 80 columns. In fewer it is stacked, which repeats its headings.
+		const stacked = "  shop/web (Deployment)\n    Replicas: 4; Metrics ask for: 40; Next step: 8;"
+		whole := render(t, busyPlan(), Options{Format: Text})
+		if width < 80 {
+			if !strings.Contains(wrapped, stacked) {
+				t.Errorf("in %d columns:\n%s", width, wrapped)
+			}
+			whole, wrapped = withoutWorkloads(whole), withoutWorkloads(wrapped)
+		}
+		if diff := cmp.Diff(strings.Fields(whole), strings.Fields(wrapped)); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -101,9 +101,34 @@ func (w *textWriter) table(columns []column, rows []row) {
 			widths[i] = max(widths[i], min(uniseg.StringWidth(shown(cell)), widestColumn))
 		}
 	}
+	fixed := widths
+	if !columns[len(columns)-1].Numeric {
+		fixed = widths[:len(widths)-1]
+	}
+	if w.width > 0 && sum(fixed, func(width int) int { return len(columnGap) + width }) > w.width {
+		w.stacked(columns, rows)
+		return
+	}
 	w.row(columns, widths, header, dim)
 	for _, r := range rows {
 		w.row(columns, widths, r, unstyled)
+	}
+}
+
+// stacked writes a table that is too wide for the terminal, each row as a line and its named values below.
+func (w *textWriter) stacked(columns []column, rows []row) {
+	for _, r := range rows {
+		var values []string
+		for i, cell := range r.Cells[1:] {
+			if cell != "" {
+				values = append(values, columns[i+1].Title+": "+cell)
+			}
+		}
+		w.line("  ", 2, r.Cells[0], unstyled)
+		w.line("    ", 4, strings.Join(values, "; "), unstyled)
+		if r.Aside != "" {
+			w.line("    ", 4, r.Aside, dim)
+		}
 	}
 }
 

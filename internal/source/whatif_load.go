@@ -1,8 +1,6 @@
 package source
 
 import (
-	"math"
-
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -37,12 +35,12 @@ func shiftLoad(state *cluster.State, before []sets.Set[string]) {
 		for _, reading := range state.Readings[a.Key()] {
 			shiftSamples(reading.Pods, before[i].Difference(after), after)
 			if reading.Current != nil && reading.Current.Value == nil {
-				*reading.Current = scaleAverage(*reading.Current, factor)
+				*reading.Current = cluster.MultiplyMetric(*reading.Current, factor)
 			}
 		}
 		for _, status := range a.Status.CurrentMetrics {
 			if current := perPodValue(status); current != nil {
-				*current = scaleAverage(*current, factor)
+				*current = cluster.MultiplyMetric(*current, factor)
 			}
 		}
 	}
@@ -72,15 +70,4 @@ func perPodValue(status hpa.MetricStatus) *autoscalingv2.MetricValueStatus {
 		return &status.Pods.Current
 	}
 	return nil
-}
-
-func scaleAverage(value autoscalingv2.MetricValueStatus, factor float64) autoscalingv2.MetricValueStatus {
-	const largestMilli = 1 << 62
-	if percent := value.AverageUtilization; percent != nil {
-		value.AverageUtilization = new(int32(min(float64(*percent)*factor, math.MaxInt32)))
-	}
-	if amount := value.AverageValue; amount != nil {
-		value.AverageValue = resource.NewMilliQuantity(int64(min(math.Round(amount.AsApproximateFloat64()*1000*factor), largestMilli)), amount.Format)
-	}
-	return value
 }

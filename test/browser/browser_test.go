@@ -45,6 +45,8 @@ func TestReportsAreSelfContainedAndShowMarkupAsText(t *testing.T) {
 	// A file's name holds no slash.
 	traceName := strings.ReplaceAll(markup, "/", "") + ".csv"
 	trace := save(t, traceName, "time,value\n0,1\n60,8\n600,8\n")
+	change := save(t, "change.yaml", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: more}, spec: {replicas: 30,
+  template: {metadata: {labels: {app: more}}, spec: {containers: [{name: app, resources: {requests: {cpu: 1}}}]}}}}`)
 	for name, c := range map[string]struct {
 		args           []string
 		text, pictures string
@@ -52,6 +54,10 @@ func TestReportsAreSelfContainedAndShowMarkupAsText(t *testing.T) {
 		"plan":        {[]string{"plan", "-f", harness.Path(t, "examples/spike"), "-f", group}, markup, ".card i"},
 		"large plan":  {[]string{"plan", "-f", capacity, "-f", group, "--hpa-mode=off", "--set-replicas=api=1000"}, markup, ".skylines path"},
 		"capacity":    {[]string{"capacity", "-f", capacity, "-f", group}, markup, ".costs i"},
+		"savings":     {[]string{"savings", "-f", capacity, "-f", group}, markup, ".costs i"},
+		"diff":        {[]string{"diff", "--base", capacity, "--base", group, "-f", change}, markup, ".costs i"},
+		"workload":    {[]string{"plan", "-f", capacity, "-f", group, "--explain", "deployment/api"}, markup, ".badge"},
+		"real nodes":  {[]string{"plan", "-f", harness.Path(t, "cmd/tandem/testdata/eks-like/dump.yaml"), "-f", harness.Path(t, "cmd/tandem/testdata/eks-like/groups.yaml")}, ", $0.856/h, zone ", ".card i"},
 		"replay":      {[]string{"replay", "-f", harness.Path(t, "examples/replay"), "--trace", trace, "--load-per-replica=1"}, traceName, ".chart path.running"},
 		"explanation": {[]string{"plan", "-f", capacity, "-f", group, "--explain", "pod/shop/api-future-1"}, markup, ".badge"},
 	} {
@@ -67,6 +73,7 @@ func TestReportsAreSelfContainedAndShowMarkupAsText(t *testing.T) {
 			if !evaluate[bool](p, fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.getBoundingClientRect().width > 0)", c.pictures)) {
 				t.Errorf("no %s is drawn", c.pictures)
 			}
+			checkDesktop(p)
 			checkPhoneAndDarkMode(p)
 			if complaints := p.complaints(); len(complaints) > 0 {
 				t.Errorf("the browser reports %q", complaints)
@@ -79,6 +86,14 @@ func TestTheBrowserNoticesRequestsAndErrors(t *testing.T) {
 	got := strings.Join(open(t, startBrowser(t), save(t, "page.html", markup)).complaints(), "\n")
 	if !strings.Contains(got, "request for") || !strings.Contains(got, "console") {
 		t.Errorf("unescaped markup gave only %q", got)
+	}
+}
+
+func checkDesktop(p *page) {
+	harness.Must(p.t, chromedp.Do(p.ctx, chromedp.EmulateViewport(1280, 800)))
+	const cutOff = "[...document.querySelectorAll('html, .card i + span, .number')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText.slice(0, 40))"
+	if amounts := evaluate[[]string](p, cutOff); len(amounts) > 0 {
+		p.t.Errorf("on a desktop, these are cut off: %q", amounts)
 	}
 }
 
@@ -109,7 +124,7 @@ func startBrowser(t *testing.T) context.Context {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(harness.Tool(t, "chromium")), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.Flag("disable-gpu", true), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	browser, closeBrowser := chromedp.NewContext(allocator)
@@ -128,9 +143,13 @@ type page struct {
 }
 
 func open(t *testing.T, browser context.Context, path string) *page {
+	return openAddress(t, browser, (&url.URL{Scheme: "file", Path: path}).String())
+}
+
+func openAddress(t *testing.T, browser context.Context, address string) *page {
 	ctx, closeTab := chromedp.NewContext(browser)
 	t.Cleanup(closeTab)
-	p, address := &page{t: t, ctx: ctx}, (&url.URL{Scheme: "file", Path: path}).String()
+	p := &page{t: t, ctx: ctx}
 	harness.Must(t, chromedp.Listen(ctx, func(event any) {
 		p.mu.Lock()
 		defer p.mu.Unlock()

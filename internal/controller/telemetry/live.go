@@ -14,6 +14,8 @@ import (
 // refreshSeconds is how often a browser loads the live page again. The page has no script.
 const refreshSeconds = "10"
 
+const jsonType = "application/json"
+
 // Publish makes live what the plan's routes show. Nobody modifies it afterwards.
 func (r *Routes) Publish(live *plan.LiveReport) {
 	if r.config.PlanAddress != "" {
@@ -23,8 +25,8 @@ func (r *Routes) Publish(live *plan.LiveReport) {
 
 func (r *Routes) planRoute() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /plan", r.latest("application/json", func(w io.Writer, live *plan.LiveReport) error { return json.NewEncoder(w).Encode(live.Plan) }))
-	mux.Handle("GET /live", r.latest("application/json", func(w io.Writer, live *plan.LiveReport) error { return json.NewEncoder(w).Encode(live) }))
+	mux.Handle("GET /plan", r.latest(jsonType, func(w io.Writer, live *plan.LiveReport) error { return json.NewEncoder(w).Encode(live.Plan) }))
+	mux.Handle("GET /live", r.latest(jsonType, func(w io.Writer, live *plan.LiveReport) error { return json.NewEncoder(w).Encode(live) }))
 	page := r.latest("text/html; charset=utf-8", func(w io.Writer, live *plan.LiveReport) error {
 		return report.Write(w, live, report.Options{Format: report.HTML})
 	})
@@ -44,10 +46,14 @@ func (r *Routes) latest(contentType string, write func(io.Writer, *plan.LiveRepo
 		}
 		live := *published
 		live.Decisions = r.Decisions.list()
+		shown := &live
+		if contentType == jsonType && request.URL.Query().Has("grouped") {
+			shown = report.Grouped(shown, false)
+		}
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		if err := write(w, &live); err != nil {
+		if err := write(w, shown); err != nil {
 			klog.FromContext(request.Context()).V(2).Info("Could not send the plan", "err", err)
 		}
 	}

@@ -16,13 +16,16 @@ import (
 // CronJob and ScaledJob running, as far as quotas allow. Pods that no
 // readable controller accounts for count as they are. It has no bound pods and no
 // DaemonSet pods; the origin is Missing up to today's replicas, and Forecast beyond.
-func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
+func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand { return w.AtLoad(sizing, 0) }
+
+// AtLoad is AtPeak with the autoscalers and ScaledJobs at so many times today's load. Zero is their maximum.
+func (w *Workloads) AtLoad(sizing hpa.Sizing, load float64) Demand {
 	c := w.At(sizing).newCollector()
 	c.quotas.fromEmpty = true
 	peaks, rows := map[*cluster.Workload]int{}, map[*cluster.Workload][]int{}
 	for _, wl := range c.Index.Workloads() {
 		if wl.MakesJobs() {
-			peaks[wl] = wl.PeakOfJobs()
+			peaks[wl] = jobPodsAt(wl, load)
 		}
 	}
 	for _, in := range c.AutoscalerInputs() {
@@ -30,6 +33,8 @@ func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand {
 		planned := in.Autoscaler.Spec.MaxReplicas
 		if o.next == nil {
 			planned = o.decision.Current
+		} else if load > 0 {
+			planned = c.replicasAt(o, load)
 		}
 		c.addRow(o, planned)
 		rows[o.workload] = append(rows[o.workload], len(c.demand.Workloads)-1)

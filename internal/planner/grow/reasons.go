@@ -24,7 +24,7 @@ func (r *reporter) reasonsFor(b *provision.Batch, refusals []provision.Refusal) 
 		return []plan.Reason{{Check: plan.CheckNoNodeGroups, Message: "no node has room, and there is no node group to grow", Remedy: "add a NodeGroup, or name a cloud provider"}}
 	}
 	var reasons []plan.Reason
-	for _, refusal := range refusals {
+	for _, refusal := range closestFirst(b, refusals) {
 		for _, reason := range r.reasonsOf(refusal) {
 			reason.NodeGroup = refusal.Group.ID
 			reasons = append(reasons, reason)
