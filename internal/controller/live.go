@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"cmp"
+
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/operation"
 )
@@ -18,7 +20,7 @@ func (l *loop) publish() {
 		}
 		shown := plan.Operation{
 			ID: string(o.ID), Kind: string(o.Kind), Purpose: string(o.Purpose), Phase: string(o.Phase),
-			NodeGroup: o.Group, Began: o.Began, Deadline: o.Deadline, Nodes: []string{},
+			NodeGroup: o.Group, Began: o.Began, Deadline: o.Deadline, Nodes: []string{}, Message: cmp.Or(o.Message, o.Resize.Why),
 		}
 		for _, node := range o.Nodes {
 			if node.Name == "" {

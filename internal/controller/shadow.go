@@ -83,6 +83,15 @@ func (s *shadowLoop) once(ctx context.Context) (Urgency, error) {
 	for _, down := range slices.DeleteFunc(slices.Clone(p.ScaleDowns), func(d plan.ScaleDown) bool { return d.After <= 0 }) {
 		would(intent{action: "mark a node as unneeded", group: down.NodeGroup, node: down.Node}, "node", down.Node, "removeAfter", down.After)
 	}
+	for _, r := range p.Replacements {
+		action := "replace a node"
+		if r.After > 0 {
+			action = "mark a node for replacement"
+		}
+		for _, down := range r.Drains {
+			would(intent{action: action, group: down.NodeGroup, node: down.Node}, "node", down.Node, "add", r.Add, "savingHourly", r.SavingHourly, "why", r.Message)
+		}
+	}
 	s.logged = current
 	return Idle, nil
 }

@@ -57,7 +57,10 @@ func (t *tally) compareOrders(now reading) {
 		// Its nodes hide the need from the shadow's own plan, often before that has seen it.
 		memory := now.memory
 		memory.Groups, memory.Operations, memory.Grow = s.before.memory.Groups, s.before.memory.Operations, s.before.memory.Grow
-		s.tandem = ordersOf(t.replan(withoutOrders(now.state, s.before.state, s.acting), memory), t.unanswered)
+		undone := t.replan(withoutOrders(now.state, s.before.state, s.acting), memory)
+		if s.tandem = ordersOf(undone, t.unanswered); len(s.tandem) == 0 {
+			s.tandem = sharedReplacements(undone, s.acting)
+		}
 	}
 	if s.tandemAt.IsZero() && len(s.tandem) > 0 {
 		s.tandemAt = now.plan.Time
@@ -76,6 +79,20 @@ func ordersOf(p *plan.Plan, excused map[string]int) map[string]int {
 	for _, up := range p.ScaleUps {
 		if add := up.Add - excused[up.NodeGroup]; add > 0 {
 			orders[up.NodeGroup] = add
+		}
+	}
+	return orders
+}
+
+// sharedReplacements counts those of the acting autoscaler's new nodes that a plan's replacements would
+// order too. Its other replacements answer no need for nodes, and show among the removals.
+func sharedReplacements(p *plan.Plan, acting map[string]int) map[string]int {
+	orders := map[string]int{}
+	for _, r := range p.Replacements {
+		for _, a := range r.Add {
+			if acting[a.NodeGroup] > 0 {
+				orders[a.NodeGroup] = min(orders[a.NodeGroup]+a.Add, acting[a.NodeGroup])
+			}
 		}
 	}
 	return orders

@@ -109,7 +109,7 @@ func (t *tally) compareKept(now reading) {
 		}
 		node, seen := t.due[name]
 		if seen {
-			t.closed.Acting.KeptCost += removal.hourly * elapsed(t.last.plan.Time, now.plan.Time).Hours()
+			t.closed.Acting.KeptCost += removal.saves * elapsed(t.last.plan.Time, now.plan.Time).Hours()
 		} else {
 			node.since = now.plan.Time
 		}
@@ -126,6 +126,8 @@ func (t *tally) compareKept(now reading) {
 type plannedRemoval struct {
 	removalView
 	after plan.Duration
+	// saves is the node's cost, less its share of the nodes that replace it.
+	saves float64
 }
 
 func removalsOf(p *plan.Plan) map[string]plannedRemoval {
@@ -135,7 +137,13 @@ func removalsOf(p *plan.Plan) map[string]plannedRemoval {
 		if moves := len(down.Moves); moves > 0 {
 			why += ", and other nodes have room for its " + words.Count(moves, "pod")
 		}
-		removals[down.Node] = plannedRemoval{removalView{group: down.NodeGroup, hourly: down.HourlyCost, why: why}, down.After}
+		removals[down.Node] = plannedRemoval{removalView{group: down.NodeGroup, hourly: down.HourlyCost, why: why}, down.After, down.HourlyCost}
+	}
+	for _, r := range p.Replacements {
+		for _, down := range r.Drains {
+			view := removalView{group: down.NodeGroup, hourly: down.HourlyCost, why: r.Message}
+			removals[down.Node] = plannedRemoval{view, r.After, r.SavingHourly / float64(len(r.Drains))}
+		}
 	}
 	return removals
 }

@@ -138,3 +138,24 @@ func TestATallyComparesRemovals(t *testing.T) {
 		})
 	}
 }
+
+func TestATallyTakesInReplacements(t *testing.T) {
+	config := planner.DefaultConfig()
+	config.Shrink.Consolidation.Enabled = true
+	with := func(d time.Duration, cheap int) moment {
+		return at(d, fixture.Group("dear", "4", "16Gi").Price(3), fixture.Group("cheap", "4", "16Gi").Price(1).Target(cheap),
+			fixture.Node("dear-1", "4", "16Gi").In("dear"), fixture.Deployment("web", 1, fixture.Template("3", "1Gi")).PodsOn("dear-1"))
+	}
+	var kept []moment
+	for minute := range 71 {
+		kept = append(kept, with(time.Duration(minute)*time.Minute, 0))
+	}
+	got := tallyOf(config, kept...)
+	if got.Tandem != (plan.Totals{RemovedAlone: 1}) || got.Disagreements[0].Node != "dear-1" || !cmp.Equal(got.Acting.KeptCost, 3.0-1, cmpopts.EquateApprox(0, 1e-9)) {
+		t.Errorf("for an hour in which the acting autoscaler kept the node, got %+v", got)
+	}
+	got = tallyOf(config, with(0, 0), with(time.Minute, 1))
+	if both := (plan.Totals{Nodes: 1, Hourly: 1}); got.Tandem != both || got.Acting != both {
+		t.Errorf("for a replacement that both would make, got %+v", got)
+	}
+}

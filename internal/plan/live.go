@@ -31,6 +31,8 @@ type Operation struct {
 	// Nodes names those that have registered, and Awaited counts the others.
 	Nodes   []string `json:"nodes"`
 	Awaited int      `json:"awaited"`
+	// Message says why a replacement is made, or why an order went to its group.
+	Message string `json:"message,omitempty"`
 }
 
 // Decision is something that Tandem did, or that a shadow would have done.

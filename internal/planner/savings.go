@@ -23,12 +23,13 @@ func Savings(state *cluster.State, config Config) (*plan.SavingsReport, error) {
 	}); err != nil {
 		return nil, err
 	}
+	grown := *s
 	if err := s.shrink(); err != nil {
 		return nil, err
 	}
 	settled := s.sizes()
 	report.Settled = s.cost()
-	if err := s.consolidate(); err != nil {
+	if err := s.consolidate(grown); err != nil {
 		return nil, err
 	}
 	report.Consolidated = s.cost()
@@ -47,7 +48,20 @@ func Savings(state *cluster.State, config Config) (*plan.SavingsReport, error) {
 	return report, nil
 }
 
-func (s *settler) consolidate() error {
+// consolidate takes a settled cluster to where --consolidate would have taken the grown one.
+func (s *settler) consolidate(grown settler) error {
+	if s.config.Shrink.Consolidation.Enabled {
+		return nil
+	}
+	s.config.Shrink.Consolidation.Enabled, grown.config.Shrink.Consolidation.Enabled = true, true
+	if err := grown.shrink(); err != nil {
+		return err
+	}
+	// It can end dearer, as it heeds more annotations. It is then best turned on once the cluster has settled.
+	if grown.cost().Hourly > s.cost().Hourly {
+		return s.shrink()
+	}
+	*s = grown
 	return nil
 }
 

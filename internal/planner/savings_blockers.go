@@ -101,7 +101,7 @@ func (t *step) keptBy() map[string][]plan.Reason {
 		for _, reason := range node.Reasons {
 			reason.Object = cmp.Or(reason.Object, node.NodeGroup)
 			same := func(other plan.Reason) bool { return other.Check == reason.Check && other.Object == reason.Object }
-			if !slices.Contains([]plan.Check{plan.CheckTimeBudget, plan.CheckNoPlaceToMove, plan.CheckUtilization}, reason.Check) && !slices.ContainsFunc(kept[node.Node], same) {
+			if !slices.Contains([]plan.Check{plan.CheckTimeBudget, plan.CheckNoPlaceToMove, plan.CheckUtilization, plan.CheckNotWorthMoving}, reason.Check) && !slices.ContainsFunc(kept[node.Node], same) {
 				kept[node.Node] = append(kept[node.Node], reason)
 			}
 		}

@@ -152,3 +152,21 @@ func BenchmarkSavings(b *testing.B) {
 		})
 	}
 }
+
+func TestTheConsolidatedCostIsTheSettledCostUnderConsolidation(t *testing.T) {
+	// Each node is too full for scale-down, and one cheap node holds the pods of three.
+	documents := []string{pool("dear", 6, 4, 1, ""), pool("cheap", 0, 9, 0.5, ""), deployed("web", podSpec("3"), "dear-1", "dear-2", "dear-3", "dear-4", "dear-5", "dear-6")}
+	r := savingsOf(t, documents...)
+	if want := (plan.ClusterCost{Nodes: 2, Hourly: 1}); r.Settled != r.Current || r.Consolidated != want {
+		t.Errorf("got %+v, %+v and %+v", r.Current, r.Settled, r.Consolidated)
+	}
+	input, err := source.Load(t.Context(), source.Request{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := DefaultConfig()
+	config.Shrink.Consolidation.Enabled = true
+	if on, err := Savings(input.State, config); err != nil || on.Settled != r.Consolidated || on.Consolidated != r.Consolidated {
+		t.Errorf("with --consolidate, got %+v and %v", on, err)
+	}
+}

@@ -31,6 +31,9 @@ type settler struct {
 	// capped workloads ask for more replicas than their autoscaler will leave them.
 	capped map[workloadKey]bool
 
+	// replacements counts the nodes that took the place of others.
+	replacements int
+
 	costs    map[string]float64
 	priced   bool
 	unplaced []plan.Unplaced
@@ -42,6 +45,7 @@ func newSettler(state *cluster.State, config Config) *settler {
 	s := &settler{state: *state, config: config, unchecked: sets.New[types.UID]()}
 	s.config.Grow.MaxNodesPerScaleUp, s.config.Demand.NewPodScaleUpDelay = 0, 0
 	s.config.Shrink.SetDeletionCosts, s.config.Shrink.SystemPodTimeout = false, 0
+	s.config.Shrink.Consolidation.Budgets = nil
 	s.state.NodeGroups = slices.Clone(state.NodeGroups)
 	for i := range s.state.NodeGroups {
 		group := &s.state.NodeGroups[i]

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -74,12 +75,22 @@ func (s *settler) adoptSimulation(t *step) {
 
 // carryOut reports whether the plan changes anything.
 func (s *settler) carryOut(t *step, result shrink.Result) bool {
-	e := newEdit()
+	e, renamed := newEdit(), map[string]string{}
+	for _, r := range result.Replacements {
+		for _, node := range r.NewNodes {
+			// The plan may have reused the name of a node that it removes.
+			s.replacements++
+			renamed[node.Name] = fmt.Sprintf("%s-replacement-%d", node.NodeGroup, s.replacements)
+			templates := t.assessment.Group(node.NodeGroup).Templates
+			at := slices.IndexFunc(templates, func(template nodegroups.Template) bool { return template.Zone == node.Zone })
+			e.added[node.NodeGroup] = append(e.added[node.NodeGroup], templates[max(0, at)].Stamp(renamed[node.Name]))
+		}
+	}
 	move := func(moves []plan.Move) {
 		for _, move := range moves {
 			if pod := s.state.Pod(move.Pod); pod != nil && move.Node != "" {
 				again, claims := t.workloads.Recreate(pod)
-				e.pods = append(e.pods, s.running(again.Pod, move.Node))
+				e.pods = append(e.pods, s.running(again.Pod, cmp.Or(renamed[move.Node], move.Node)))
 				e.claims.Volumes, e.claims.Devices = append(e.claims.Volumes, claims.Volumes...), append(e.claims.Devices, claims.Devices...)
 			}
 		}
@@ -87,6 +98,10 @@ func (s *settler) carryOut(t *step, result shrink.Result) bool {
 	for _, down := range result.ScaleDowns {
 		e.removed.Insert(down.Node)
 		move(down.Moves)
+	}
+	for _, r := range result.Replacements {
+		e.removed.Insert(r.Remove...)
+		move(r.Moves)
 	}
 	s.apply(e)
 	return len(e.removed) > 0

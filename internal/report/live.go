@@ -48,7 +48,7 @@ func operationsSection(operations []plan.Operation, now time.Time) section {
 		if now.Sub(o.Began) >= time.Second {
 			began = relative(o.Began)
 		}
-		s.addRow(o.ID, o.Purpose, o.Phase, o.NodeGroup, began, relative(o.Deadline), strings.Join(nodes, "; "))
+		s.Rows = append(s.Rows, row{Cells: []string{o.ID, o.Purpose, o.Phase, o.NodeGroup, began, relative(o.Deadline), strings.Join(nodes, "; ")}, Aside: o.Message})
 	}
 	return s
 }

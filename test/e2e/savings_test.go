@@ -13,7 +13,7 @@ import (
 
 func TestAClusterSettlesWhereSavingsSaid(t *testing.T) {
 	t.Parallel()
-	for name, flags := range map[string][]string{"plainly": nil} {
+	for name, flags := range map[string][]string{"plainly": nil, "consolidating": {"--consolidate", "--disruption-budget=nodes=100%"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := harness.Start(t, harness.Options{})
@@ -47,7 +47,7 @@ func TestAClusterSettlesWhereSavingsSaid(t *testing.T) {
 				c.AwaitReadyPods("app in (web, api)", 18)
 				var p plan.Plan
 				harness.Must(t, json.Unmarshal([]byte(c.Tandem(launch, append([]string{"plan", "-o", "json"}, flags...)...)), &p))
-				if len(p.ScaleUps)+len(p.ScaleDowns)+len(p.Placements) > 0 || p.Health.Nodes.Ready > want.Nodes+1 {
+				if len(p.ScaleUps)+len(p.ScaleDowns)+len(p.Replacements)+len(p.Placements) > 0 || p.Health.Nodes.Ready > want.Nodes+1 {
 					return fmt.Errorf("%d nodes, and savings said %+v", p.Health.Nodes.Ready, want)
 				}
 				return nil
