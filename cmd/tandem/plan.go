@@ -45,7 +45,7 @@ func newPlan(shared *flags.Flags) *cobra.Command {
 	}
 	in.addTo(cmd.Flags())
 	out.addTo(cmd.Flags())
-	cmd.Flags().Var(one(&subject, "subject", "", parseSubject), "explain", "Tell why, for one pod/NAMESPACE/NAME, node/NAME, or workload such as deployment/NAMESPACE/NAME.")
+	cmd.Flags().Var(one(&subject, "subject", "", parseSubject), "explain", "Tell why, for one pod/NAMESPACE/NAME, node/NAME, or workload or gang such as deployment/NAMESPACE/NAME or podgroup/NAMESPACE/NAME.")
 	return cmd
 }
 

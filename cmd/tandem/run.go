@@ -96,6 +96,7 @@ func assemble(ctx context.Context, settings flags.Settings, config *rest.Config,
 	reading.Provider = provider
 	live := source.NewLive(clients, reading)
 	deps.Source, deps.Dynamic = live, clients.Dynamic
+	deps.Requests = controller.NewRequests(clients.Dynamic)
 
 	driving := replicas.Dependencies{Cached: live.Cached, API: clients.Metrics, Registry: deps.Registry}
 	if !settings.Controller.DryRun {

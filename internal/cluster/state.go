@@ -54,6 +54,8 @@ type State struct {
 	ScaledJobs             []*ScaledJob
 	ScaledObjects          []*ScaledObject
 	PodTemplates           []*corev1.PodTemplate
+	PodGroups              []*PodGroup
+	ProvisioningRequests   []*ProvisioningRequest
 	PodDisruptionBudgets   []*policyv1.PodDisruptionBudget
 
 	CapacityQuotas []*CapacityQuota

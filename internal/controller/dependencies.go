@@ -25,6 +25,8 @@ type Dependencies struct {
 	Events *telemetry.Events
 	// Dynamic writes the status of custom resources. Nil writes none.
 	Dynamic dynamic.Interface
+	// Requests is nil if no ProvisioningRequest is to be answered.
+	Requests Requests
 
 	Source   Source
 	Provider cloudprovider.CloudProvider

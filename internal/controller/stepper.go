@@ -60,6 +60,7 @@ func (s *Stepper) Step(ctx context.Context) (Turn, error) {
 	}
 	latest := <-t.writers.hints
 	t.writers.writeHints(ctx, latest)
+	t.writers.answerRequests(ctx, latest)
 	s.drainsDue, s.steering = t.Now(), s.steering || len(latest.plan.Reservations) > 0
 	turn := Turn{Plan: latest.plan, Next: s.pace.delay(urgency)}
 	if urgency == Idle {
@@ -109,6 +110,11 @@ func restsUntil(p *plan.Plan, operations operation.Set) time.Time {
 		}
 		if group.Backoff != nil {
 			wait(group.Backoff.Until)
+		}
+	}
+	for _, gang := range p.Gangs {
+		if !gang.Until.IsZero() {
+			wait(gang.Until)
 		}
 	}
 	for _, kept := range p.KeptNodes {

@@ -23,6 +23,7 @@ type writers struct {
 	costs  drain.DeletionCosts
 
 	saves    latest[save]
+	answers  latest[hint]
 	statuses latest[*plan.Plan]
 	hints    latest[hint]
 	customs  latest[hint]
@@ -41,7 +42,7 @@ type hint struct {
 
 func newWriters(l *loop) *writers {
 	w := &writers{loop: l, saves: newLatest[save](), statuses: newLatest[*plan.Plan](), hints: newLatest[hint](), customs: newLatest[hint]()}
-	w.costs.Client = l.Client
+	w.costs.Client, w.answers = l.Client, newLatest[hint]()
 	if l.options.WriteStatus {
 		w.status = telemetry.NewStatusWriter(l.Client.CoreV1().ConfigMaps(l.options.Namespace), l.options.StatusConfigMap)
 	}
@@ -54,6 +55,7 @@ func (w *writers) start(ctx context.Context) {
 		w.saves.Each(ctx, func(s save) { s.result <- w.writeMemory(ctx, s.memory) })
 	})
 	l.background.Go(func() { w.hints.Each(ctx, func(h hint) { w.writeHints(ctx, h) }) })
+	l.background.Go(func() { w.answers.Each(ctx, func(h hint) { w.answerRequests(ctx, h) }) })
 	if l.Dynamic != nil {
 		l.background.Go(func() { w.customs.Each(ctx, func(h hint) { w.writeCustomStatuses(ctx, h) }) })
 	}
@@ -78,6 +80,7 @@ func (w *writers) writeHints(ctx context.Context, h hint) {
 
 func (w *writers) put(state *cluster.State, p *plan.Plan) {
 	w.statuses.Put(p)
+	w.answers.Put(hint{state, p})
 	w.hints.Put(hint{state, p})
 	w.customs.Put(hint{state, p})
 }

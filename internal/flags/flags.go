@@ -72,6 +72,7 @@ func New() *Flags {
 		predictFlags(s),
 		demandFlags(s),
 		growthFlags(s),
+		requestFlags(s),
 		groupFlags(s),
 		shrinkFlags(s),
 		consolidationFlags(s),

@@ -45,6 +45,9 @@ func alwaysOnFlags() topic {
 	return topic{"Always on", unlisted, []flag{
 		{"enable-csi-node-aware-scheduling", inertBool(false), "Attach limits are always counted.", ignored},
 		{"enable-proactive-scaleup", inertBool(false), "Replicas that controllers have yet to create are always planned for.", ignored},
+		{"check-capacity-batch-processing", inertBool(false), "Every plan judges all ProvisioningRequests.", ignored},
+		{"check-capacity-provisioning-request-max-batch-size", inertInt(10), "Every plan judges all ProvisioningRequests.", ignored},
+		{"check-capacity-provisioning-request-batch-timebox", inertTime(10 * time.Second), "Every plan judges all ProvisioningRequests, within `--planning-budget`.", ignored},
 		{"force-ds", inertBool(false), "A new node is always charged for every DaemonSet that matches it.", ignored},
 		{"salvo-scale-up", inertBool(false), "One plan always covers all groups.", ignored},
 		{"parallel-scale-up", inertBool(false), "One plan always covers all groups.", ignored},
@@ -56,24 +59,19 @@ func alwaysOnFlags() topic {
 
 func ignoredFlags() topic {
 	const (
-		internal     = "It tunes code that Tandem does not share."
-		budget       = "See `--planning-budget`."
-		candidates   = "Tandem looks at every candidate for scale-down."
-		gce          = "It belongs to the GCE provider; give it to that provider's gRPC server."
-		provisioning = "It tunes ProvisioningRequests, which Tandem lacks."
-		expander     = "It configures the gRPC expander, which Tandem lacks."
-		creation     = "Tandem creates no node groups."
-		stream       = "Logs are one stream, without a buffer."
+		internal   = "It tunes code that Tandem does not share."
+		budget     = "See `--planning-budget`."
+		candidates = "Tandem looks at every candidate for scale-down."
+		gce        = "It belongs to the GCE provider; give it to that provider's gRPC server."
+		expander   = "It configures the gRPC expander, which Tandem lacks."
+		creation   = "Tandem creates no node groups."
+		stream     = "Logs are one stream, without a buffer."
 	)
 	return topic{"Accepted without effect", unlisted, []flag{
 		{"async-node-groups", inertBool(false), creation, ignored},
 		{"aws-use-static-instance-list", inertBool(false), "Tandem has no built-in list, and always calls DescribeInstanceTypes.", ignored},
 		{"bulk-mig-instances-listing-enabled", inertBool(false), gce, ignored},
 		{"capacity-buffer-pod-dry-run-enabled", inertBool(true), "It tunes CapacityBuffers, which Tandem lacks.", ignored},
-		{"check-capacity-batch-processing", inertBool(false), provisioning, ignored},
-		{"check-capacity-processor-instance", inertText(""), provisioning, ignored},
-		{"check-capacity-provisioning-request-batch-timebox", inertTime(10 * time.Second), provisioning, ignored},
-		{"check-capacity-provisioning-request-max-batch-size", inertInt(10), provisioning, ignored},
 		{"cloud-provider-gce-l7lb-src-cidrs", inertList("130.211.0.0/22,35.191.0.0/16"), gce, ignored},
 		{"cloud-provider-gce-lb-src-cidrs", inertList("130.211.0.0/22,209.85.152.0/22,209.85.204.0/22,35.191.0.0/16"), gce, ignored},
 		{"cluster-name", inertText(""), "No built-in provider reads it, here or in Cluster Autoscaler.", ignored},
@@ -104,9 +102,6 @@ func ignoredFlags() topic {
 		{"pending-pods-batching-timeout", inertTime(0), "See `--batch-pause` and `--max-batch-pause`.", ignored},
 		{"pod-injection-limit", inertInt(5000), "See `--max-future-pods`.", ignored},
 		{"predicate-parallelism", inertInt(4), internal, ignored},
-		{"provisioning-request-initial-backoff-time", inertTime(time.Minute), provisioning, ignored},
-		{"provisioning-request-max-backoff-cache-size", inertInt(1000), provisioning, ignored},
-		{"provisioning-request-max-backoff-time", inertTime(10 * time.Minute), provisioning, ignored},
 		{"regional", inertBool(false), gce, ignored},
 		{"salvo-scale-up-budget", inertTime(time.Minute), budget, ignored},
 		{"scale-down-candidates-pool-min-count", inertInt(50), candidates, ignored},
@@ -122,7 +117,6 @@ func refusedFlags() topic {
 	return topic{"Accepted at the default only", unlisted, []flag{
 		{"capacity-buffer-controller-enabled", inertBool(false), buffers, refused},
 		{"capacity-buffer-pod-injection-enabled", inertBool(false), buffers, refused},
-		{"enable-provisioning-requests", inertBool(false), "Tandem does not support ProvisioningRequests.", refused},
 		{"enable-dynamic-resource-allocation", inertBool(true), "Dynamic resource allocation cannot be switched off, here or in Cluster Autoscaler.", refused},
 		{"estimator", inertText("binpacking"), "There is no other estimator, here or in Cluster Autoscaler.", refused},
 		{"leader-elect-resource-lock", inertText("leases"), "The only lock is a Lease, here as in Cluster Autoscaler.", refused},

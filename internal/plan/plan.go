@@ -39,6 +39,8 @@ type Plan struct {
 	// Skipped counts the kinds in the input that were not planned.
 	Skipped []SkippedKind `json:"skipped"`
 
+	// Gangs are there only while a PodGroup has pods without a node, or a ProvisioningRequest is open.
+	Gangs []Gang `json:"gangs,omitempty"`
 	// Reservations are there only with --steer-pods.
 	Reservations []Reservation `json:"reservations,omitempty"`
 

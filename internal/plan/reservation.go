@@ -16,6 +16,8 @@ type Reservation struct {
 	Expected int      `json:"expected,omitempty"`
 	// DaemonSets do not tolerate the taint, so the node is cordoned instead until each has its pod there.
 	DaemonSets []string `json:"daemonSets,omitempty"`
+	// Booked is set if the node is kept for a gang. It is then closed even if it has been open.
+	Booked bool `json:"booked,omitempty"`
 	// Starting keeps that cordon on a node that still lacks a driver or device, which any such DaemonSet may bring.
 	Starting bool `json:"starting,omitempty"`
 }

@@ -34,6 +34,7 @@ func (d *decision) plan() *plan.Plan {
 	p.Reservations = d.grown.Reservations
 	p.Health.ScaleDownCooldown, p.EndedReplacements = d.shrunk.Cooldown, d.shrunk.Ended
 	d.memory.Demand.Expectations = d.demand.Expectations
+	p.Gangs = d.gangs
 	return p
 }
 

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/gang"
 	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/nodegroups"
@@ -13,6 +14,7 @@ type Config struct {
 	Groups nodegroups.Config
 	Demand demand.Config
 	Grow   grow.Config
+	Gangs  gang.Config
 	Shrink shrink.Config
 	// Scheduler is nil for the default profile (--scheduler-config-file).
 	Scheduler *simulator.Profile
@@ -23,5 +25,5 @@ type Config struct {
 
 // DefaultConfig returns the settings that apply when no flag is given.
 func DefaultConfig() Config {
-	return Config{Groups: nodegroups.DefaultConfig(), Demand: demand.DefaultConfig(), Grow: grow.DefaultConfig(), Shrink: shrink.DefaultConfig()}
+	return Config{Groups: nodegroups.DefaultConfig(), Demand: demand.DefaultConfig(), Grow: grow.DefaultConfig(), Gangs: gang.DefaultConfig(), Shrink: shrink.DefaultConfig()}
 }

@@ -71,6 +71,7 @@ type decision struct {
 	sim         *simulator.Simulator
 	provisioner *provision.Provisioner
 	grown       grow.Result
+	gangs       []plan.Gang
 	nodes       []plan.Node
 	leaving     []plan.Node
 	shrunk      shrink.Result
@@ -123,7 +124,7 @@ func (d *decision) fitAndGrow() {
 		Config: d.config.Grow.Config, OutOfTime: d.config.OutOfTime,
 	})
 	defer d.prepareForDemand()()
-	d.grown, d.memory.Grow = grow.Plan(grow.Input{
+	d.grown, d.memory.Grow = d.growWithGangs(grow.Input{
 		State: d.state, Assessment: d.assessment, Demand: d.demand, Operations: d.memory.Operations, Index: d.workloads.Index,
 		Provisioner: d.provisioner, Usable: d.usableNodes(), Tolerated: d.tolerated,
 	}, d.memory.Grow, d.config.Grow)

@@ -37,6 +37,9 @@ func Explain(state *cluster.State, memory Memory, config Config, text string) (*
 			e.Subject, e.Answer = subjectPod+"/"+key, e.Answer+d.preemptionStory(key)
 			return err
 		}
+		if kind, isGang := gangKindOf(s.kind); isGang {
+			return d.explainGang(e, kind, cmp.Or(s.namespace, corev1.NamespaceDefault)+"/"+s.name)
+		}
 		return d.explainWorkload(e, s)
 	}); err != nil {
 		return nil, err

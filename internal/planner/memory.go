@@ -8,6 +8,7 @@ import (
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/gang"
 	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/shrink"
@@ -22,6 +23,7 @@ type Memory struct {
 	Demand      demand.Memory     `json:"demand,omitzero"`
 	Autoscalers hpa.Histories     `json:"autoscalers,omitempty"`
 	Grow        grow.Memory       `json:"grow,omitzero"`
+	Gangs       gang.Memory       `json:"gangs,omitzero"`
 	Shrink      shrink.Memory     `json:"shrink,omitzero"`
 }
 

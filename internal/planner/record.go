@@ -59,7 +59,7 @@ type ClockJumped struct{ By time.Duration }
 
 func (o ClockJumped) record(m Memory, _ Config) Memory {
 	m.Operations, m.Groups, m.Shrink = m.Operations.Shifted(o.By), m.Groups.Shifted(o.By), m.Shrink.Shifted(o.By)
-	m.Demand, m.Grow = m.Demand.Shifted(o.By), m.Grow.Shifted(o.By)
+	m.Demand, m.Grow, m.Gangs = m.Demand.Shifted(o.By), m.Grow.Shifted(o.By), m.Gangs.Shifted(o.By)
 	return m.withHistories(func(h hpa.History) hpa.History { return h.Shifted(o.By) })
 }
 

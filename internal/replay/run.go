@@ -139,7 +139,8 @@ func (r *run) startController(ctx context.Context, options controller.Options) (
 	r.last, r.nextLoop = controller.Turn{}, r.now
 	r.stepper, err = controller.NewStepper(ctx, options, controller.Dependencies{
 		Client: world.NewClient(r.World, r.Direct), Provider: world.NewProvider(r.World, r.Direct),
-		Source: surroundings{r}, Replicas: surroundings{r}, Now: r.Clock,
+		Requests: world.NewRequests(r.World, r.Direct),
+		Source:   surroundings{r}, Replicas: surroundings{r}, Now: r.Clock,
 	})
 	return err
 }

@@ -18,6 +18,7 @@ func describePlan(p *plan.Plan, exact bool) document {
 			predictionsSection(p.Predictions),
 			scaleUpsSection(p),
 			arrivalsSection(p),
+			gangsSection(p),
 			placementsSection(p.Placements),
 			scaleDownsSection(p),
 			replacementsSection(p, exact),

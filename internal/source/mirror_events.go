@@ -136,6 +136,10 @@ func wantedPods(object metav1.Object) int32 {
 		wanted = o.Spec.Replicas
 	case *cluster.Rollout:
 		wanted = o.Spec.Replicas
+	case *cluster.ProvisioningRequest:
+		wanted = new(int32(len(o.Spec.PodSets)))
+	case *cluster.PodGroup:
+		wanted = new(int32(o.MinCount()))
 	case *batchv1.Job:
 		wanted = o.Spec.Parallelism
 	}

@@ -66,6 +66,7 @@ func (w *World) stepScheduler() error {
 	}
 	defer sim.Close()
 	nodes := slices.DeleteFunc(sim.Nodes(), func(node *simulator.Node) bool { return !nodeutil.IsNodeReady(node.Object()) })
+	queue = w.scheduleGangs(sim, queue, nodes)
 	preempting := sync.OnceValue(func() *preemptor { return w.newPreemptor(sim, nodes) })
 	refused, again := map[*simulator.Class]bool{}, false
 	for i, class := range sim.Classify(queue) {

@@ -78,12 +78,16 @@ type nodeRecord struct {
 	// told is the version that the loop was last asked to look at.
 	told                      string
 	since, startedAt, retryAt time.Time
+	// missed is set if it started before it could be marked.
+	missed bool
 }
 
 type nodeWrite struct {
 	node   *corev1.Node
 	record *nodeRecord
 	want   mark
+	// booked nodes are marked even once they have started.
+	booked bool
 	// end is why the mark is taken off, if it is.
 	end  telemetry.ReservationEnd
 	had  mark
@@ -97,10 +101,10 @@ func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted in
 	var writes []*nodeWrite
 	present := map[types.UID]bool{}
 	for _, node := range state.Nodes {
-		have, record := markOf(node), s.nodes[node.UID]
+		have, record, booked := markOf(node), s.nodes[node.UID], wanted.byNode[node.Name].Booked
 		if record != nil && record.version == node.ResourceVersion && record.version != "" {
 			have = record.written
-		} else if have == (mark{}) && isStarted(node) || have == (mark{}) && !look.wants(node) {
+		} else if have == (mark{}) && isStarted(node) && !booked || have == (mark{}) && !look.wants(node) {
 			continue
 		}
 		if present[node.UID] = true; record == nil {
@@ -114,8 +118,8 @@ func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted in
 		if undecided && record.told != node.ResourceVersion {
 			s.news, record.told = true, node.ResourceVersion
 		}
-		if want != have && !now.Before(record.retryAt) {
-			writes = append(writes, &nodeWrite{node: node, record: record, want: want, end: end})
+		if want != have && (!now.Before(record.retryAt) || booked && record.missed) {
+			writes = append(writes, &nodeWrite{node: node, record: record, want: want, end: end, booked: booked})
 		} else if have != (mark{}) {
 			marked++
 		}
@@ -137,7 +141,7 @@ func (s *Steerer) writeAll(ctx context.Context, writes []*nodeWrite) (marked int
 	_ = calls.Wait() // Each write keeps its own error.
 	for _, w := range writes {
 		s.Metrics.SteeringWrite("node", w.err)
-		w.record.version, w.record.written = w.node.ResourceVersion, w.done
+		w.record.version, w.record.written, w.record.missed = w.node.ResourceVersion, w.done, false
 		switch {
 		case apierrors.IsForbidden(w.err):
 			s.rest(ctx, w.err)
@@ -149,7 +153,7 @@ func (s *Steerer) writeAll(ctx context.Context, writes []*nodeWrite) (marked int
 			s.Metrics.ReservationEnded(w.end)
 		case w.done == mark{}:
 			// It started before it could be marked, and must not be asked about again.
-			w.record.retryAt = s.Monotonic().Add(rightsRecheck)
+			w.record.retryAt, w.record.missed = s.Monotonic().Add(rightsRecheck), !w.booked
 		}
 		if w.record.written != (mark{}) {
 			marked++
@@ -168,7 +172,7 @@ func (s *Steerer) write(ctx context.Context, w *nodeWrite) {
 		if w.had, w.done = (mark{}), (mark{}); err != nil || node.UID != w.node.UID {
 			return err
 		}
-		if w.had = markOf(node); w.had == (mark{}) && isStarted(node) {
+		if w.had = markOf(node); w.had == (mark{}) && isStarted(node) && !w.booked {
 			return nil
 		}
 		w.want.putOn(node)

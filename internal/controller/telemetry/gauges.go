@@ -57,6 +57,7 @@ func (p *planCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	g.nodes(latest)
 	g.pods(latest)
+	g.gangs(latest)
 	g.scaleDown(latest)
 	g.outlook(latest)
 	g.predictions(latest, p.loads.Load())
@@ -145,7 +146,7 @@ func (g gauges) pods(p *planned) {
 	by(g, ca+"unschedulable_pods_count", "Pods that wait for a node.", "type", waiting)
 
 	placed, unplaced := map[plan.Origin]int{}, map[plan.Origin]int{}
-	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted} {
+	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginRequested, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted} {
 		placed[origin], unplaced[origin] = 0, 0
 	}
 	for _, placement := range p.Placements {

@@ -50,6 +50,7 @@ func (w *Workloads) Collect(histories hpa.Histories, leadTime func(*corev1.Pod) 
 	c.addFuturePods(w.config.MaxFuturePods)
 	c.countPredictedPods()
 	c.addProspects()
+	c.addRequestedClaims()
 	return c.finish(), histories
 }
 

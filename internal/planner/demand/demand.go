@@ -5,6 +5,8 @@
 package demand
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -23,8 +25,10 @@ type Pod struct {
 	// HoldsNode says whether the node that the pod is placed on must stay for it.
 	HoldsNode bool
 	Urgency   Urgency
-	// Gang is the pod's PodGroup as NAMESPACE/NAME, and empty if it has none.
+	// Gang is the pod's PodGroup as NAMESPACE/NAME, and empty if it has none. Package gang puts its own ID here.
 	Gang string
+	// BookedUntil is how long the node that it is placed on is kept for its gang, if it is.
+	BookedUntil time.Time
 	// Exists says whether the scheduler can see the pod, and so may bind it at any moment.
 	Exists bool
 	// MayPreempt says whether the scheduler will evict pods of a lower priority for it, sooner than wait for a node.

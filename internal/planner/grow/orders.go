@@ -31,6 +31,8 @@ type orderedNode struct {
 	arrival *nodegroups.Arrival
 	// planned is set if memory says which pods the node is for.
 	planned bool
+	// bookedUntil is set if this plan keeps the node for a gang.
+	bookedUntil time.Time
 }
 
 // sighting is a node that has answered an order, or is yet to, and that no record names.

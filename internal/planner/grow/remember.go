@@ -26,6 +26,7 @@ func (h *history) remember(result *Result, steer bool) Memory {
 	h.noteUnused(result.Placed)
 	m := Memory{FailureBaseline: h.failureBaseline(*result), ZoneAttempts: h.liveZoneAttempts(result.Batches), Bans: h.bans, Unused: h.unused}
 	open := h.Operations
+	h.noteBookings(result.Placed, steer)
 	h.releaseSettledNodes()
 	onNew := newPods(result.Placed)
 	for _, up := range result.ScaleUps {
@@ -52,7 +53,7 @@ func (h *history) remember(result *Result, steer bool) Memory {
 func (h *history) releaseSettledNodes() {
 	for _, o := range h.orders {
 		if !h.hasParent(o) {
-			o.nodes = slices.DeleteFunc(o.nodes, func(node *orderedNode) bool { return node.arrival == nil && !node.settling(h.now) })
+			o.nodes = slices.DeleteFunc(o.nodes, func(node *orderedNode) bool { return node.arrival == nil && !node.settling(h.now) && !node.booked() })
 		}
 	}
 }
@@ -141,7 +142,7 @@ func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 		if p.Waits {
 			waiting[p.Batch]++
 		}
-		if p.Slot.State == plan.NodePresent && p.Slot.Group != "" && (p.Waits || p.Batch.Urgency == demand.Expected) {
+		if p.Slot.State == plan.NodePresent && p.Slot.Group != "" && (p.Waits || !p.Pod.BookedUntil.IsZero() || p.Batch.Urgency == demand.Expected) {
 			classes := kept[name]
 			count(&classes, p.Batch, 1)
 			put(&kept, name, classes)

@@ -44,8 +44,8 @@ func (h *history) reserve(result Result) (reservations []plan.Reservation) {
 			if fresh {
 				node.Reservation = fmt.Sprintf("%s.%d", o.ID, i+1)
 			}
-			if node.Reservation != "" {
-				r := &reserving{plan.Reservation{Name: node.Reservation, Order: string(o.ID), NodeGroup: o.Group, Node: node.Name}, node, o, nil}
+			if node.rebook(); node.Reservation != "" {
+				r := &reserving{plan.Reservation{Name: node.Reservation, Order: string(o.ID), NodeGroup: o.Group, Node: node.Name, Booked: node.booked()}, node, o, nil}
 				all, byNode[node], live[r.Name] = append(all, r), r, true
 			}
 		}
@@ -93,6 +93,8 @@ func (h *history) reservedUntil(r *reserving) time.Time {
 		// A node's age goes by the API server's clock, which may be ahead.
 		age := max(0, h.now.Sub(node.arrival.Node.CreationTimestamp.Time))
 		return h.now.Add(startingReservation - age).UTC()
+	case node.booked():
+		return node.bookedUntil.UTC()
 	case h.hasParent(r.order):
 		return node.UsableAt.Add(stepReservation).UTC()
 	default:
@@ -136,7 +138,7 @@ func (h *history) admit(b *provision.Batch, placed []provision.Placement, byNode
 		r.Pods = append(r.Pods, holders[r.Name]...)
 		for ; places[r.Name] > 0 && len(candidates) > 0; places[r.Name]-- {
 			// A pod that has a place of its own takes a gap on a usable node once that is opened to all.
-			if pod := candidates[0]; r.node.UsableAt.IsZero() || !h.holdsAny(pod, live) {
+			if pod := candidates[0]; r.node.UsableAt.IsZero() || r.Booked || !h.holdsAny(pod, live) {
 				r.Pods = append(r.Pods, podKey(pod))
 			}
 			candidates = candidates[1:]

@@ -65,6 +65,9 @@ type Operation struct {
 	// Deadline is when the phase is given up.
 	Deadline time.Time `json:"deadline,omitzero"`
 
+	// Subject is set for a gang.
+	Subject Subject `json:"subject,omitzero"`
+
 	Group string `json:"group,omitempty"`
 	// Nodes belong to the operation: no other may remove them.
 	Nodes []Node `json:"nodes,omitempty"`

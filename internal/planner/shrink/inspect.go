@@ -92,6 +92,7 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 	}
 	d.Blockers = append(d.Blockers, r.failingJobs(d.Evict)...)
 	r.inspectSurges(&d)
+	d.Blockers = append(d.Blockers, r.gangBlockers(node, d.Evict)...)
 	if r.config.Consolidation.Enabled {
 		d.Blockers = append(d.Blockers, r.undisruptable(node, slices.Concat(d.Evict, d.Daemons, d.Leaving))...)
 	}

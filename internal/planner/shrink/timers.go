@@ -106,6 +106,9 @@ func (p *planner) startWait(u unit) {
 
 // wait is what is left of a unit's timers and of any cooldown, which run side by side.
 func (p *planner) wait(u unit) time.Duration {
+	if p.returned(u) {
+		return 0
+	}
 	var left time.Duration
 	for _, c := range u {
 		group := c.group
