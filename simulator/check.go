@@ -114,6 +114,7 @@ type nodeFilter struct {
 	*preFiltered
 	// asked and passed are indexed by node ID.
 	asked, passed []bool
+	look          *firstLook
 }
 
 // Selects says whether a pod's node selection and tolerations allow a node. It
@@ -129,6 +130,9 @@ func Selects(pod *corev1.Pod, node *corev1.Node) bool {
 func (s *Simulator) Suits(class *Class, node *Node) bool { return s.suits(class.nodeFilter, node) }
 
 func (s *Simulator) suits(f *nodeFilter, node *Node) bool {
+	if f.firstLook().rulesOut(node.Object()) {
+		return false
+	}
 	id := node.entry.ID
 	for len(f.asked) <= id {
 		f.asked, f.passed = append(f.asked, false), append(f.passed, false)

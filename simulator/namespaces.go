@@ -1,6 +1,8 @@
 package simulator
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,6 +17,7 @@ import (
 type namespaces struct {
 	informer cache.SharedIndexInformer
 	byName   map[string]*corev1.Namespace
+	byLabel  map[[2]string][]string
 }
 
 func (n *namespaces) init(e *engine.Engine, known []*corev1.Namespace) {
@@ -36,7 +39,24 @@ func (n *namespaces) ensure(name string) *corev1.Namespace {
 	return namespace
 }
 
-func (n *namespaces) labels(name string) labels.Set { return n.ensure(name).Labels }
+// Labels implements topology.Namespaces, as does With.
+func (n *namespaces) Labels(name string) labels.Set { return n.ensure(name).Labels }
+
+func (n *namespaces) With(key, value string) []string {
+	if n.byLabel == nil {
+		n.byLabel = map[[2]string][]string{}
+		for name, namespace := range n.byName {
+			for key, value := range namespace.Labels {
+				n.byLabel[[2]string{key, value}] = append(n.byLabel[[2]string{key, value}], name)
+			}
+		}
+	}
+	found := n.byLabel[[2]string{key, value}]
+	if key == corev1.LabelMetadataName {
+		return append(slices.Clip(found), value)
+	}
+	return found
+}
 
 // store fills an informer's cache. Its only error is an object with no metadata.
 func store[T metav1.Object](informer cache.SharedIndexInformer, objects ...T) {

@@ -97,7 +97,7 @@ func New(cluster Cluster, profile *Profile) (*Simulator, error) {
 	s := &Simulator{profile: profile, engine: e, plugins: sortPlugins(e.Plugins), byName: make(map[string]*Node, len(cluster.Nodes))}
 	s.podInfos = map[[3]int64]framework.PodInfo{}
 	s.namespaces.init(e, cluster.Namespaces)
-	s.index = topology.NewIndex(s.namespaces.labels)
+	s.index = topology.NewIndex(&s.namespaces)
 	s.volumes.init(e, &cluster)
 	s.devices.init(e, &cluster)
 	if len(profile.defaultSpread) > 0 {

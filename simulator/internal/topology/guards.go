@@ -13,11 +13,13 @@ type guards struct {
 	registry
 	count int
 	key   []byte
+	// broad holds the broad terms, which have no tally.
+	broad map[string]*podSelector
 }
 
 func (x *Index) ensureGuards() *guards {
 	if x.guards == nil {
-		x.guards = &guards{}
+		x.guards = &guards{broad: map[string]*podSelector{}}
 		for _, resident := range x.residents {
 			if resident.Live {
 				x.updateGuards(resident)
@@ -30,9 +32,17 @@ func (x *Index) ensureGuards() *guards {
 func (x *Index) updateGuards(resident *Resident) {
 	g := x.guards
 	terms := fwk.GetPodAntiAffinityTerms(resident.Pod.Spec.Affinity)
+	resident.broad = resident.broad[:0]
 	for i := range terms {
 		term := &terms[i]
 		g.key = appendTerm(append(g.key[:0], 'g'), resident.Pod.Namespace, term)
+		if isBroad(term) {
+			if g.broad[string(g.key)] == nil {
+				g.broad[string(g.key)] = x.broadSelector(resident.Pod.Namespace, term)
+			}
+			resident.broad = append(resident.broad, g.broad[string(g.key)])
+			continue
+		}
 		t := x.tallyFor[string(g.key)]
 		if t == nil {
 			t = x.newTally(string(g.key), term.TopologyKey, []podSelector{x.termSelector(resident.Pod.Namespace, term)})

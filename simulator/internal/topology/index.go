@@ -21,12 +21,21 @@ type Resident struct {
 	Pod  *corev1.Pod
 	Node *Node
 	Live bool
+	// broad are the pod's own broad anti-affinity terms.
+	broad []*podSelector
+}
+
+// Namespaces is what the index asks about namespaces.
+type Namespaces interface {
+	Labels(namespace string) labels.Set
+	// With returns the namespaces that have a label, or could have it when they are first seen.
+	With(key, value string) []string
 }
 
 // Index builds each count when it is first asked for and keeps it current from
 // then on, so a cluster whose pods have no such rules pays almost nothing.
 type Index struct {
-	namespaceLabels func(namespace string) labels.Set
+	namespaces Namespaces
 
 	nodes     []*Node
 	residents []*Resident
@@ -40,19 +49,21 @@ type Index struct {
 	watchers registry
 
 	guards *guards
+	// hosts is nil until there is a broad term.
+	hosts *hosts
 	// selectorKeys are the label keys that some rule reads.
 	selectorKeys map[string]struct{}
 }
 
 // NewIndex returns an empty index.
-func NewIndex(namespaceLabels func(namespace string) labels.Set) *Index {
+func NewIndex(namespaces Namespaces) *Index {
 	return &Index{
-		namespaceLabels: namespaceLabels,
-		domains:         map[string]*domains{},
-		postings:        map[postingKey]*postings{},
-		scopeFor:        map[string]*scope{},
-		tallyFor:        map[string]*tally{},
-		selectorKeys:    map[string]struct{}{},
+		namespaces:   namespaces,
+		domains:      map[string]*domains{},
+		postings:     map[postingKey]*postings{},
+		scopeFor:     map[string]*scope{},
+		tallyFor:     map[string]*tally{},
+		selectorKeys: map[string]struct{}{},
 	}
 }
 
@@ -81,6 +92,9 @@ func (x *Index) SetLive(resident *Resident, live bool) {
 	resident.Live = live
 	for t := range x.watchers.matching(resident.Pod) {
 		t.update(resident)
+	}
+	if x.hosts != nil {
+		x.hosts.update(resident)
 	}
 	if x.guards != nil {
 		x.updateGuards(resident)

@@ -17,6 +17,7 @@ type Rules struct {
 	// affinity has a tally for each term, of the pods that match all the terms.
 	affinity     []*tally
 	antiAffinity []*tally
+	broad        []*podSelector
 	// repellers are antiAffinity and then the guards that select the pod, as of guardCount.
 	repellers  []*tally
 	guardCount int
@@ -37,7 +38,11 @@ func (x *Index) RulesOf(pod *corev1.Pod, nodeKey string, spread []corev1.Topolog
 			r.affinity = append(r.affinity, x.matchTally(pod.Namespace, term.TopologyKey, terms))
 		}
 		for _, term := range fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity) {
-			r.antiAffinity = append(r.antiAffinity, x.matchTally(pod.Namespace, term.TopologyKey, []corev1.PodAffinityTerm{term}))
+			if isBroad(&term) {
+				r.broad = append(r.broad, x.broadSelector(pod.Namespace, &term))
+			} else {
+				r.antiAffinity = append(r.antiAffinity, x.matchTally(pod.Namespace, term.TopologyKey, []corev1.PodAffinityTerm{term}))
+			}
 		}
 	}
 	r.wideKeys = r.joinWideKeys()
@@ -126,6 +131,9 @@ func (r *Rules) Obstacle(node *Node) Obstacle {
 			note(t.domains.key, HostForGood)
 		}
 	}
+	if worst < HostForGood && r.broadRepeller(node) != nil {
+		worst = HostForGood
+	}
 	for _, t := range r.affinity {
 		if r.misses(t, node) {
 			note(t.domains.key, HostForNow)
@@ -155,6 +163,9 @@ func (r *Rules) Witnesses(into []*Resident, node *Node) []*Resident {
 			into = append(into, w)
 		}
 	}
+	if w := r.broadRepeller(node); w != nil {
+		into = append(into, w)
+	}
 	for _, t := range r.affinity {
 		w := t.witness(node)
 		if w == nil {
@@ -175,6 +186,9 @@ func (r *Rules) Repeller(node *Node) (*corev1.Pod, string) {
 			return w.Pod, t.domains.key
 		}
 	}
+	if w := r.broadRepeller(node); w != nil {
+		return w.Pod, corev1.LabelHostname
+	}
 	return nil, ""
 }
 
@@ -182,7 +196,13 @@ func (r *Rules) Repeller(node *Node) (*corev1.Pod, string) {
 func (r *Rules) HasAffinity() bool { return len(r.affinity) > 0 }
 
 // Avoids returns the topology keys within which the pod will not join the other.
-func (r *Rules) Avoids(other *corev1.Pod) []string { return keysSelecting(r.antiAffinity, other) }
+func (r *Rules) Avoids(other *corev1.Pod) []string {
+	keys := keysSelecting(r.antiAffinity, other)
+	if anyMatches(r.broad, other) {
+		keys = append(keys, corev1.LabelHostname)
+	}
+	return keys
+}
 
 // Follows returns the topology keys within which the other pod satisfies this one's affinity.
 func (r *Rules) Follows(other *corev1.Pod) []string { return keysSelecting(r.affinity, other) }

@@ -17,11 +17,11 @@ type podSelector struct {
 	namespaces []string
 	// namespaceSelector is nil if only the listed namespaces count.
 	namespaceSelector labels.Selector
-	namespaceLabels   func(string) labels.Set
+	known             Namespaces
 }
 
 func (x *Index) termSelector(namespace string, term *corev1.PodAffinityTerm) podSelector {
-	s := podSelector{labels: parseSelector(term.LabelSelector), namespaceLabels: x.namespaceLabels}
+	s := podSelector{labels: parseSelector(term.LabelSelector), known: x.namespaces}
 	s.namespaces = slices.Compact(slices.Sorted(slices.Values(term.Namespaces)))
 	switch {
 	case term.NamespaceSelector != nil:
@@ -44,7 +44,7 @@ func parseSelector(selector *metav1.LabelSelector) labels.Selector {
 
 func (s podSelector) matches(pod *corev1.Pod) bool {
 	if !slices.Contains(s.namespaces, pod.Namespace) &&
-		(s.namespaceSelector == nil || !s.namespaceSelector.Matches(s.namespaceLabels(pod.Namespace))) {
+		(s.namespaceSelector == nil || !s.namespaceSelector.Matches(s.known.Labels(pod.Namespace))) {
 		return false
 	}
 	return s.labels.Matches(labels.Set(pod.Labels))
@@ -92,11 +92,35 @@ type anchor struct {
 	values []postingValue
 }
 
+// fewNamespaces returns a short list that has every namespace which the selector can match, if there is one.
+func (s podSelector) fewNamespaces() ([]string, bool) {
+	const few = 64
+	if s.namespaceSelector == nil {
+		return s.namespaces, true
+	}
+	requirements, _ := s.namespaceSelector.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op != selection.Equals && op != selection.In {
+			continue
+		}
+		found := slices.Clone(s.namespaces)
+		for _, value := range r.ValuesUnsorted() {
+			with := s.known.With(r.Key(), value)
+			found = append(found, with[:min(len(with), few+1)]...)
+		}
+		if len(found) > 0 && len(found) <= few {
+			slices.Sort(found)
+			return slices.Compact(found), true
+		}
+	}
+	return nil, false
+}
+
 // anchorOf picks the selector's equality requirement that the fewest pods meet.
 func (x *Index) anchorOf(s podSelector) anchor {
 	requirements, _ := s.labels.Requirements()
-	namespaces := s.namespaces
-	if s.namespaceSelector != nil {
+	namespaces, few := s.fewNamespaces()
+	if !few {
 		namespaces = []string{""}
 	}
 	var best anchor
@@ -105,7 +129,7 @@ func (x *Index) anchorOf(s podSelector) anchor {
 		if op := r.Operator(); op != selection.Equals && op != selection.In {
 			continue
 		}
-		candidate := anchor{key: postingKey{r.Key(), s.namespaceSelector != nil}}
+		candidate := anchor{key: postingKey{r.Key(), !few}}
 		lists, pods := x.postingsOf(candidate.key).lists, 0
 		for _, namespace := range namespaces {
 			for _, value := range r.Values().List() {
@@ -179,6 +203,9 @@ func (r *registry) matching(pod *corev1.Pod) iter.Seq[*tally] {
 // appendTerm writes a term's identity. It runs for every pod with
 // anti-affinity, so it avoids parsing.
 func appendTerm(key []byte, namespace string, term *corev1.PodAffinityTerm) []byte {
+	if term.NamespaceSelector != nil || len(term.Namespaces) > 0 {
+		namespace = ""
+	}
 	key = appendFields(key, namespace, term.TopologyKey)
 	key = appendFields(key, term.Namespaces...)
 	return appendSelector(appendSelector(key, term.LabelSelector), term.NamespaceSelector)
