@@ -42,6 +42,7 @@ func BenchmarkDecide(b *testing.B) {
 			b.Run(fmt.Sprint(c.name, "/", size), func(b *testing.B) {
 				state, config := c.make(size).State(), DefaultConfig()
 				b.ReportAllocs()
+				defer reportCPU(b, cpuTime(b))
 				for b.Loop() {
 					p, _ := Decide(state, Memory{}, config)
 					b.ReportMetric(float64(len(p.Unplaced)), "unplaced")

@@ -92,22 +92,24 @@ func OpenOrders(open operation.Set, parent operation.ID, p *provision.Provisione
 		put(&counts, keys.of(placed.Batch), counts[keys.of(placed.Batch)]+1)
 		classes[placed.Slot] = counts
 	}
-	var ids []operation.ID
-	onNew := newPods(answer.Placed)
-	for _, group := range p.Groups {
-		o := operation.Operation{Kind: operation.Order, Purpose: operation.ForPods, Parent: parent, Phase: operation.Planned, Group: group.ID}
-		for _, slot := range answer.Nodes {
-			if slot.State == plan.NodeNew && slot.Group == group.ID {
-				o.Nodes = append(o.Nodes, operation.Node{Zone: slot.Node.Object().Labels[corev1.LabelTopologyZone], Classes: classes[slot]})
-			}
-		}
-		if o.Resize = (operation.Resize{From: group.Size, Add: len(o.Nodes)}); len(o.Nodes) > 0 {
-			o.Resize.Workloads, o.Resize.Why = workloadsOf(onNew[group.ID]), "it is a step of "+string(parent)
-			open, o.ID = open.Add(o)
-			ids = append(ids, o.ID)
+	nodes := map[string][]operation.Node{}
+	for _, slot := range answer.Nodes {
+		if slot.State == plan.NodeNew {
+			nodes[slot.Group] = append(nodes[slot.Group], operation.Node{Zone: slot.Node.Object().Labels[corev1.LabelTopologyZone], Classes: classes[slot]})
 		}
 	}
-	return open, ids
+	var orders []operation.Operation
+	onNew := newPods(answer.Placed)
+	for _, group := range p.Groups {
+		if added := nodes[group.ID]; len(added) > 0 {
+			orders = append(orders, operation.Operation{
+				Kind: operation.Order, Purpose: operation.ForPods, Parent: parent, Phase: operation.Planned,
+				Group: group.ID, Nodes: added,
+				Resize: operation.Resize{From: group.Size, Add: len(added), Workloads: workloadsOf(onNew[group.ID]), Why: "it is a step of " + string(parent)},
+			})
+		}
+	}
+	return open.AddAll(orders)
 }
 
 // countPods gives each order, and each of its nodes, the pods that this plan has for it. It returns those of other nodes.

@@ -17,9 +17,20 @@ type Set struct {
 
 // Add opens an operation under a new ID.
 func (s Set) Add(o Operation) (Set, ID) {
-	s.Serial++
-	o.ID = ID(fmt.Sprintf("%s-%d", strings.ToLower(string(o.Kind)), s.Serial))
-	return s.Put(o), o.ID
+	s, ids := s.AddAll([]Operation{o})
+	return s, ids[0]
+}
+
+// AddAll opens each operation under a new ID.
+func (s Set) AddAll(operations []Operation) (Set, []ID) {
+	var ids []ID
+	s.Open = slices.Clone(s.Open)
+	for _, o := range operations {
+		s.Serial++
+		o.ID = ID(fmt.Sprintf("%s-%d", strings.ToLower(string(o.Kind)), s.Serial))
+		s.Open, ids = append(s.Open, o), append(ids, o.ID)
+	}
+	return s, ids
 }
 
 // Put replaces the operation with the same ID, or opens one whose ID the caller chose.

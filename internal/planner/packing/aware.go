@@ -28,7 +28,7 @@ func SolveForScheduler(p Problem) Solution {
 	}
 	// Nodes come all at once, in a few waves, or one by one.
 	arrivals := []int{1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 0, 0, 0, 0, 0, 0, 0, 0}
-	if tightest.Unpacked > 0 || pods*tightest.Bins()*len(arrivals) > awareWork/8 {
+	if tightest.Unpacked > 0 || p.Effort == 0 || p.hasBundles() || pods*tightest.Bins()*len(arrivals) > s.budget(awareWork)/8 {
 		return tightest
 	}
 	for seed, waves := range arrivals {
@@ -40,7 +40,8 @@ func SolveForScheduler(p Problem) Solution {
 	s.repair(binsOf(tightest))
 	for bin := range p.Bins {
 		if !p.repeatsEarlierBin(bin) {
-			s.repair(binsOf(pack(p.Only(func(b int) bool { return b == bin }), s.values, s.costs, anyBin, &s.work)))
+			part := p.Within([]int{bin})
+			s.repair(binsOf(part.Lift(pack(part.Problem, pick(s.values, part.items), s.costs[bin:bin+1], anyBin, &s.work))))
 		}
 	}
 	if s.best == nil {
@@ -89,10 +90,11 @@ func (s *awareSearch) worthTrying(bins []int) bool {
 	for i, bin := range bins {
 		loads[i] = Load{Bin: bin, Times: 1}
 	}
-	exceeded := slices.ContainsFunc(s.problem.Without(loads).Quotas, func(q Quota) bool {
-		return q.Left < 0 && slices.ContainsFunc(bins, func(bin int) bool { return q.Use[bin] > 0 })
+	rest := s.problem.Without(loads)
+	exceeded := slices.ContainsFunc(bins, func(bin int) bool {
+		return slices.ContainsFunc(rest.Bins[bin].Uses, func(use Use) bool { return rest.Quotas[use.Quota] < 0 })
 	})
-	return s.work < awareWork && !exceeded && (s.best == nil || s.cost(bins) < s.cost(s.best)-epsilon)
+	return s.work < s.budget(awareWork) && !exceeded && (s.best == nil || s.cost(bins) < s.cost(s.best)-epsilon)
 }
 
 // repair adds bins for what a set strands, until it strands nothing or is no longer the cheapest.

@@ -2,7 +2,6 @@ package packing
 
 import (
 	"math"
-	"slices"
 )
 
 // LowerBound returns a cost that no set of bins holding all the items can
@@ -10,11 +9,15 @@ import (
 // conflicts, which can only make a solution dearer. Items that fit no bin are
 // taken to be in the spare rooms.
 func LowerBound(p Problem, spare [][]int64) float64 {
+	p.Effort = 1
 	values := p.values()
 	// inSpare is how many of each item the spare rooms could hold if it had them to itself.
 	inSpare := make([]int, len(p.Items))
 	spareWorth := 0.0
 	for _, room := range spare {
+		if p.stopped() {
+			return 0
+		}
 		spareWorth += p.mostWorthIn(room, values, inSpare)
 	}
 
@@ -61,16 +64,19 @@ func (p *Problem) mostWorthIn(room []int64, values []float64, fits []int) float6
 
 // costAlone bounds the cost of count of one item: whole items to a bin, and at least one bin.
 func (p *Problem) costAlone(item, count int) float64 {
-	var each, whole []float64
-	for b, bin := range p.Bins {
+	each, whole := math.Inf(1), math.Inf(1)
+	for b, limit := range p.Items[item].Limit {
+		if limit == 0 || count == 0 {
+			continue
+		}
 		if n := p.perBin(item, b); n > 0 {
-			each, whole = append(each, bin.Cost/float64(n)), append(whole, bin.Cost)
+			each, whole = min(each, p.Bins[b].Cost/float64(n)), min(whole, p.Bins[b].Cost)
 		}
 	}
-	if count == 0 || len(each) == 0 {
+	if math.IsInf(whole, 1) {
 		return 0
 	}
-	return max(slices.Min(each)*float64(count), slices.Min(whole))
+	return max(each*float64(count), whole)
 }
 
 func (it *Item) fits(room []int64) bool {

@@ -6,12 +6,16 @@ import (
 	"slices"
 )
 
-// windowSize is how many items a bin is filled from at a time. It keeps the
-// work linear when every pod is different.
-const windowSize = 48
-
-// anyBin leaves a choice of bin open.
-const anyBin = -1
+const (
+	// A bin is filled from a window of large and small items, which is topped up as
+	// they are used or cease to fit. It keeps the work linear when every pod is different.
+	largeInWindow, smallInWindow = 36, 12
+	// breadth is how many kinds of bin are filled afresh for one load, of which
+	// a few are taken in turn and the rest for having done best before.
+	breadth, inTurn = 20, 4
+	// anyBin leaves a choice of bin open.
+	anyBin = -1
+)
 
 // greedy is one pass that fills the best-value bin again and again.
 type greedy struct {
@@ -21,86 +25,86 @@ type greedy struct {
 	costs []float64
 	work  *int
 
-	// window holds the items being packed now, and waiting the rest, most valuable first.
-	window, waiting []int
-	// filled is each bin's best filling, kept while its items last.
-	filled []*filling
+	// waiting holds the items, most valuable first, of which some are used up.
+	waiting []int
+	usedUp  int
+	// bins are those that may still hold something, and filled has the latest filling of each.
+	bins   []int
+	filled []filling
+	turn   int
 	taken  []int
+	window []int
 }
 
 type filling struct {
-	portions []Portion
-	worth    float64
+	portions     []Portion
+	worth, ratio float64
 }
 
 // pack solves the problem in one pass. The first bin is given, or anyBin.
 func pack(p Problem, values, costs []float64, first int, work *int) Solution {
-	g := &greedy{problem: p.Without(nil), values: values, costs: costs, work: work, filled: make([]*filling, len(p.Bins)), taken: make([]int, len(p.Items))}
+	g := &greedy{problem: p.Without(nil), values: values, costs: costs, work: work, filled: make([]filling, len(p.Bins)), taken: make([]int, len(p.Items))}
 	for i, item := range p.Items {
 		if item.Count > 0 {
 			g.waiting = append(g.waiting, i)
 		}
 	}
 	slices.SortStableFunc(g.waiting, func(a, b int) int { return cmp.Compare(values[b], values[a]) })
+	for bin := range p.Bins {
+		if p.Available(bin) > 0 {
+			g.bins, g.filled[bin] = append(g.bins, bin), g.fill(bin)
+		}
+	}
 
 	var solution Solution
-	for g.refill() {
-		bin := g.bestBin(first)
-		first = anyBin
-		if bin == anyBin {
-			g.window = g.window[:0]
-			continue
-		}
+	if first == anyBin || len(g.filled[first].portions) == 0 {
+		first = g.bestBin()
+	}
+	for bin := first; bin != anyBin; bin = g.bestBin() {
 		load := g.take(bin)
 		solution.Loads = append(solution.Loads, load)
 		solution.Cost += p.Bins[bin].Cost * float64(load.Times)
 	}
-	for _, item := range g.problem.Items {
-		solution.Unpacked += item.Count
-	}
+	solution.Unpacked = g.problem.Count()
 	return solution
 }
 
-// refill tops the window up from both ends of the waiting list, so that large
-// items have small ones to fill their gaps.
-func (g *greedy) refill() bool {
-	g.window = slices.DeleteFunc(g.window, func(i int) bool { return g.problem.Items[i].Count == 0 })
-	if len(g.window) <= windowSize*3/4 && len(g.waiting) > 0 {
-		for len(g.window) < windowSize && len(g.waiting) > 0 {
-			if last := len(g.waiting) - 1; len(g.window)%4 == 3 {
-				g.window, g.waiting = append(g.window, g.waiting[last]), g.waiting[:last]
-			} else {
-				g.window, g.waiting = append(g.window, g.waiting[0]), g.waiting[1:]
-			}
-		}
-		clear(g.filled)
+func (g *greedy) bestBin() int {
+	if g.usedUp == len(g.waiting) {
+		return anyBin
 	}
-	return len(g.window) > 0
-}
-
-func (g *greedy) bestBin(preferred int) int {
-	best, bestRatio := anyBin, 0.0
-	for bin := range g.problem.Bins {
-		if g.problem.Available(bin) == 0 {
-			continue
+	g.bins = slices.DeleteFunc(g.bins, func(bin int) bool { return len(g.filled[bin].portions) == 0 || g.problem.Available(bin) == 0 })
+	if len(g.bins) > breadth {
+		slices.SortStableFunc(g.bins, func(a, b int) int { return cmp.Compare(g.filled[b].ratio, g.filled[a].ratio) })
+		for i := range inTurn {
+			g.turn = (g.turn + 1) % (len(g.bins) - i)
+			g.bins[i], g.bins[i+g.turn] = g.bins[i+g.turn], g.bins[i]
 		}
-		if g.filled[bin] == nil || g.repeats(g.filled[bin]) == 0 {
-			g.filled[bin] = g.fill(bin)
+	}
+	best, fresh := anyBin, 0
+	for _, bin := range g.bins {
+		f := &g.filled[bin]
+		if g.repeats(f) == 0 {
+			if fresh >= breadth && best != anyBin {
+				continue
+			}
+			*f, fresh = g.fill(bin), fresh+1
 		}
-		f := g.filled[bin]
-		if len(f.portions) == 0 {
-			continue
-		}
-		if bin == preferred {
-			return bin
-		}
-		ratio := f.worth / max(g.costs[bin], epsilon)
-		tie := math.Abs(ratio-bestRatio) <= epsilon*bestRatio
-		if best == anyBin || !tie && ratio > bestRatio || tie && f.worth > g.filled[best].worth*(1+epsilon) {
-			best, bestRatio = bin, ratio
+		if len(f.portions) > 0 && (best == anyBin || f.beats(&g.filled[best], bin < best)) {
+			best = bin
 		}
 	}
 	return best
+}
+
+func (f *filling) beats(other *filling, onTie bool) bool {
+	switch {
+	case math.Abs(f.ratio-other.ratio) > epsilon*other.ratio:
+		return f.ratio > other.ratio
+	case math.Abs(f.worth-other.worth) > epsilon*other.worth:
+		return f.worth > other.worth
+	}
+	return onTie
 }
 
 // repeats returns how often the items that are left allow a filling.
@@ -113,12 +117,15 @@ func (g *greedy) repeats(f *filling) int {
 }
 
 func (g *greedy) take(bin int) Load {
-	load := Load{Bin: bin, Portions: g.filled[bin].portions, Times: min(g.repeats(g.filled[bin]), g.problem.Available(bin))}
+	load := Load{Bin: bin, Portions: g.filled[bin].portions, Times: min(g.repeats(&g.filled[bin]), g.problem.Available(bin))}
+	g.problem.remove(load)
 	for _, portion := range load.Portions {
-		g.problem.Items[portion.Item].Count -= portion.Count * load.Times
+		if g.problem.Items[portion.Item].Count == 0 {
+			g.usedUp++
+		}
 	}
-	for q := range g.problem.Quotas {
-		g.problem.Quotas[q].Left -= g.problem.Quotas[q].Use[bin] * int64(load.Times)
+	if g.usedUp > len(g.waiting)/64 {
+		g.waiting, g.usedUp = slices.DeleteFunc(g.waiting, func(i int) bool { return g.problem.Items[i].Count == 0 }), 0
 	}
 	return load
 }
@@ -126,12 +133,14 @@ func (g *greedy) take(bin int) Load {
 // fill packs one bin, starting with its most valuable item. It then adds
 // whichever item gives most worth for the room that is left, which pairs
 // CPU-heavy items with memory-heavy ones.
-func (g *greedy) fill(bin int) *filling {
-	f := &filling{}
+func (g *greedy) fill(bin int) (f filling) {
 	room := slices.Clone(g.problem.Bins[bin].Room)
-	open := slices.DeleteFunc(slices.Clone(g.window), func(i int) bool { return g.problem.Items[i].Limit[bin] == 0 })
+	open, unseen := g.window[:0], g.waiting
 	for {
 		open = slices.DeleteFunc(open, func(i int) bool { return g.spare(i, bin) == 0 || !g.problem.Items[i].fits(room) })
+		if len(open) <= smallInWindow && len(unseen) > 0 {
+			open, unseen = g.draw(open, unseen, bin, room, f.portions)
+		}
 		*g.work += len(open) + 1
 		if len(open) == 0 {
 			break
@@ -145,7 +154,7 @@ func (g *greedy) fill(bin int) *filling {
 		}
 		if g.taken[next] == 0 {
 			f.portions = append(f.portions, Portion{Item: next})
-			open = g.withoutConflicts(open, next)
+			open = slices.DeleteFunc(open, func(i int) bool { return g.problem.conflict(next, i) })
 		}
 		g.taken[next] += count
 		f.worth += g.values[next] * float64(count)
@@ -154,7 +163,31 @@ func (g *greedy) fill(bin int) *filling {
 		portion := &f.portions[s]
 		portion.Count, g.taken[portion.Item] = g.taken[portion.Item], 0
 	}
+	g.window, f.ratio = open, f.worth/max(g.costs[bin], epsilon)
 	return f
+}
+
+// draw moves items that fit into the window, from both ends of the list, so that large items
+// have small ones to fill their gaps. Once a bin is begun, each miss lengthens the stride.
+func (g *greedy) draw(open, unseen []int, bin int, room []int64, held []Portion) (window, rest []int) {
+	misses := 0
+	try := func(i int) {
+		switch item := &g.problem.Items[i]; {
+		case item.Count == 0 || item.Limit[bin] == 0:
+		case item.fits(room) && !slices.ContainsFunc(held, func(p Portion) bool { return g.problem.conflict(p.Item, i) }):
+			open = append(open, i)
+		case len(held) > 0:
+			misses, *g.work = misses+1, *g.work+1
+		}
+	}
+	for full := len(open) + smallInWindow; len(unseen) > 0 && len(open) < full && misses < smallInWindow; unseen = unseen[:len(unseen)-1] {
+		try(unseen[len(unseen)-1])
+	}
+	small := len(open)
+	for misses = 0; len(unseen) > 0 && len(open) < small+largeInWindow; unseen = unseen[min(len(unseen), 1+misses/16):] {
+		try(unseen[0])
+	}
+	return open, unseen
 }
 
 func (g *greedy) spare(item, bin int) int {
@@ -176,16 +209,9 @@ func (g *greedy) choose(open []int, room []int64, first bool) int {
 			}
 			score /= max(crowding, epsilon)
 		}
-		if score > bestScore*(1+epsilon) {
+		if score > bestScore*(1+epsilon) || i < best && score >= bestScore*(1-epsilon) {
 			best, bestScore = i, score
 		}
 	}
 	return best
-}
-
-func (g *greedy) withoutConflicts(open []int, added int) []int {
-	items := g.problem.Items
-	return slices.DeleteFunc(open, func(i int) bool {
-		return i != added && (items[i].HasConflicts || items[added].HasConflicts) && g.problem.Conflict(added, i)
-	})
 }

@@ -10,7 +10,7 @@ import (
 
 func smallProblem(seed uint64) Problem {
 	r := rand.New(rand.NewPCG(seed, 0))
-	p := Problem{Conflict: func(a, b int) bool { return a+b == 1 }}
+	p := Problem{Effort: 1, Conflict: func(a, b int) bool { return a+b == 1 }}
 	for range 1 + r.IntN(4) {
 		room := []int64{2 + r.Int64N(14), 2 + r.Int64N(14)}
 		p.Bins = append(p.Bins, Bin{Cost: float64(room[0]+room[1]) * (0.8 + 0.4*r.Float64()), Room: room})
@@ -36,7 +36,7 @@ func (p *Problem) allows(bin int, portions []Portion) bool {
 			}
 		}
 	}
-	return p.Holds(bin, portions)
+	return p.Holds(bin, Load{Bin: bin, Portions: portions}) && !slices.ContainsFunc(portions, func(s Portion) bool { return s.Count > p.Items[s.Item].Limit[bin] })
 }
 
 // cheapest tries every way of filling every bin.
@@ -74,10 +74,15 @@ func checkSolution(t *testing.T, p Problem, s Solution) {
 			t.Errorf("%+v does not fit its bin", load)
 		}
 	}
-	rest := p.Without(s.Loads)
-	for i, item := range rest.Items {
-		if item.Count != 0 {
-			t.Errorf("%d of item %d are left", item.Count, i)
+	packed := make([]int, len(p.Items))
+	for _, load := range s.Loads {
+		for _, portion := range load.Portions {
+			packed[portion.Item] += portion.Count * load.Times
+		}
+	}
+	for i, item := range p.Items {
+		if item.Count != packed[i] {
+			t.Errorf("%d of item %d are packed, want %d", packed[i], i, item.Count)
 		}
 	}
 }
@@ -122,9 +127,10 @@ func TestSpareRoomLowersTheBound(t *testing.T) {
 
 func TestQuotasAreKept(t *testing.T) {
 	p := Problem{
-		Bins:   []Bin{{Cost: 1, Room: []int64{2, 2}}, {Cost: 3, Room: []int64{4, 4}}},
+		Effort: 1,
+		Bins:   []Bin{{Cost: 1, Room: []int64{2, 2}, Uses: []Use{{0, 1}}}, {Cost: 3, Room: []int64{4, 4}, Uses: []Use{{0, 1}, {1, 1}}}},
 		Items:  []Item{{Count: 20, Need: []int64{1, 1}, Limit: []int{Unlimited, Unlimited}}},
-		Quotas: []Quota{{Left: 3, Use: []int64{1, 1}}, {Left: 2, Use: []int64{0, 1}}},
+		Quotas: []int64{3, 2},
 	}
 	if s := Solve(p); s.Unpacked != 10 || s.Cost != 7 {
 		t.Errorf("want two large bins and a small one, got %+v", s)
@@ -135,8 +141,9 @@ func TestQuotasAreKept(t *testing.T) {
 func TestSolveForSchedulerAvoidsASetThatTheSchedulerSpoils(t *testing.T) {
 	anywhere := []int{Unlimited, Unlimited}
 	p := Problem{
-		Bins:  []Bin{{Cost: 1, Room: []int64{4, 4}}, {Cost: 2.1, Room: []int64{8, 8}}},
-		Items: []Item{{Count: 1, Need: []int64{4, 4}, Limit: anywhere}, {Count: 4, Need: []int64{1, 1}, Limit: anywhere}},
+		Effort: 1,
+		Bins:   []Bin{{Cost: 1, Room: []int64{4, 4}}, {Cost: 2.1, Room: []int64{8, 8}}},
+		Items:  []Item{{Count: 1, Need: []int64{4, 4}, Limit: anywhere}, {Count: 4, Need: []int64{1, 1}, Limit: anywhere}},
 	}
 	if got := binsOf(Solve(p)); !slices.Equal(got, []int{0, 0}) {
 		t.Errorf("the tightest set is %v, want two small bins", got)

@@ -18,7 +18,13 @@ func (p *Problem) values() []float64 {
 	best, bestTotal := make([]float64, len(p.Items)), 0.0
 	current := make([]float64, len(p.Items))
 	steps := min(max(climbWork/max(1, c.pairs), minClimbSteps), maxClimbSteps)
+	if p.Effort == 0 {
+		steps = quickClimbSteps
+	}
 	for step := range steps {
+		if step > 0 && c.pairs > climbWork && p.stopped() {
+			break
+		}
 		progress := float64(step) / float64(steps)
 		total := c.price(current, firstBlur*math.Pow(lastBlur/firstBlur, progress))
 		if total > bestTotal {
@@ -31,94 +37,103 @@ func (p *Problem) values() []float64 {
 }
 
 const (
-	climbWork     = 100_000
-	minClimbSteps = 25
-	maxClimbSteps = 200
+	climbWork       = 100_000
+	minClimbSteps   = 25
+	maxClimbSteps   = 200
+	quickClimbSteps = 10
 	// An item counts towards every bin within about this fraction of its cheapest.
 	firstBlur, lastBlur     = 0.1, 0.005
 	firstStride, lastStride = 1.5, 0.05
 )
 
 type climb struct {
-	problem  *Problem
-	pairings [][]pairing
-	pairs    int
-	// split and demand have a share for each bin and dimension.
-	split, demand [][]float64
-}
-
-// pairing is an item in a bin that holds it.
-type pairing struct {
-	bin int
-	// size is the item's share of each dimension.
-	size  []float64
-	price float64
+	problem *Problem
+	// bins lists, for each item, those that hold it.
+	bins  [][]int32
+	pairs int
+	// split and demand have a share for each bin and dimension, and rates the price of one unit.
+	split, demand, rates [][]float64
+	prices, need         []float64
 }
 
 func newClimb(p *Problem) *climb {
-	c := &climb{problem: p, pairings: make([][]pairing, len(p.Items))}
+	c := &climb{problem: p, bins: make([][]int32, len(p.Items)), prices: make([]float64, len(p.Bins))}
 	for _, bin := range p.Bins {
 		c.split = append(c.split, slices.Repeat([]float64{1 / float64(len(bin.Room))}, len(bin.Room)))
-		c.demand = append(c.demand, make([]float64, len(bin.Room)))
+		c.demand, c.rates = append(c.demand, make([]float64, len(bin.Room))), append(c.rates, make([]float64, len(bin.Room)))
 	}
-	for i, item := range p.Items {
-		for b, bin := range p.Bins {
-			if item.Count == 0 || p.perBin(i, b) == 0 {
-				continue
+	for i := range p.Items {
+		item := &p.Items[i]
+		for b, limit := range item.Limit {
+			if limit > 0 && item.Count > 0 && item.fits(p.Bins[b].Room) {
+				c.bins[i] = append(c.bins[i], int32(b))
 			}
-			size := make([]float64, len(item.Need))
-			for k, need := range item.Need {
-				if need > 0 {
-					size[k] = float64(need) / float64(bin.Room[k])
-				}
-			}
-			c.pairings[i] = append(c.pairings[i], pairing{bin: b, size: size})
-			c.pairs++
 		}
+		c.pairs += len(c.bins[i])
 	}
 	return c
 }
 
 // price sets each item's worth, gathers the demand on each bin, and returns the total worth.
 func (c *climb) price(values []float64, blur float64) float64 {
-	for _, demand := range c.demand {
-		clear(demand)
+	for b, bin := range c.problem.Bins {
+		clear(c.demand[b])
+		for k, room := range bin.Room {
+			c.rates[b][k] = bin.Cost * c.split[b][k] / float64(max(1, room))
+		}
 	}
 	total := 0.0
-	for i, pairings := range c.pairings {
-		if len(pairings) == 0 {
+	for i, bins := range c.bins {
+		if len(bins) == 0 {
 			continue
 		}
+		c.need = c.need[:0]
+		for _, need := range c.problem.Items[i].Need {
+			c.need = append(c.need, float64(need))
+		}
 		cheapest := math.Inf(1)
-		for o := range pairings {
-			pairing := &pairings[o]
-			pairing.price = 0
-			for k, size := range pairing.size {
-				pairing.price += size * c.split[pairing.bin][k]
+		for at, b := range bins {
+			price := 0.0
+			for k, rate := range c.rates[b] {
+				price += c.need[k] * rate
 			}
-			pairing.price *= c.problem.Bins[pairing.bin].Cost
-			cheapest = min(cheapest, pairing.price)
+			if c.prices[at] = price; price < cheapest {
+				cheapest = price
+			}
 		}
 		count := float64(c.problem.Items[i].Count)
 		values[i] = cheapest
 		total += count * cheapest
 		if cheapest > 0 {
-			c.spread(pairings, count, cheapest, blur)
+			c.spread(bins, count, cheapest, blur)
+		}
+	}
+	for b, bin := range c.problem.Bins {
+		for k, room := range bin.Room {
+			c.demand[b][k] /= float64(max(1, room))
 		}
 	}
 	return total
 }
 
 // spread divides an item among the bins that are nearly its cheapest. It reuses the prices as weights.
-func (c *climb) spread(pairings []pairing, count, cheapest, blur float64) {
-	sum := 0.0
-	for o := range pairings {
-		pairings[o].price = math.Exp((1 - pairings[o].price/cheapest) / blur)
-		sum += pairings[o].price
+func (c *climb) spread(bins []int32, count, cheapest, blur float64) {
+	// Beyond this a weight is too small to be worth working out.
+	const farthest = 30
+	weights, sum := c.prices[:len(bins)], 0.0
+	for at, price := range weights {
+		weights[at] = 0
+		if distance := (price/cheapest - 1) / blur; distance < farthest {
+			weights[at] = math.Exp(-distance)
+			sum += weights[at]
+		}
 	}
-	for _, pairing := range pairings {
-		for k, size := range pairing.size {
-			c.demand[pairing.bin][k] += count * pairing.price / sum * size
+	for at, weight := range weights {
+		if weight > 0 {
+			demand, share := c.demand[bins[at]], count*weight/sum
+			for k, need := range c.need {
+				demand[k] += share * need
+			}
 		}
 	}
 }

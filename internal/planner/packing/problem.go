@@ -26,22 +26,47 @@ type Item struct {
 type Bin struct {
 	Cost float64
 	Room []int64
+	Uses []Use
+	// Group is equal for the bins of one node group.
+	Group int
+	// Bundle, if above one, is how many bins of the group are paid for as soon as one is used.
+	Bundle int
 }
 
-// Quota limits bins together, as a group's maximum size or a cluster's cores do.
-type Quota struct {
-	Left int64
-	// Use is what one of each bin takes.
-	Use []int64
+// Use is what one bin takes of a quota.
+type Use struct {
+	Quota  int
+	Amount int64
 }
 
 // Problem is what there is to pack, and what into.
 type Problem struct {
-	Items  []Item
-	Bins   []Bin
-	Quotas []Quota
-	// Conflict says whether two different items, one of them HasConflicts, cannot share a bin.
+	Items []Item
+	Bins  []Bin
+	// Quotas has what is left of each limit on several bins, such as a group's size or a cluster's cores.
+	Quotas []int64
+	// Conflict says whether two different items, one of which HasConflicts, cannot share a bin.
 	Conflict func(a, b int) bool
+	// Levels are seen to by Decompose.
+	Levels []Level
+	// Effort scales the search from 0, a single pass, to 1.
+	Effort float64
+	// Stop may be nil. Once it is true, the best solution so far is returned.
+	Stop func() bool
+}
+
+func (p *Problem) stopped() bool { return p.Stop != nil && p.Stop() }
+
+func (p *Problem) conflict(a, b int) bool {
+	return a != b && (p.Items[a].HasConflicts || p.Items[b].HasConflicts) && p.Conflict(a, b)
+}
+
+// Count adds up the items.
+func (p *Problem) Count() (n int) {
+	for _, item := range p.Items {
+		n += item.Count
+	}
+	return n
 }
 
 // Portion is some of one item.
@@ -71,11 +96,16 @@ func (s Solution) Bins() int {
 	return n
 }
 
+// Add joins the loads and the cost of another solution. Unpacked is the caller's to set.
+func (s *Solution) Add(other Solution) {
+	s.Loads, s.Cost = append(s.Loads, other.Loads...), s.Cost+other.Cost
+}
+
 // epsilon absorbs rounding in sums of costs.
 const epsilon = 1e-9
 
-// betterThan prefers packing more, then paying less, then using fewer bins.
-func (s Solution) betterThan(other Solution) bool {
+// BetterThan prefers packing more, then paying less, then using fewer bins.
+func (s Solution) BetterThan(other Solution) bool {
 	if s.Unpacked != other.Unpacked {
 		return s.Unpacked < other.Unpacked
 	}
@@ -102,55 +132,51 @@ func (p *Problem) perBin(item, bin int) int {
 	return min(it.Limit[bin], it.Fit(p.Bins[bin].Room))
 }
 
-// Only returns the problem with just the bins that keep accepts. Indexes stay as they are.
-func (p Problem) Only(keep func(bin int) bool) Problem {
-	p.Items = slices.Clone(p.Items)
-	for i := range p.Items {
-		limits := slices.Clone(p.Items[i].Limit)
-		for bin := range limits {
-			if !keep(bin) {
-				limits[bin] = 0
-			}
-		}
-		p.Items[i].Limit = limits
-	}
-	return p
-}
-
 // Without returns what is left of the problem after some loads.
 func (p Problem) Without(loads []Load) Problem {
 	p.Items, p.Quotas = slices.Clone(p.Items), slices.Clone(p.Quotas)
 	for _, load := range loads {
-		for _, portion := range load.Portions {
-			p.Items[portion.Item].Count -= portion.Count * load.Times
-		}
-		for q := range p.Quotas {
-			p.Quotas[q].Left -= p.Quotas[q].Use[load.Bin] * int64(load.Times)
-		}
+		p.remove(load)
 	}
 	return p
+}
+
+func (p *Problem) remove(load Load) {
+	for _, portion := range load.Portions {
+		item := &p.Items[portion.Item]
+		item.Count = max(0, item.Count-portion.Count*load.Times)
+	}
+	p.spend(load.Bin, load.Times)
+}
+
+func (p *Problem) spend(bin, times int) {
+	for _, use := range p.Bins[bin].Uses {
+		p.Quotas[use.Quota] -= use.Amount * int64(times)
+	}
 }
 
 // Available returns how many more of a bin the quotas allow.
 func (p *Problem) Available(bin int) int {
 	available := int64(Unlimited)
-	for _, quota := range p.Quotas {
-		if use := quota.Use[bin]; use > 0 {
-			available = min(available, max(0, quota.Left)/use)
-		}
+	for _, use := range p.Bins[bin].Uses {
+		available = min(available, max(0, p.Quotas[use.Quota])/use.Amount)
 	}
 	return int(available)
 }
 
-// Holds says whether one bin takes these portions together.
-func (p *Problem) Holds(bin int, portions []Portion) bool {
+// Holds says whether a load could be moved to another bin.
+func (p *Problem) Holds(bin int, load Load) bool {
 	for k, room := range p.Bins[bin].Room {
-		for _, portion := range portions {
+		for _, portion := range load.Portions {
 			room -= p.Items[portion.Item].Need[k] * int64(portion.Count)
 		}
 		if room < min(0, p.Bins[bin].Room[k]) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(portions, func(s Portion) bool { return s.Count > p.Items[s.Item].Limit[bin] })
+	return !slices.ContainsFunc(load.Portions, func(portion Portion) bool {
+		// A level item is above its limit in every bin.
+		limits := p.Items[portion.Item].Limit
+		return limits[bin] < min(portion.Count, limits[load.Bin])
+	})
 }

@@ -125,8 +125,5 @@ func (r *schedulerRun) conflicts(i int, s *modelNode) bool {
 	if s.held[i] > 0 {
 		return false
 	}
-	items := r.problem.Items
-	return slices.ContainsFunc(s.kinds, func(other int) bool {
-		return (items[i].HasConflicts || items[other].HasConflicts) && r.problem.Conflict(i, other)
-	})
+	return slices.ContainsFunc(s.kinds, func(other int) bool { return r.problem.conflict(i, other) })
 }

@@ -14,40 +14,30 @@ const (
 
 // Solve packs as much as the quotas allow, as cheaply as it can find.
 func Solve(p Problem) Solution {
+	if p.hasBundles() {
+		return solveWithBundles(p)
+	}
 	s := newSolver(p)
 	best := s.search(s.costs)
-	if best.Unpacked > s.hopeless {
+	if best.Unpacked > s.hopeless && len(p.Bins) > 1 && !p.stopped() {
 		// A quota binds, so a few large bins may hold more than many cheap ones.
-		if few := s.search(slices.Repeat([]float64{1}, len(p.Bins))); few.betterThan(best) {
+		if few := s.search(slices.Repeat([]float64{1}, len(p.Bins))); few.BetterThan(best) {
 			best = few
 		}
 	}
-	return s.polish(best)
+	return s.improve(s.polish(s.downsize(best)))
 }
 
-// Quick packs in a single pass.
-func Quick(p Problem) Solution {
-	s := newSolver(p)
-	return pack(p, s.values, s.costs, anyBin, new(int))
-}
-
-// Worth returns the least that packing the loads' items could cost.
-func Worth(p Problem) func([]Load) float64 {
-	values := p.values()
-	return func(loads []Load) float64 {
-		total := 0.0
-		for _, load := range loads {
-			total += load.worth(values) * float64(load.Times)
-		}
-		return total
-	}
-}
+// Values returns the least that packing one of each item could cost.
+func Values(p Problem) []float64 { return p.values() }
 
 type solver struct {
 	problem       Problem
 	values, costs []float64
 	// hopeless counts what fits no bin.
 	hopeless int
+	// bound is what the items are worth, which no solution undercuts.
+	bound float64
 }
 
 func newSolver(p Problem) *solver {
@@ -56,6 +46,7 @@ func newSolver(p Problem) *solver {
 		s.costs = append(s.costs, bin.Cost)
 	}
 	for i, item := range p.Items {
+		s.bound += s.values[i] * float64(item.Count)
 		alone := p.costAlone(i, Unlimited) / Unlimited
 		if !slices.ContainsFunc(item.Limit, func(limit int) bool { return limit > 0 }) {
 			s.hopeless += item.Count
@@ -66,7 +57,11 @@ func newSolver(p Problem) *solver {
 	return s
 }
 
-func (l Load) worth(values []float64) float64 {
+// budget is the problem's part of an amount of work.
+func (s *solver) budget(work int) int { return int(float64(work) * s.problem.Effort) }
+
+// Worth adds up the values of the items in one of the load's bins.
+func (l Load) Worth(values []float64) float64 {
 	worth := 0.0
 	for _, portion := range l.Portions {
 		worth += values[portion.Item] * float64(portion.Count)
@@ -79,10 +74,13 @@ func (l Load) worth(values []float64) float64 {
 func (s *solver) search(costs []float64) Solution {
 	values, work := slices.Clone(s.values), 0
 	var best Solution
-	for pass := 0; pass < maxPasses && work < searchWork; pass++ {
+	for pass := range maxPasses {
 		solution := pack(s.problem, values, costs, anyBin, &work)
-		if pass == 0 || solution.betterThan(best) {
+		if pass == 0 || solution.BetterThan(best) {
 			best = solution
+		}
+		if work >= s.budget(searchWork) || len(values) == 1 || s.problem.stopped() {
+			break
 		}
 		s.correct(values, solution)
 	}
@@ -97,7 +95,7 @@ func (s *solver) correct(values []float64, solution Solution) {
 	)
 	paid := make([]float64, len(values))
 	for _, load := range solution.Loads {
-		markup := s.costs[load.Bin] / load.worth(values)
+		markup := s.costs[load.Bin] / load.Worth(values)
 		for _, portion := range load.Portions {
 			paid[portion.Item] += markup * values[portion.Item] * float64(portion.Count*load.Times)
 		}
@@ -110,6 +108,22 @@ func (s *solver) correct(values []float64, solution Solution) {
 	}
 }
 
+// downsize moves each load to the cheapest bin that holds it.
+func (s *solver) downsize(solution Solution) Solution {
+	rest := s.problem.Without(solution.Loads)
+	for i := range solution.Loads {
+		load := &solution.Loads[i]
+		for bin, cost := range s.costs {
+			if cost < s.costs[load.Bin]-epsilon && rest.Available(bin) >= load.Times && rest.Holds(bin, *load) {
+				rest.spend(load.Bin, -load.Times)
+				rest.spend(bin, load.Times)
+				solution.Cost, load.Bin = solution.Cost-(s.costs[load.Bin]-cost)*float64(load.Times), bin
+			}
+		}
+	}
+	return solution
+}
+
 // polish repacks the most wasteful bins, trying each kind of bin first. A
 // greedy pass is at its worst with the last few items.
 func (s *solver) polish(solution Solution) Solution {
@@ -117,10 +131,10 @@ func (s *solver) polish(solution Solution) Solution {
 	for improved := true; improved; {
 		improved = false
 		for _, bins := range []int{1, 2, 3, 4, 6, 9} {
-			if work >= polishWork {
+			if work >= s.budget(polishWork) || s.problem.stopped() {
 				return solution
 			}
-			if better := s.repack(solution, bins, &work); better.betterThan(solution) {
+			if better := s.repack(solution, bins, &work); better.BetterThan(solution) {
 				solution, improved = better, true
 			}
 		}
@@ -135,25 +149,36 @@ func (s *solver) repack(solution Solution, bins int, work *int) Solution {
 		keptCost += s.costs[load.Bin] * float64(load.Times)
 	}
 	rest, best := s.problem.Without(kept), solution
+	part := rest.Within(indexes(len(rest.Bins)))
+	values := pick(s.values, part.items)
+	elsewhere := rest.Count() - part.Count()
 	for first := range rest.Bins {
-		*work += len(rest.Items)
-		if rest.repeatsEarlierBin(first) {
+		if *work += len(part.Items); *work > 2*polishWork {
+			break
+		}
+		if part.repeatsEarlierBin(first) {
 			continue
 		}
-		tail := pack(rest, s.values, s.costs, first, work)
-		whole := Solution{Loads: slices.Concat(kept, tail.Loads), Cost: keptCost + tail.Cost, Unpacked: tail.Unpacked}
-		if whole.betterThan(best) {
+		tail := part.Lift(pack(part.Problem, values, s.costs, first, work))
+		whole := Solution{Loads: slices.Concat(kept, tail.Loads), Cost: keptCost + tail.Cost, Unpacked: tail.Unpacked + elsewhere}
+		if whole.BetterThan(best) {
 			best = whole
 		}
 	}
 	return best
 }
 
-func (s *solver) withoutWorst(loads []Load, bins int) []Load {
+// byWaste returns the loads with the most wasteful last.
+func (s *solver) byWaste(loads []Load) []Load {
 	loads = slices.Clone(loads)
 	slices.SortStableFunc(loads, func(a, b Load) int {
-		return cmp.Compare(s.costs[a.Bin]/a.worth(s.values), s.costs[b.Bin]/b.worth(s.values))
+		return cmp.Compare(s.costs[a.Bin]/a.Worth(s.values), s.costs[b.Bin]/b.Worth(s.values))
 	})
+	return loads
+}
+
+func (s *solver) withoutWorst(loads []Load, bins int) []Load {
+	loads = s.byWaste(loads)
 	for ; bins > 0 && len(loads) > 0; bins-- {
 		last := &loads[len(loads)-1]
 		if last.Times--; last.Times == 0 {

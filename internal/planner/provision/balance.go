@@ -14,17 +14,17 @@ import (
 // balancer gives each new node to the smallest of the offers that are as good
 // as the one chosen: the other zones of its group, and similar groups if asked.
 type balancer struct {
+	*proposal
 	model *model
-	used  *usage
 	// peers lists each offer's alternatives, itself first.
 	peers map[int][]int
 	// inZone counts the new nodes of each offer.
 	inZone map[*Offer]int
 }
 
-func newBalancer(m *model, slots []*Slot, used *usage) *balancer {
-	b := &balancer{model: m, used: used, peers: map[int][]int{}, inZone: map[*Offer]int{}}
-	for _, slot := range slots {
+func (p *proposal) newBalancer(m *model) *balancer {
+	b := &balancer{proposal: p, model: m, peers: map[int][]int{}, inZone: map[*Offer]int{}}
+	for _, slot := range p.round.slots {
 		b.inZone[slot.Offer]++
 	}
 	return b
@@ -32,9 +32,9 @@ func newBalancer(m *model, slots []*Slot, used *usage) *balancer {
 
 func (b *balancer) peersOf(bin int) []int {
 	if b.peers[bin] == nil {
-		o, balance := b.model.offers[bin], b.used.Config.Balance
+		o, balance := b.offers[bin], b.Config.Balance
 		b.peers[bin] = []int{bin}
-		for j, other := range b.model.offers {
+		for j, other := range b.offers {
 			if j != bin && (other.Group == o.Group || balance.Enabled && balance.similar(o, other)) {
 				b.peers[bin] = append(b.peers[bin], j)
 			}
@@ -47,8 +47,8 @@ func (b *balancer) peersOf(bin int) []int {
 func (b *balancer) pick(load packing.Load) *Offer {
 	var best *Offer
 	for _, peer := range b.peersOf(load.Bin) {
-		o := b.model.offers[peer]
-		if !b.model.problem.Holds(peer, load.Portions) || !b.used.allows(o, 1) {
+		o := b.offers[peer]
+		if peer != load.Bin && !b.model.problem.Holds(peer, load) || !b.used.allows(o, 1) {
 			continue
 		}
 		if best == nil || b.used.size(o.Group) < b.used.size(best.Group) || o.Group == best.Group && o.members+b.inZone[o] < best.members+b.inZone[best] {

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
@@ -25,10 +27,37 @@ type Batch struct {
 	TimedOut bool
 
 	priority int32
+	size     float64
+	// hostSpread is a constraint over hosts that counts the batch's own pods, and wideSpreads are those over anything else.
+	hostSpread             *simulator.Spread
+	wideSpreads            []simulator.Spread
+	ports                  []corev1.ContainerPort
+	avoidsPods, oneToAHost bool
 	// level batches spread over hosts of which none is empty, so every new node must take its part.
 	level bool
-	// relaxed holds copies of pods with their zone spread lifted.
-	relaxed map[int]*corev1.Pod
+	// relaxed holds copies of pods with some rules lifted.
+	relaxed map[relaxation]*corev1.Pod
+}
+
+func newBatch(class *simulator.Class, pod demand.Pod) *Batch {
+	b := &Batch{
+		Class: class, size: SizeCost(class.Needs().All()), Urgency: pod.Urgency, priority: corehelpers.PodPriority(pod.Pod),
+		ports: schedulerutil.GetHostPorts(pod.Pod), avoidsPods: len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0,
+	}
+	b.oneToAHost = len(b.ports) > 0 || slices.Contains(class.Avoids(class), corev1.LabelHostname)
+	for _, spread := range class.Spreads() {
+		if spread.Key != corev1.LabelHostname {
+			b.wideSpreads = append(b.wideSpreads, spread)
+		} else if spread.CountsSelf && b.hostSpread == nil {
+			b.hostSpread = &spread
+		}
+	}
+	return b
+}
+
+// rank is negative if the batch is served before the other when not all can be.
+func (b *Batch) rank(other *Batch) int {
+	return cmp.Or(cmp.Compare(b.Urgency, other.Urgency), cmp.Compare(other.priority, b.priority))
 }
 
 // Left counts the pods that have no place.
@@ -59,14 +88,13 @@ func (s *search) makeBatches() {
 		pod := s.Pods[i]
 		k := key{class, corehelpers.PodPriority(pod.Pod), pod.Urgency, pod.MayOrder}
 		if byKey[k] == nil {
-			byKey[k] = &Batch{Class: class, priority: k.priority, Urgency: k.urgency}
+			byKey[k] = newBatch(class, pod)
 			s.batches = append(s.batches, byKey[k])
 		}
 		byKey[k].Pods = append(byKey[k].Pods, pod)
 	}
 	slices.SortStableFunc(s.batches, func(a, b *Batch) int {
-		return cmp.Or(cmp.Compare(a.Urgency, b.Urgency), cmp.Compare(b.priority, a.priority),
-			cmp.Compare(SizeCost(b.Class.Needs().All()), SizeCost(a.Class.Needs().All())))
+		return cmp.Or(a.rank(b), cmp.Compare(b.size, a.size))
 	})
 }
 
@@ -80,12 +108,15 @@ func families(batches []*Batch) [][]*Batch {
 	var all [][]*Batch
 	bySpread := map[int]int{}
 	for _, b := range batches {
-		spread, ok := wideSpread(b.Class)
-		if at, known := bySpread[spread.ID]; ok && known {
-			all[at] = append(all[at], b)
-			continue
+		spread := b.hostSpread
+		if len(b.wideSpreads) > 0 {
+			spread = &b.wideSpreads[0]
 		}
-		if ok {
+		if spread != nil {
+			if at, known := bySpread[spread.ID]; known {
+				all[at] = append(all[at], b)
+				continue
+			}
 			bySpread[spread.ID] = len(all)
 		}
 		all = append(all, []*Batch{b})
@@ -93,14 +124,8 @@ func families(batches []*Batch) [][]*Batch {
 	return all
 }
 
-// wideSpread returns the class's first constraint over domains wider than a host.
-func wideSpread(class *simulator.Class) (simulator.Spread, bool) {
-	for _, spread := range class.Spreads() {
-		if spread.Key != corev1.LabelHostname {
-			return spread, true
-		}
-	}
-	return simulator.Spread{}, false
+func sortBy[T any, K cmp.Ordered](list []T, key func(T) K) {
+	slices.SortStableFunc(list, func(a, b T) int { return cmp.Compare(key(a), key(b)) })
 }
 
 // untilStuck calls step for each batch while it returns true, and returns to

@@ -21,17 +21,24 @@ func (result Result) LowerBound() float64 {
 	d := s.dimensionsOf(batches)
 	d.devices = false
 
-	var p packing.Problem
-	for _, b := range batches {
+	p := packing.Problem{Stop: s.OutOfTime}
+	asked := map[*Offer][]int{}
+	for i, b := range batches {
 		p.Items = append(p.Items, packing.Item{Count: b.Placed, Need: s.needOf(b, d), Limit: make([]int, len(offers))})
+		for _, o := range s.offersFor(b.Pods[0].Pod) {
+			asked[o] = append(asked[o], i)
+		}
 	}
 	for bin, o := range offers {
+		if s.outOfTime() {
+			return 0
+		}
 		p.Bins = append(p.Bins, packing.Bin{Cost: o.Group.Cost, Room: s.roomOf(o, d)})
 		s.WithNode(o, func(node *simulator.Node) {
-			for i, b := range batches {
-				switch {
+			for _, i := range asked[o] {
+				switch b := batches[i]; {
 				case !simulator.Selects(b.Pods[0].Pod, node.Object()) && !s.sim.Fits(b.Pods[0].Pod, node):
-				case oneToAHost(b):
+				case b.oneToAHost:
 					p.Items[i].Limit[bin] = 1
 				default:
 					p.Items[i].Limit[bin] = packing.Unlimited

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"math"
@@ -11,106 +12,210 @@ import (
 	"github.com/tandem/tandem/internal/planner/packing"
 )
 
-// candidate is what one group would do for the pods on its own.
+const (
+	// expanderWork bounds the items that are packed just to compare groups. Beyond
+	// it, fewer groups are compared so, and in the end only by their estimates.
+	expanderWork, leastExpanderWork = 40_000, 2_000
+	// thoroughPicks is how many of the chain's picks are packed with effort.
+	thoroughPicks = 6
+)
+
+// expansion is the chain of expanders at work on one problem. They pick a group as in
+// Cluster Autoscaler, and pick again for the pods that it cannot hold, within the same plan.
+type expansion struct {
+	*search
+	rest       packing.Problem
+	values     []float64
+	candidates []*candidate
+	work       int
+}
+
+// candidate is one group, and what it would do for the pods on its own.
 type candidate struct {
-	group    *Group
-	solution packing.Solution
+	group *Group
+	bins  []int
+	// suited sums the items that the group allows, and takes says which they are.
+	suited  amounts
+	takes   []bool
+	kinds   int
+	outcome outcome
+	// packed is set once the outcome is more than an estimate.
+	packed bool
 }
 
-// choose solves a model. With expanders, they pick a group as in Cluster
-// Autoscaler, and pick again for the pods that it cannot hold, within the same plan.
-func (s *search) choose(m *model) packing.Solution {
-	solve := packing.Solve
-	if s.Quick {
-		solve = packing.Quick
-	} else if !slices.ContainsFunc(m.items, func(it item) bool { return !s.History.TopUp(it.batch) }) {
-		solve = packing.SolveForScheduler
+// amounts are of some pods together.
+type amounts struct {
+	pods, worth float64
+	need        []float64
+}
+
+type outcome struct {
+	amounts
+	nodes float64
+}
+
+func (e *expansion) add(to *amounts, item, count int) {
+	to.pods, to.worth = to.pods+float64(count), to.worth+e.values[item]*float64(count)
+	for k, need := range e.rest.Items[item].Need {
+		to.need[k] += float64(need) * float64(count)
 	}
-	if len(s.Config.Expanders) == 0 {
-		return solve(m.problem)
+}
+
+func (s *search) expand(p packing.Problem, solve func(packing.Problem) packing.Solution) (whole packing.Solution) {
+	e := s.newExpansion(p)
+	for pick := 1; pick == 1 || !s.outOfTime(); pick++ {
+		e.candidates = slices.DeleteFunc(e.candidates, func(c *candidate) bool { return c.kinds == 0 || e.available(c) == 0 })
+		if len(e.candidates) == 0 {
+			break
+		}
+		chosen := slices.Clone(e.candidates)
+		for _, c := range chosen {
+			e.estimate(c)
+		}
+		for at := range s.Config.Expanders {
+			chosen = e.narrow(chosen, s.Config.Expanders[at:])
+		}
+		var bins []int
+		for _, c := range chosen {
+			bins = append(bins, c.bins...)
+		}
+		part := e.rest.Within(slices.Sorted(slices.Values(bins)))
+		if part.Effort /= float64(pick * pick); pick > thoroughPicks {
+			part.Effort = 0
+		}
+		solution := part.Lift(solve(part.Problem))
+		whole.Add(solution)
+		e.candidates = slices.DeleteFunc(e.candidates, func(c *candidate) bool { return slices.Contains(chosen, c) })
+		e.take(solution.Loads)
 	}
-	var whole packing.Solution
-	for problem := m.problem; ; {
-		candidates := m.candidates(problem)
-		if len(candidates) == 0 {
-			for _, item := range problem.Items {
-				whole.Unpacked += item.Count
+	whole.Unpacked = e.rest.Count()
+	return whole
+}
+
+func (s *search) newExpansion(p packing.Problem) *expansion {
+	e := &expansion{search: s, rest: p, work: max(leastExpanderWork, int(expanderWork*p.Effort))}
+	p.Effort = 0
+	e.values = packing.Values(p)
+	for bin := range p.Bins {
+		if bin == 0 || p.Bins[bin].Group != p.Bins[bin-1].Group {
+			e.candidates = append(e.candidates, &candidate{
+				group: s.Groups[p.Bins[bin].Group], takes: make([]bool, len(p.Items)), suited: amounts{need: make([]float64, len(p.Bins[bin].Room))},
+			})
+		}
+		c := e.candidates[len(e.candidates)-1]
+		c.bins = append(c.bins, bin)
+	}
+	for i, item := range p.Items {
+		for _, c := range e.candidates {
+			c.takes[i] = item.Count > 0 && slices.ContainsFunc(c.bins, func(bin int) bool { return item.Limit[bin] > 0 && item.Fit(p.Bins[bin].Room) > 0 })
+			if c.takes[i] {
+				c.kinds++
+				e.add(&c.suited, i, item.Count)
 			}
-			return whole
 		}
-		for _, expander := range s.Config.Expanders {
-			candidates = keepBest(candidates, s.scorer(expander, m, problem))
-		}
-		part := solve(problem.Only(func(bin int) bool {
-			return slices.ContainsFunc(candidates, func(o candidate) bool { return o.group == m.offers[bin].Group })
-		}))
-		whole.Loads, whole.Cost = append(whole.Loads, part.Loads...), whole.Cost+part.Cost
-		problem = problem.Without(part.Loads)
 	}
+	return e
 }
 
-func (m *model) candidates(problem packing.Problem) []candidate {
-	var candidates []candidate
-	for i, o := range m.offers {
-		if i > 0 && m.offers[i-1].Group == o.Group {
+func (e *expansion) take(loads []packing.Load) {
+	before := e.rest.Items
+	e.rest = e.rest.Without(loads)
+	for i, item := range e.rest.Items {
+		if item.Count == before[i].Count {
 			continue
 		}
-		solution := packing.Quick(problem.Only(func(bin int) bool { return m.offers[bin].Group == o.Group }))
-		if len(solution.Loads) > 0 {
-			candidates = append(candidates, candidate{o.Group, solution})
+		for _, c := range e.candidates {
+			if c.takes[i] {
+				if e.add(&c.suited, i, item.Count-before[i].Count); item.Count == 0 {
+					c.kinds--
+				}
+			}
 		}
+	}
+}
+
+func (e *expansion) available(c *candidate) int { return e.rest.Available(c.bins[0]) }
+
+// estimate takes the pods to flow into the nodes like a liquid.
+func (e *expansion) estimate(c *candidate) {
+	nodes := 1.0
+	for k, room := range e.rest.Bins[c.bins[0]].Room {
+		nodes = max(nodes, c.suited.need[k]/float64(max(1, room)))
+	}
+	held := min(1, float64(e.available(c))/nodes)
+	c.outcome.pods, c.outcome.worth, c.outcome.nodes, c.packed = held*c.suited.pods, held*c.suited.worth, math.Ceil(held*nodes-1e-9), false
+	c.outcome.need = append(c.outcome.need[:0], held*c.suited.need[0], held*c.suited.need[1])
+}
+
+func (e *expansion) pack(c *candidate) {
+	part := e.rest.Within(c.bins)
+	part.Effort = 0
+	solution := part.Lift(packing.Solve(part.Problem))
+	c.outcome, c.packed = outcome{amounts{need: make([]float64, len(c.suited.need))}, float64(solution.Bins())}, true
+	for _, load := range solution.Loads {
+		for _, portion := range load.Portions {
+			e.add(&c.outcome.amounts, portion.Item, portion.Count*load.Times)
+		}
+	}
+	e.work -= c.kinds
+}
+
+// narrow keeps the candidates that the chain's first expander likes best.
+func (e *expansion) narrow(candidates []*candidate, chain []Expander) []*candidate {
+	if len(candidates) > 1 && chain[0] != Priority && chain[0] != Random {
+		candidates = e.shortlist(candidates, chain)
+	}
+	lowest := math.Inf(1)
+	for _, c := range candidates {
+		lowest = min(lowest, e.score(chain[0], c))
+	}
+	return slices.DeleteFunc(candidates, func(c *candidate) bool { return e.score(chain[0], c) > lowest+1e-9 })
+}
+
+// shortlist packs the candidates with the best estimates, as many as half of the work that is left allows.
+func (e *expansion) shortlist(candidates []*candidate, chain []Expander) []*candidate {
+	if candidates[0].packed || e.work/2 < 2*candidates[0].kinds || e.outOfTime() {
+		return candidates
+	}
+	slices.SortStableFunc(candidates, func(a, b *candidate) int {
+		for _, expander := range append(slices.Clip(chain), Price) {
+			if order := cmp.Compare(e.score(expander, a), e.score(expander, b)); order != 0 {
+				return order
+			}
+		}
+		return 0
+	})
+	for at, floor := 0, e.work/2; at < len(candidates); at++ {
+		if e.work < floor {
+			return candidates[:at]
+		}
+		e.pack(candidates[at])
 	}
 	return candidates
 }
 
-// keepBest returns the candidates with the lowest score.
-func keepBest(candidates []candidate, score func(candidate) float64) []candidate {
-	scores := map[*Group]float64{}
-	lowest := math.Inf(1)
-	for _, o := range candidates {
-		scores[o.group] = score(o)
-		lowest = min(lowest, scores[o.group])
-	}
-	return slices.DeleteFunc(candidates, func(o candidate) bool { return scores[o.group] > lowest+1e-9 })
-}
-
-func (s *search) scorer(expander Expander, m *model, problem packing.Problem) func(candidate) float64 {
+// score is lowest for the group that an expander prefers.
+func (e *expansion) score(expander Expander, c *candidate) float64 {
 	switch expander {
 	case LeastNodes:
-		return func(o candidate) float64 { return float64(o.solution.Bins()) }
+		return c.outcome.nodes
 	case MostPods:
-		return func(o candidate) float64 { return float64(o.solution.Unpacked) }
+		return -c.outcome.pods
 	case Price:
-		worth := packing.Worth(problem)
-		return func(o candidate) float64 { return o.solution.Cost / max(worth(o.solution.Loads), 1e-9) }
+		return max(c.outcome.nodes, float64(e.rest.Bins[c.bins[0]].Bundle)) * c.group.Cost / max(c.outcome.worth, 1e-9)
 	case Priority:
-		return func(o candidate) float64 {
-			s.compared[o.group] = true
-			return -float64(o.group.Priority)
-		}
+		e.compared[c.group] = true
+		return -float64(c.group.Priority)
 	case Random:
-		return func(o candidate) float64 {
-			hash := fnv.New32a()
-			fmt.Fprint(hash, s.Seed, o.group.ID, s.Seed/1e9)
-			return float64(hash.Sum32())
-		}
-	default:
-		return m.waste
+		hash := fnv.New32a()
+		fmt.Fprint(hash, e.Seed, c.group.ID, e.Seed/1e9)
+		return float64(hash.Sum32())
 	}
-}
-
-// waste is the idle share of the new nodes' CPU plus that of their memory.
-func (m *model) waste(o candidate) float64 {
+	// The waste is the idle share of the new nodes' CPU plus that of their memory.
 	idle := 0.0
 	for k, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		var offered, requested float64
-		for _, load := range o.solution.Loads {
-			offered += float64(Capacity(m.offers[load.Bin].Template.Node, name)) * float64(load.Times)
-			for _, portion := range load.Portions {
-				requested += float64(m.problem.Items[portion.Item].Need[k]) * float64(portion.Count*load.Times)
-			}
-		}
-		idle += (offered - requested) / max(1, offered)
+		offered := float64(Capacity(c.group.Templates[0].Node, name)) * c.outcome.nodes
+		idle += (offered - c.outcome.need[k]) / max(1, offered)
 	}
 	return idle
 }

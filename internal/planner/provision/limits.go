@@ -97,20 +97,3 @@ func (u *usage) smallestOrder(g *Group) int {
 	}
 	return 1
 }
-
-func (u *usage) quotas(offers []*Offer) []packing.Quota {
-	quotas := make([]packing.Quota, len(u.Limits))
-	for i, limit := range u.Limits {
-		quotas[i].Left = limit.Max - u.used[i]
-		for _, o := range offers {
-			quotas[i].Use = append(quotas[i].Use, o.uses[i])
-		}
-	}
-	for bin, o := range offers {
-		if bin == 0 || offers[bin-1].Group != o.Group {
-			quotas = append(quotas, packing.Quota{Left: int64(u.roomInGroup(o.Group)), Use: make([]int64, len(offers))})
-		}
-		quotas[len(quotas)-1].Use[bin] = 1
-	}
-	return quotas
-}

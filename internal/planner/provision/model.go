@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/internal/planner/packing"
@@ -17,10 +16,7 @@ import (
 // model is items and offers as a packing problem: items are its items and offers its bins.
 type model struct {
 	items   []item
-	offers  []*Offer
 	problem packing.Problem
-	// narrowed is set if some items were left for a later round.
-	narrowed bool
 }
 
 // ample is the room in a dimension that a node does not limit.
@@ -88,7 +84,7 @@ func (p *Provisioner) freeAttachments(o *Offer, driver string) int64 {
 		p.WithNode(o, func(node *simulator.Node) {
 			used := p.sim.Attachments(node.Pods()...)
 			for driver, limit := range node.AttachLimits() {
-				o.attachments[driver] = limit - used[driver]
+				o.attachments[driver] = max(0, limit-used[driver])
 			}
 		})
 	}
@@ -115,80 +111,109 @@ func devicesOf(o *Offer) int64 {
 	return count
 }
 
-func (s *search) newModel(items []item, offers []*Offer, used *usage) *model {
+func (p *proposal) newModel(items []item) *model {
 	var batches []*Batch
 	for _, it := range items {
-		for _, p := range it.parts() {
-			batches = append(batches, p.batch)
+		for _, part := range it.parts() {
+			batches = append(batches, part.batch)
 		}
 	}
-	d := s.dimensionsOf(batches)
-	m := &model{items: items, offers: offers, problem: packing.Problem{Quotas: used.quotas(offers), Conflict: conflictsAmong(items)}}
-	for _, o := range offers {
-		// An order that brings the whole group costs the whole group.
-		m.problem.Bins = append(m.problem.Bins, packing.Bin{Cost: o.Group.Cost * float64(used.smallestOrder(o.Group)), Room: s.roomOf(o, d)})
+	d := p.dimensionsOf(batches)
+	m := &model{items: items, problem: packing.Problem{Conflict: conflictsAmong(items), Stop: p.OutOfTime}}
+	for i, limit := range p.Limits {
+		m.problem.Quotas = append(m.problem.Quotas, limit.Max-p.used.used[i])
+	}
+	for at, o := range p.offers {
+		if at == 0 || p.offers[at-1].Group != o.Group {
+			m.problem.Quotas = append(m.problem.Quotas, int64(p.used.roomInGroup(o.Group)))
+		}
+		bin := packing.Bin{Cost: o.Group.Cost, Room: p.roomOf(o, d), Group: o.Group.index, Bundle: p.used.smallestOrder(o.Group)}
+		bin.Uses = []packing.Use{{Quota: len(m.problem.Quotas) - 1, Amount: 1}}
+		for limit, amount := range o.uses {
+			if amount > 0 {
+				bin.Uses = append(bin.Uses, packing.Use{Quota: limit, Amount: amount})
+			}
+		}
+		m.problem.Bins = append(m.problem.Bins, bin)
 	}
 	for _, it := range items {
-		packed := packing.Item{Count: it.count, Limit: it.limit, Need: s.needOf(it.batch, d), HasConflicts: hasConflicts(it.batch)}
-		for _, p := range it.followers {
-			for k, need := range s.needOf(p.batch, d) {
-				packed.Need[k] += need * int64(p.each)
+		packed := packing.Item{Count: it.count, Limit: it.limit, Need: p.needOf(it.batch, d), HasConflicts: it.batch.hasConflicts()}
+		for _, part := range it.followers {
+			for k, need := range p.needOf(part.batch, d) {
+				packed.Need[k] += need * int64(part.each)
 			}
-			packed.HasConflicts = packed.HasConflicts || hasConflicts(p.batch)
+			packed.HasConflicts = packed.HasConflicts || part.batch.hasConflicts()
 		}
 		m.problem.Items = append(m.problem.Items, packed)
 	}
 	return m
 }
 
-// only returns the model with just the items of some batches.
-func (m *model) only(keep func(*Batch) bool) *model {
-	narrowed := *m
-	narrowed.problem.Items = slices.Clone(m.problem.Items)
+// keepOnly leaves the items of other batches for a later round, and says whether there were any.
+func (m *model) keepOnly(keep func(*Batch) bool) (narrowed bool) {
 	for i, it := range m.items {
 		if !keep(it.batch) {
-			narrowed.problem.Items[i].Count, narrowed.narrowed = 0, true
+			m.problem.Items[i].Count, narrowed = 0, true
 		}
 	}
-	return &narrowed
+	return narrowed
 }
 
-func hasConflicts(b *Batch) bool {
-	pod := b.Pods[0].Pod
-	_, spreads := hostSkew(b.Class)
-	return spreads && !b.level || len(schedulerutil.GetHostPorts(pod)) > 0 || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
+// addQuota caps the bins together.
+func (m *model) addQuota(left int64, use func(bin int) int64) {
+	for bin := range m.problem.Bins {
+		if amount := use(bin); amount > 0 {
+			m.problem.Bins[bin].Uses = append(m.problem.Bins[bin].Uses, packing.Use{Quota: len(m.problem.Quotas), Amount: amount})
+		}
+	}
+	m.problem.Quotas = append(m.problem.Quotas, left)
 }
 
 func conflictsAmong(items []item) func(a, b int) bool {
-	known := map[[2]int]bool{}
-	return func(a, b int) bool {
-		pair := [2]int{min(a, b), max(a, b)}
-		conflict, ok := known[pair]
-		if !ok {
-			for _, p := range items[a].parts() {
-				conflict = conflict || slices.ContainsFunc(items[b].parts(), func(q part) bool { return cannotShareHost(p.batch, q.batch) })
+	// Beyond this many items, a table of the answers would be too large.
+	const maxTable = 2048
+	const unknown, no, yes = 0, 1, 2
+	parts, known := make([][]part, len(items)), make([][]byte, len(items))
+	for i, it := range items {
+		parts[i] = it.parts()
+	}
+	ask := func(a, b int) byte {
+		for _, x := range parts[a] {
+			if slices.ContainsFunc(parts[b], func(y part) bool { return cannotShareHost(x.batch, y.batch) }) {
+				return yes
 			}
-			known[pair] = conflict
 		}
-		return conflict
+		return no
+	}
+	return func(a, b int) bool {
+		if len(items) > maxTable {
+			return ask(a, b) == yes
+		}
+		if a, b = max(a, b), min(a, b); known[a] == nil {
+			known[a] = make([]byte, a+1)
+		}
+		if known[a][b] == unknown {
+			known[a][b] = ask(a, b)
+		}
+		return known[a][b] == yes
 	}
 }
 
+func (b *Batch) hasConflicts() bool { return b.hostSpread != nil || len(b.ports) > 0 || b.avoidsPods }
+
 func cannotShareHost(a, b *Batch) bool {
-	if len(a.Class.Avoids(b.Class)) > 0 || len(b.Class.Avoids(a.Class)) > 0 {
+	if a.avoidsPods && len(a.Class.Avoids(b.Class)) > 0 || b.avoidsPods && len(b.Class.Avoids(a.Class)) > 0 ||
+		a.hostSpread != nil && b.hostSpread != nil && a.hostSpread.ID == b.hostSpread.ID {
 		return true
 	}
-	for _, spread := range a.Class.Spreads() {
-		same := func(other simulator.Spread) bool { return other.ID == spread.ID }
-		if spread.Key == corev1.LabelHostname && spread.MaxSkew == 1 && !a.level && slices.ContainsFunc(b.Class.Spreads(), same) {
-			return true
-		}
+	if len(a.ports) == 0 || len(b.ports) == 0 {
+		return false
 	}
 	taken := fwk.HostPortInfo{}
-	for _, port := range schedulerutil.GetHostPorts(a.Pods[0].Pod) {
+	for _, port := range a.ports {
 		taken.Add(port.HostIP, string(port.Protocol), port.HostPort)
 	}
-	return slices.ContainsFunc(schedulerutil.GetHostPorts(b.Pods[0].Pod), func(port corev1.ContainerPort) bool {
+	return slices.ContainsFunc(b.ports, func(port corev1.ContainerPort) bool {
 		return taken.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort)
 	})
 }

@@ -28,6 +28,8 @@ type Group struct {
 	Members   []*corev1.Node
 	// Closed says why the group takes no orders, if that is so.
 	Closed []plan.Reason
+
+	index int
 }
 
 // GroupsOf returns the groups as they are now, given one node's cost by group ID.

@@ -4,120 +4,157 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/tandem/tandem/internal/planner/packing"
 	"github.com/tandem/tandem/simulator"
 )
 
-// probeChunk is how many batches are tried on the offers between looks at the time.
-const probeChunk = 256
+// probePairs is about how many batches times offers are tried between looks at the time.
+const probePairs = 1 << 16
+
+// proposal is one round's way from the pods that are left to a packing problem.
+type proposal struct {
+	*search
+	round    *round
+	assigned Assignments
+	used     *usage
+	// offers are those that are open, and binOf gives their places.
+	offers []*Offer
+	binOf  map[*Offer]int
+	// leaders has, for each batch with pod affinity, the waiting batches that would satisfy it.
+	leaders map[*Batch][]leader
+	// A cautious proposal follows a round that did not help. It believes only
+	// what the plugins accept of the pods as they are, as things stand.
+	first, cautious bool
+}
 
 // probe asks the plugins, for each batch and offer, whether an empty node takes
 // a pod, and how many where arithmetic cannot tell. It returns one item for each batch.
-func (s *search) probe(batches []*Batch, offers []*Offer, firstRound, cautious bool) []item {
+func (p *proposal) probe(batches []*Batch) []item {
 	var items []item
-	for chunk := range slices.Chunk(batches, probeChunk) {
-		if len(items) > 0 && s.outOfTime() && slices.ContainsFunc(items, item.possible) {
+	for chunk := range slices.Chunk(batches, max(256, probePairs/len(p.offers))) {
+		if len(items) > 0 && p.outOfTime() && slices.ContainsFunc(items, item.possible) {
 			for _, b := range chunk {
 				b.TimedOut = true
 			}
 			continue
 		}
+		from := len(items)
 		for _, b := range chunk {
-			items = append(items, item{batch: b, count: b.Left(), limit: make([]int, len(offers))})
+			items = append(items, item{batch: b, count: b.Left(), limit: make([]int, len(p.offers))})
 		}
-		for bin, o := range offers {
-			s.probeOffer(items[len(items)-len(chunk):], bin, o, firstRound, cautious)
+		p.fillLimits(items[from:])
+		var followers []item
+		for i := from; i < len(items); i++ {
+			if it := &items[i]; !p.cautious && len(p.leaders[it.batch]) > 0 && !it.possible() {
+				it.awaitsLeader = true
+				followers = append(followers, *it)
+			}
 		}
+		p.fillLimits(followers)
 	}
 	return items
 }
 
-// probeOffer takes an earlier request's answer for a class without rules of its own. Only
-// the first round does, since other pods' anti-affinity may have changed it.
-func (s *search) probeOffer(items []item, bin int, o *Offer, firstRound, cautious bool) {
-	var unknown []item
-	for _, it := range items {
-		if limit, known := o.podsPerNode[it.batch.Class]; known && firstRound {
-			it.limit[bin] = limit
-		} else {
-			unknown = append(unknown, it)
-		}
-	}
-	if len(unknown) == 0 {
+func (p *proposal) fillLimits(items []item) {
+	if len(items) == 0 {
 		return
 	}
-	s.WithNode(o, func(node *simulator.Node) {
-		for _, it := range unknown {
-			it.limit[bin] = s.podsPerNode(it.batch, o, node, cautious)
-			if class := it.batch.Class; s.Quick && firstRound && !class.DependsOnPods() && !class.UsesDevices() && !class.SharesClaims() && !hasConflicts(it.batch) {
-				o.podsPerNode[class] = it.limit[bin]
+	asked := make([][]*item, len(p.offers))
+	for i := range items {
+		it := &items[i]
+		for _, o := range p.offersFor(it.batch.Pods[0].Pod) {
+			bin, open := p.binOf[o]
+			if !open || p.History.Refuses(it.batch, o.Group) != nil {
+				continue
+			}
+			// Only the first round takes an earlier request's answer, since other pods' anti-affinity may have changed it.
+			if limit, known := o.podsPerNode[it.batch.Class]; known && p.first {
+				it.limit[bin] = limit
+			} else {
+				asked[bin] = append(asked[bin], it)
 			}
 		}
-	})
+	}
+	for bin, o := range p.offers {
+		if len(asked[bin]) == 0 {
+			continue
+		}
+		p.WithNode(o, func(node *simulator.Node) {
+			for _, it := range asked[bin] {
+				b := it.batch
+				it.limit[bin] = p.podsPerNode(it, o, node)
+				if p.Quick && p.first && !b.Class.DependsOnPods() && !b.countedByPlacing() && !b.hasConflicts() && len(o.Template.PersistentVolumes) == 0 {
+					o.podsPerNode[b.Class] = it.limit[bin]
+				}
+			}
+		})
+	}
 }
 
-func (s *search) podsPerNode(b *Batch, o *Offer, node *simulator.Node, cautious bool) int {
+func (p *proposal) podsPerNode(it *item, o *Offer, node *simulator.Node) int {
+	b := it.batch
 	pod := func(i int) *corev1.Pod {
-		if cautious {
+		if p.cautious {
 			return b.Pods[b.Placed+i].Pod
 		}
-		return s.relaxedPod(b, b.Placed+i)
+		return b.relaxedPod(b.Placed+i, it.awaitsLeader)
 	}
-	if !s.sim.Fits(pod(0), node) {
+	switch {
+	case !p.sim.Fits(pod(0), node):
 		return 0
-	}
-	if oneToAHost(b) {
+	case b.oneToAHost:
 		return 1
-	}
-	skew, spreads := hostSkew(b.Class)
-	if !cautious && !spreads && !b.Class.UsesDevices() && !b.Class.SharesClaims() && len(o.Template.PersistentVolumes) == 0 {
+	case p.cautious || b.countedByPlacing() || len(o.Template.PersistentVolumes) > 0:
+	case b.hostSpread != nil:
+		return b.hostSpread.MaxSkew
+	default:
 		return packing.Unlimited
 	}
 	count := 0
-	s.sim.Try(func() bool {
-		for count < b.Left() && s.sim.Place(pod(count), node) {
+	p.sim.Try(func() bool {
+		for count < b.Left() && p.sim.Place(pod(count), node) {
 			count++
 		}
 		return false
 	})
-	b.level = b.level || spreads && count > skew
+	if b.hostSpread != nil && !p.cautious {
+		return min(count, b.hostSpread.MaxSkew)
+	}
 	return count
 }
 
-// relaxedPod returns a batch's pod without its zone spread, which itemsOf sees to instead.
-func (s *search) relaxedPod(b *Batch, i int) *corev1.Pod {
-	if _, ok := wideSpread(b.Class); !ok {
+// countedByPlacing says that arithmetic cannot tell how many of the pods a node holds.
+func (b *Batch) countedByPlacing() bool { return b.Class.UsesDevices() || b.Class.SharesClaims() }
+
+type relaxation struct {
+	pod             int
+	withoutAffinity bool
+}
+
+// relaxedPod returns a batch's pod without the rules that the proposal sees to
+// itself: its spread over anything but hosts and, if asked, its pod affinity.
+func (b *Batch) relaxedPod(i int, withoutAffinity bool) *corev1.Pod {
+	key := relaxation{i, withoutAffinity}
+	if len(b.wideSpreads) == 0 && !withoutAffinity {
 		return b.Pods[i].Pod
 	}
-	if b.relaxed == nil {
-		b.relaxed = map[int]*corev1.Pod{}
-	}
-	if b.relaxed[i] == nil {
-		b.relaxed[i] = withoutSpread(b.Pods[i].Pod, func(key string) bool { return key != corev1.LabelHostname })
-	}
-	return b.relaxed[i]
-}
-
-// withoutSpread returns a copy of the pod whose spread constraints over some keys are not enforced.
-func withoutSpread(pod *corev1.Pod, lifts func(key string) bool) *corev1.Pod {
-	relaxed := *pod
-	constraints := slices.DeleteFunc(slices.Clone(pod.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool { return lifts(c.TopologyKey) })
-	// A pod with no constraint at all would get the profile's defaults.
-	relaxed.Spec.TopologySpreadConstraints = append(constraints, corev1.TopologySpreadConstraint{WhenUnsatisfiable: corev1.ScheduleAnyway})
-	return &relaxed
-}
-
-func oneToAHost(b *Batch) bool {
-	return len(schedulerutil.GetHostPorts(b.Pods[0].Pod)) > 0 || slices.Contains(b.Class.Avoids(b.Class), corev1.LabelHostname)
-}
-
-func hostSkew(class *simulator.Class) (int, bool) {
-	for _, spread := range class.Spreads() {
-		if spread.Key == corev1.LabelHostname && spread.CountsSelf {
-			return spread.MaxSkew, true
+	if b.relaxed[key] == nil {
+		pod := *b.Pods[i].Pod
+		if len(b.wideSpreads) > 0 {
+			constraints := slices.DeleteFunc(slices.Clone(pod.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {
+				return c.TopologyKey != corev1.LabelHostname
+			})
+			// A pod with no constraint at all would get the profile's defaults.
+			pod.Spec.TopologySpreadConstraints = append(constraints, corev1.TopologySpreadConstraint{WhenUnsatisfiable: corev1.ScheduleAnyway})
 		}
+		if withoutAffinity {
+			pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: pod.Spec.Affinity.NodeAffinity, PodAntiAffinity: pod.Spec.Affinity.PodAntiAffinity}
+		}
+		if b.relaxed == nil {
+			b.relaxed = map[relaxation]*corev1.Pod{}
+		}
+		b.relaxed[key] = &pod
 	}
-	return 0, false
+	return b.relaxed[key]
 }

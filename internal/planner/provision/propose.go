@@ -8,41 +8,79 @@ import (
 	"github.com/tandem/tandem/internal/planner/packing"
 )
 
-// propose chooses new nodes for the pods that a round left, and assigns them the
-// pods. After a round that did not help, it is cautious: it believes only what
-// the plugins accept of one pod, as things stand.
-func (s *search) propose(r *round, assigned Assignments, firstRound, cautious bool) []*Slot {
-	used := s.usage(r.slots)
-	offers := s.openOffers(used)
-	if len(offers) == 0 {
+// propose chooses new nodes for the pods that a round left, and assigns them the pods.
+func (s *search) propose(r *round, assigned Assignments, first, cautious bool) []*Slot {
+	p := &proposal{search: s, round: r, assigned: assigned, used: s.usage(r.slots), binOf: map[*Offer]int{}, first: first, cautious: cautious}
+	if p.offers = s.openOffers(p.used); len(p.offers) == 0 {
 		return nil
 	}
+	for bin, o := range p.offers {
+		p.binOf[o] = bin
+	}
 	allowance := s.forecastAllowance(r)
-	batches := slices.DeleteFunc(unfinished(s.batches), func(b *Batch) bool { return !b.mayOrder() })
-	items := s.itemsOf(s.probe(batches, offers, firstRound, cautious), offers, r, assigned, cautious)
-	items = slices.DeleteFunc(items, func(it item) bool { return it.batch.Urgency == demand.Expected && allowance <= 0 })
+	items := p.items(slices.DeleteFunc(unfinished(s.batches), func(b *Batch) bool {
+		return !b.mayOrder() || b.Urgency == demand.Expected && allowance <= 0
+	}))
 	if len(items) == 0 {
 		return nil
 	}
 
-	m := s.newModel(items, offers, used)
+	m := p.newModel(items)
+	if m.problem.Levels = p.levelsOf(items); !s.Quick {
+		m.problem.Effort = 1
+	}
 	solution := s.choose(m)
 	// When not all can be had, the most urgent pods choose first, and later rounds see to the rest.
-	first := items[0].batch
+	top, again := items[0].batch, false
 	switch {
 	case solution.Unpacked > 0:
-		m = m.only(func(b *Batch) bool { return b.Urgency == first.Urgency && b.priority == first.priority })
-	case solution.Bins() > allowance && first.Urgency != demand.Expected:
-		m = m.only(func(b *Batch) bool { return b.Urgency != demand.Expected })
+		again = m.keepOnly(func(b *Batch) bool { return b.rank(top) == 0 })
+	case solution.Bins() > allowance && top.Urgency != demand.Expected:
+		again = m.keepOnly(func(b *Batch) bool { return b.Urgency != demand.Expected })
 	}
-	capped := first.Urgency == demand.Expected && solution.Bins() > allowance
-	if capped {
-		m.problem.Quotas = append(m.problem.Quotas, packing.Quota{Left: int64(allowance), Use: slices.Repeat([]int64{1}, len(offers))})
+	if top.Urgency == demand.Expected && solution.Bins() > allowance {
+		m.addQuota(int64(allowance), func(int) int64 { return 1 })
+		again = true
 	}
-	if capped || m.narrowed {
+	if again {
 		solution = s.choose(m)
 	}
-	return s.slotsFor(solution, m, r, assigned, used)
+	return p.slotsFor(solution, m)
+}
+
+// choose solves a model, within the groups that the expanders pick if there are any.
+func (s *search) choose(m *model) packing.Solution {
+	solve, problem := packing.Solve, m.problem
+	if !slices.ContainsFunc(m.items, func(it item) bool { return !s.History.TopUp(it.batch) }) {
+		solve = packing.SolveForScheduler
+	}
+	if len(s.Config.Expanders) == 0 {
+		return packing.Decompose(problem, solve)
+	}
+	expand := func(p packing.Problem) packing.Solution { return s.expand(p, solve) }
+	byPacking := func(e Expander) bool { return slices.Contains([]Expander{LeastWaste, MostPods, LeastNodes, Price}, e) }
+	if len(problem.Levels) == 0 || byPacking(s.Config.Expanders[0]) {
+		return packing.Decompose(problem, expand)
+	}
+	// A cheaper level must not overrule a preference for some groups, so it is sought among those.
+	problem.Levels = nil
+	picked := packing.Decompose(problem, expand)
+	groups := map[int]bool{}
+	for _, load := range picked.Loads {
+		groups[problem.Bins[load.Bin].Group] = true
+	}
+	var bins []int
+	for bin := range problem.Bins {
+		if groups[problem.Bins[bin].Group] {
+			bins = append(bins, bin)
+		}
+	}
+	part := m.problem.Within(bins)
+	levelled := part.Lift(packing.Decompose(part.Problem, expand))
+	if levelled.Unpacked += problem.Count() - part.Count(); levelled.BetterThan(picked) {
+		return levelled
+	}
+	return picked
 }
 
 // forecastAllowance is how many more nodes may be ordered for forecast pods alone.
@@ -70,8 +108,8 @@ func (s *search) forecastOnly(r *round) map[*Slot]bool {
 }
 
 // slotsFor turns a solution into slots, spreading them over similar offers.
-func (s *search) slotsFor(solution packing.Solution, m *model, r *round, assigned Assignments, used *usage) []*Slot {
-	balancer := newBalancer(m, r.slots, used)
+func (p *proposal) slotsFor(solution packing.Solution, m *model) []*Slot {
+	balancer := p.newBalancer(m)
 	var slots []*Slot
 	for _, load := range solution.Loads {
 		for range load.Times {
@@ -83,14 +121,14 @@ func (s *search) slotsFor(solution packing.Solution, m *model, r *round, assigne
 			slots = append(slots, slot)
 			for _, portion := range load.Portions {
 				for _, part := range m.items[portion.Item].parts() {
-					assigned.Add(part.batch, slot, part.each*portion.Count)
+					p.assigned.Add(part.batch, slot, part.each*portion.Count)
 				}
 			}
 		}
 	}
-	for _, o := range m.offers {
+	for _, o := range p.offers {
 		if o.Group.ZeroOrMax && slices.ContainsFunc(slots, func(slot *Slot) bool { return slot.Group == o.Group.ID }) {
-			for used.spend(o) {
+			for p.used.spend(o) {
 				slots = append(slots, newSlot(o))
 			}
 		}

@@ -34,6 +34,7 @@ type Provisioner struct {
 	Input
 	sim    *simulator.Simulator
 	offers []*Offer
+	index  *offerIndex
 	added  []*Slot
 	// groupOf has the group of each member, by node name.
 	groupOf map[string]*Group
@@ -42,8 +43,8 @@ type Provisioner struct {
 // New is cheap: what it needs to know of a group is worked out when first asked for.
 func New(in Input) *Provisioner {
 	p := &Provisioner{Input: in, sim: in.Simulator}
-	for _, group := range in.Groups {
-		group.Offers = nil
+	for i, group := range in.Groups {
+		group.index, group.Offers = i, nil
 		for _, template := range group.Templates {
 			group.Offers = append(group.Offers, newOffer(group, template, in.Limits))
 		}
@@ -77,10 +78,10 @@ type History interface {
 	Hold(batches []*Batch, placed []Placement)
 	// Failures ranks groups before their price does, the fewest first.
 	Failures(*Group) int
+	// Refuses says why the batch may order nothing from a group, if that is so.
+	Refuses(*Batch, *Group) *plan.Reason
 	// ZonesExhausted says that a group in several zones keeps missing the batch's.
 	ZonesExhausted(*Batch, *Group) bool
-	// Refuses says why the group may not be ordered from for the batch, or returns nil.
-	Refuses(*Batch, *Group) *plan.Reason
 	// TopUp says that the batch is what the scheduler left over of an order that has just landed.
 	TopUp(*Batch) bool
 }
@@ -140,6 +141,9 @@ type search struct {
 	// unordered are arriving nodes that are being planned as if not yet ordered.
 	unordered []*Slot
 	compared  map[*Group]bool
+	// domains are what the spread pods could choose from, and avoided those that are being kept empty.
+	domains []*spreadDomains
+	avoided []label
 }
 
 // Provision places the pods on the request's nodes, and adds new nodes for the
@@ -155,12 +159,12 @@ func (p *Provisioner) Provision(request Request) Result {
 	s.fitPresent(assigned)
 	s.History.Hold(s.batches, s.placed)
 	slots := slices.Concat(s.Arriving, s.slotsForMinSize())
-	return s.result(s.converge(slots, s.assignUnknownArrivals(slots, assigned)))
+	return s.result(s.solve(slots, s.assignUnknownArrivals(slots, assigned)))
 }
 
 func (s *search) result(final *round) Result {
 	r := Result{
-		Batches: s.batches, Placed: slices.Concat(s.placed, final.placed), Nodes: final.slots,
+		Batches: s.batches, Placed: slices.Concat(s.placed, final.placed), Nodes: final.slots, Cost: final.cost(),
 		Displaced: s.displaced, Compared: s.compared, search: s, final: final,
 	}
 	for i := range final.placed {
@@ -171,11 +175,9 @@ func (s *search) result(final *round) Result {
 	}
 	for _, slot := range final.slots {
 		if slot.Offer != nil {
-			r.Cost += slot.Offer.Group.Cost
 			s.added = append(s.added, slot)
 		}
 	}
-	r.Cost = RoundCost(r.Cost)
 	return r
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/tandem/tandem/simulator"
 )
 
+// refusalPairs is about how many batches times offers are worded between looks at the time.
+const refusalPairs = 1 << 13
+
 // Refusal is why one group does not help one batch. Group.Closed is part of it.
 type Refusal struct {
 	Group *Group
@@ -17,10 +20,9 @@ type Refusal struct {
 	Limits []Limit
 	// AtMaxSize and OrderFull say that the group's maximum, or that of one order, is reached.
 	AtMaxSize, OrderFull bool
-	// These two are set only if no plugin objects.
+	// The rest is set only if no plugin objects. Learned is History's reason.
+	Learned                       *plan.Reason
 	ZonesExhausted, ForecastLimit bool
-	// Learned is what History has against the group, if anything.
-	Learned *plan.Reason
 }
 
 // Refusals asks every group about every batch that has pods left and may order nodes.
@@ -32,16 +34,23 @@ func (r Result) Refusals() map[*Batch][]Refusal {
 	}
 	all := map[*Batch][]Refusal{}
 	used, forecastCapped := s.usage(r.Nodes), s.forecastAllowance(r.final) <= 0
-	for _, group := range s.Groups {
-		byPlugins, byCaps := s.objectionsToNewNode(group, batches), used.objectionsToOrder(group)
-		for _, b := range batches {
-			next := byCaps
-			next.Learned = s.History.Refuses(b, group)
-			if next.Plugins = byPlugins[b]; len(next.Plugins) == 0 {
-				next.ZonesExhausted = s.History.ZonesExhausted(b, group)
-				next.ForecastLimit = b.Urgency == demand.Expected && forecastCapped
+	for chunk := range slices.Chunk(batches, max(1, refusalPairs/max(1, len(s.offers)))) {
+		if len(all) > 0 && s.outOfTime() {
+			for _, b := range chunk {
+				b.TimedOut = true
 			}
-			all[b] = append(all[b], next)
+			continue
+		}
+		for _, group := range s.Groups {
+			byPlugins, byCaps := s.objectionsToNewNode(group, chunk), used.objectionsToOrder(group)
+			for _, b := range chunk {
+				next := byCaps
+				if next.Plugins = byPlugins[b]; len(next.Plugins) == 0 {
+					next.Learned, next.ZonesExhausted = s.History.Refuses(b, group), s.History.ZonesExhausted(b, group)
+					next.ForecastLimit = b.Urgency == demand.Expected && forecastCapped
+				}
+				all[b] = append(all[b], next)
+			}
 		}
 	}
 	return all

@@ -26,6 +26,24 @@ type round struct {
 	pruned bool
 }
 
+func (r *round) cost() (cost float64) {
+	for _, slot := range r.slots {
+		if slot.Offer != nil {
+			cost += slot.Offer.Group.Cost
+		}
+	}
+	return RoundCost(cost)
+}
+
+func (r *round) betterThan(other *round) bool {
+	return r.left < other.left || r.left == other.left && r.cost() < other.cost()
+}
+
+// solve is converge, with the choices that can be judged only by its outcome.
+func (s *search) solve(slots []*Slot, assigned Assignments) *round {
+	return s.openDomains(func() *round { return s.converge(slots, assigned) })
+}
+
 // converge adds nodes until the demand is placed or nothing more helps, and
 // leaves the simulation in the state of the round that it returns.
 func (s *search) converge(slots []*Slot, assigned Assignments) *round {
@@ -81,8 +99,11 @@ func (s *search) play(slots []*Slot, assigned Assignments) *round {
 	pool := s.sim.NewPool(s.nodesOf(slots))
 	anywhere := func(b *Batch) bool { return s.note(&r.placed, b, pool.Place(b.Pods[b.Placed].Pod)) }
 	guide := s.newGuide(assigned, func(slot *Slot) bool { return slot.Node != nil })
-	untilStuck(batches, func(b *Batch) bool { return b.level && anywhere(b) })
-	untilStuck(batches, func(b *Batch) bool { return s.note(&r.placed, b, guide.place(b)) })
+	asAssigned := func(b *Batch) bool { return s.note(&r.placed, b, guide.place(b)) }
+	// A level batch is held back until every node has some of it, so it takes its room first.
+	untilStuck(batches, func(b *Batch) bool { return b.level && asAssigned(b) })
+	untilStuck(batches, func(b *Batch) bool { return b.level && len(assigned[b]) > 0 && (asAssigned(b) || anywhere(b)) })
+	untilStuck(batches, asAssigned)
 	if len(slots) > 0 {
 		untilStuck(batches, anywhere)
 	}
@@ -163,7 +184,7 @@ func (s *search) assignUnknownArrivals(slots []*Slot, assigned Assignments) Assi
 		slot.Node = nil
 	}
 	s.unordered = unordered
-	afresh := s.inFork(func() *round { return s.converge(others, assigned) })
+	afresh := s.inFork(func() *round { return s.solve(others, assigned) })
 	s.unordered = nil
 
 	standIn := map[*Slot]*Slot{}
@@ -187,11 +208,16 @@ func (s *search) assignUnknownArrivals(slots []*Slot, assigned Assignments) Assi
 	return afresh.assignments()
 }
 
-func (s *search) inFork(run func() *round) (r *round) {
-	defer s.rewind(s.progress())
-	s.sim.Try(func() bool {
-		r = run()
-		return false
-	})
+// attempt undoes what run did to the simulation and the batches, unless keep accepts its round.
+func (s *search) attempt(run func() *round, keep func(*round) bool) (r *round, kept bool) {
+	start := s.progress()
+	if kept = s.sim.Try(func() bool { r = run(); return keep(r) }); !kept {
+		s.rewind(start)
+	}
+	return r, kept
+}
+
+func (s *search) inFork(run func() *round) *round {
+	r, _ := s.attempt(run, func(*round) bool { return false })
 	return r
 }

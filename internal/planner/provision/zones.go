@@ -5,20 +5,25 @@ import (
 )
 
 // preferCertainZone avoids groups that may launch in a zone where the pods
-// cannot run, unless there is no other. Groups that History refuses are out in any case.
-func (s *search) preferCertainZone(it item, offers []*Offer) item {
-	it = it.narrowed(func(i int) bool { return s.History.Refuses(it.batch, offers[i].Group) == nil })
+// cannot run, unless there is no other.
+func (p *proposal) preferCertainZone(it item) item {
 	suited := map[*Group]int{}
-	for i, o := range offers {
-		if it.limit[i] > 0 {
-			suited[o.Group]++
+	for bin, limit := range it.limit {
+		if limit > 0 && len(p.offers[bin].Group.Offers) > 1 {
+			suited[p.offers[bin].Group]++
 		}
 	}
-	certain := it.narrowed(func(i int) bool { return suited[offers[i].Group] == len(offers[i].Group.Templates) })
+	if len(suited) == 0 {
+		return it
+	}
+	certain := it.narrowed(func(bin int) bool {
+		group := p.offers[bin].Group
+		return len(group.Offers) == 1 || suited[group] == len(group.Offers)
+	})
 	if certain.possible() {
 		return certain
 	}
-	return it.narrowed(func(i int) bool { return !s.History.ZonesExhausted(it.batch, offers[i].Group) })
+	return it.narrowed(func(bin int) bool { return !p.History.ZonesExhausted(it.batch, p.offers[bin].Group) })
 }
 
 // UnguaranteedZones returns, by group ID, the batches that are planned onto new
@@ -36,7 +41,7 @@ func (r Result) UnguaranteedZones() map[string][]*Batch {
 			continue
 		}
 		seen[key] = true
-		_, picky := wideSpread(p.Batch.Class)
+		picky := len(p.Batch.wideSpreads) > 0
 		for _, other := range o.Group.Offers {
 			if other != o && !picky {
 				s.WithNode(other, func(node *simulator.Node) { picky = !s.sim.Fits(p.Pod.Pod, node) })
