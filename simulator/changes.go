@@ -20,7 +20,7 @@ func (s *Simulator) AddNode(m Machine) *Node {
 	for rank, disk := range m.PersistentVolumes {
 		node.disks = append(node.disks, s.volumes.forPlugins(disk, rank))
 	}
-	node.allocatable.addList(m.Node.Status.Allocatable)
+	node.allocatable.addList(m.Node.Status.Allocatable, mostOffered)
 	s.nodes = append(s.nodes, node)
 	s.setNodeLive(node, true)
 	s.onRevert(func() { s.setNodeLive(node, false) })

@@ -90,15 +90,16 @@ func (n *Node) insert(at int, r *resident) {
 		n.info, n.infoPods = nil, 0
 	}
 	n.residents = slices.Insert(n.residents, at, r)
-	n.requested.add(&r.requests, 1)
+	n.charge(&r.requests)
 }
 
 func (n *Node) delete(at int) {
 	if at < n.infoPods {
 		n.info, n.infoPods = nil, 0
 	}
-	n.requested.add(&n.residents[at].requests, -1)
+	gone := n.residents[at]
 	n.residents = slices.Delete(n.residents, at, at+1)
+	n.refund(&gone.requests)
 }
 
 // bareInfo is enough for the plugins that read only the Node object.

@@ -23,13 +23,14 @@ func Requests(pod *corev1.Pod) Resources {
 	r := Resources{pods: 1}
 	if isPlainSum(pod) {
 		for i := range pod.Spec.Containers {
-			r.addList(pod.Spec.Containers[i].Resources.Requests)
+			r.addList(pod.Spec.Containers[i].Resources.Requests, mostRequested)
 		}
 		return r
 	}
 	charged := (&framework.PodInfo{Pod: pod}).CalculateResource().Resource
 	r.cpu, r.memory, r.storage = charged.GetMilliCPU(), charged.GetMemory(), charged.GetEphemeralStorage()
 	r.extended = charged.GetScalarResources()
+	r.capAbsurd(pod)
 	return r
 }
 
@@ -64,21 +65,26 @@ func sameList(a, b corev1.ResourceList) bool {
 	return maps.EqualFunc(a, b, resource.Quantity.Equal)
 }
 
-func (r *Resources) addList(list corev1.ResourceList) {
+func (r *Resources) addList(list corev1.ResourceList, ceiling int64) {
 	for name, quantity := range list {
-		switch name {
-		case corev1.ResourceCPU:
-			r.cpu += quantity.MilliValue()
-		case corev1.ResourceMemory:
-			r.memory += quantity.Value()
-		case corev1.ResourceEphemeralStorage:
-			r.storage += quantity.Value()
-		case corev1.ResourcePods:
-			r.pods += quantity.Value()
-		default:
-			if schedulerutil.IsScalarResourceName(name) {
-				r.addExtended(name, quantity.Value())
-			}
+		r.set(name, min(ceiling, r.Get(name)+amountOf(name, &quantity, ceiling)))
+	}
+}
+
+// set ignores the names that the scheduler does.
+func (r *Resources) set(name corev1.ResourceName, amount int64) {
+	switch name {
+	case corev1.ResourceCPU:
+		r.cpu = amount
+	case corev1.ResourceMemory:
+		r.memory = amount
+	case corev1.ResourceEphemeralStorage:
+		r.storage = amount
+	case corev1.ResourcePods:
+		r.pods = amount
+	default:
+		if schedulerutil.IsScalarResourceName(name) {
+			r.addExtended(name, amount-r.extended[name])
 		}
 	}
 }

@@ -32,6 +32,9 @@ more it takes to survive a loss. Nothing is changed.`,
 			if err != nil {
 				return err
 			}
+			if err := planner.CheckPeak(run.State); err != nil {
+				return err
+			}
 			result := planner.Capacity(run.State, run.Memory, run.Config, options)
 			if err := writeReport(cmd, &out, progress, result); err != nil {
 				return err

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
@@ -85,6 +87,20 @@ func selectedNamespaces(n int) *cluster.State {
 	})
 }
 
+// guardedTenants gives each tenant a budget that selects by expressions, over pods on nodes that could be drained.
+func guardedTenants(n int) *cluster.State {
+	return fixture.State(fixture.Group("a", "4", "16Gi").Size(0, n).Target(n), fixture.Times(n, func(i int) fixture.Part {
+		tenant, next := fmt.Sprint("t", i), fmt.Sprint("t", (i+1)%n)
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: tenant}}
+		budget.Spec = policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{tenant, tenant + "-canary"}}, {Key: "batch", Operator: metav1.LabelSelectorOpDoesNotExist},
+		}}}
+		all := of(fixture.Node(tenant, "4", "16Gi").In("a"), fixture.Deployment(tenant, 4, fixture.Template("400m", "1Gi")).PodsOn(tenant, tenant, next, next),
+			fixture.Edit(func(s *cluster.State) { fixture.Insert(&s.PodDisruptionBudgets, budget) }))
+		return fixture.Times(len(all), func(j int) fixture.Part { return all[j] })
+	}))
+}
+
 // cpuTime is the process's, which other work on the machine does not inflate.
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
@@ -104,12 +120,13 @@ func benchmarkPlan(b *testing.B, state *cluster.State, config Config) {
 		p, _ := Decide(state, Memory{}, config)
 		b.ReportMetric(float64(len(p.Unplaced)), "unplaced")
 		b.ReportMetric(p.Cost.AddedHourly, "cost")
+		b.ReportMetric(float64(len(p.ScaleDowns)), "removals")
 	}
 }
 
 // BenchmarkShapes plans inputs in which every tenant has a rule of its own, at two sizes.
 func BenchmarkShapes(b *testing.B) {
-	for name, state := range map[string]func(int) *cluster.State{"teams": taintedTeams, "not-in": exclusiveTenants, "namespaces": selectedNamespaces} {
+	for name, state := range map[string]func(int) *cluster.State{"teams": taintedTeams, "not-in": exclusiveTenants, "namespaces": selectedNamespaces, "budgets": guardedTenants} {
 		for _, size := range []int{100, 1000} {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) { benchmarkPlan(b, state(size), DefaultConfig()) })
 		}

@@ -99,12 +99,14 @@ func TestBadInputNamesLineObjectAndCause(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	const at = "Deployment shop/web: "
+	twoHuge := webWith("500m", "8Pi") + "      - {name: more, resources: {requests: {cpu: 8Pi}}}\n"
 	for text, want := range map[string]string{
 		webWith("500m", "half"):                                       "line 18: " + at + `spec.template.spec.containers[0].resources.requests.cpu: "half" is not a quantity`,
 		webWith("500m", "Gi"):                                         `"Gi" is not a quantity`,
 		webWith("500m", "-1"):                                         "line 18: " + at + `spec.template.spec.containers[0].resources.requests[cpu]: Invalid value: "-1": must not be negative`,
 		webWith("500m", "100Ei"):                                      "beyond the limit of 8Pi",
 		webWith("500m", `"1e-2000000000"`):                            "out of range",
+		twoHuge:                                                       `containers[*].resources.requests[cpu]: Invalid value: "16Pi"`,
 		webWith("cpu:", "cpus:"):                                      `"cpus": a resource must be`,
 		webWith("replicas: 3", "replicas: three"):                     "line 7: " + at + `spec.replicas: "three" is not a whole number`,
 		webWith("replicas: 3", "replicas: 3.000"):                     "is not a whole number",

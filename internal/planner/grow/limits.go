@@ -3,6 +3,7 @@ package grow
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,7 +54,7 @@ func limitsWith(state *cluster.State, nodes []*corev1.Node, config Config) []pro
 			return plan.Reason{Check: plan.CheckClusterLimit, Message: message, Remedy: "raise " + string(flag), Limit: flag}
 		}}
 		for _, node := range nodes {
-			limit.Used += use(node)
+			limit.Used = min(limit.Used+use(node), math.MaxInt64/2)
 		}
 		all = append(all, limit)
 	}

@@ -68,7 +68,7 @@ func (u *usage) roomInOrder(g *Group) int {
 func (u *usage) roomInGroup(g *Group) int { return min(g.MaxSize-u.size(g), u.roomInOrder(g)) }
 
 func (u *usage) exceeds(limit int, o *Offer, n int) bool {
-	return o.uses[limit] > 0 && u.used[limit]+o.uses[limit]*int64(n) > u.Limits[limit].Max
+	return o.uses[limit] > 0 && (u.Limits[limit].Max-u.used[limit])/o.uses[limit] < int64(n)
 }
 
 // allows says whether there is room for n more nodes of an offer.

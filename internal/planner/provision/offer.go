@@ -171,13 +171,19 @@ func (s *search) openOffers(used *usage) []*Offer {
 	})
 }
 
+// MostForMinSize is how many nodes one request adds to bring groups up to their minimum sizes.
+const MostForMinSize = 20000
+
 func (s *search) slotsForMinSize() (slots []*Slot) {
 	if !s.ToMinSize {
 		return nil
 	}
 	used := s.usage(nil)
 	for _, group := range s.Groups {
-		for len(group.Closed) == 0 && len(group.Offers) > 0 && used.size(group) < group.MinSize && used.spend(group.Offers[0]) {
+		if len(group.Closed) > 0 || len(group.Offers) == 0 {
+			continue
+		}
+		for len(slots) < MostForMinSize && used.size(group) < group.MinSize && used.spend(group.Offers[0]) {
 			slot := newSlot(group.Offers[0])
 			slot.Required = true
 			slots = append(slots, slot)

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
@@ -18,6 +19,9 @@ func (c *checker) podSpec(path *field.Path, spec *corev1.PodSpec) {
 	}
 	c.requirements(path.Child("resources"), spec.Resources)
 	c.amounts(path.Child("overhead"), spec.Overhead)
+	if len(c.faults) == 0 {
+		c.totalRequests(path.Child("containers"), spec)
+	}
 	c.affinity(path.Child("affinity"), spec.Affinity)
 	for i := range spec.Tolerations {
 		c.toleration(path.Child("tolerations").Index(i), &spec.Tolerations[i])
@@ -27,6 +31,22 @@ func (c *checker) podSpec(path *field.Path, spec *corev1.PodSpec) {
 	}
 	for i := range spec.Volumes {
 		c.ephemeral(path, i, spec.Volumes[i].Ephemeral)
+	}
+}
+
+// totalRequests refuses amounts that are within the limit only one by one.
+func (c *checker) totalRequests(path *field.Path, spec *corev1.PodSpec) {
+	large := func(container corev1.Container) bool {
+		for _, amount := range container.Resources.Requests {
+			if amount.AsApproximateFloat64()*float64(len(spec.Containers)+len(spec.InitContainers)) > largestAmount {
+				return true
+			}
+		}
+		return false
+	}
+	if slices.ContainsFunc(spec.Containers, large) || slices.ContainsFunc(spec.InitContainers, large) {
+		total := resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+		c.amounts(path.Key("*").Child("resources", "requests"), total)
 	}
 }
 
