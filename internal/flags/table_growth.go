@@ -25,6 +25,7 @@ func growthFlags(s *Settings) topic {
 		{"capacity-quotas-enabled", boolean(&c.CapacityQuotas), "Keep new nodes within the CapacityQuotas, and write their status.", works},
 		{"max-nodes-per-scaleup", count(&c.MaxNodesPerScaleUp), "Cap on one order; 0 is none.", works},
 		{"max-forecast-nodes", count(&c.MaxForecastNodes), "Cap on the nodes that hold only forecast pods; 0 buys none.", added},
+		{"max-spot-share", ratio(&c.MaxSpotShare), "The largest share of the cluster's cpu that growth or consolidation may put on spot nodes.", added},
 		{"enforce-node-group-min-size", boolean(&c.EnforceMinSize), "Grow groups that are below their minimum.", works},
 		{"steer-pods", boolean(&c.Steer), "Keep each new node for the pods that it was ordered for, with a taint and a toleration. Needs the right to patch pods.", added},
 		{"balance-similar-node-groups", boolean(&b.Enabled), "Split growth among groups that are alike.", works},

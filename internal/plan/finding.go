@@ -49,6 +49,7 @@ const (
 	CannotSurvive        FindingCode = "CannotSurvive"
 	ClusterLimitTooSmall FindingCode = "ClusterLimitTooSmall"
 	SpreadCountsLostZone FindingCode = "SpreadCountsLostZone"
+	MostlySpot           FindingCode = "MostlySpot"
 	SimulationFailed     FindingCode = "SimulationFailed"
 
 	PriorityConfigMapInvalid         FindingCode = "PriorityConfigMapInvalid"

@@ -139,7 +139,7 @@ func (p *peak) nodesOf(group string) []*simulator.Node {
 func (p *peak) grow(pods []demand.Pod, lost scenario) (provisioner *provision.Provisioner, result grow.Result) {
 	const unbounded = 1 << 30
 	config := provision.Config{Expanders: p.config.Grow.Expanders, MaxForecastNodes: unbounded, Balance: provision.Balance{Enabled: true, BySize: true}}
-	provisioner = grow.NewProvisioner(p.state, provision.Input{Simulator: p.sim, Groups: p.openGroups(lost), Config: config})
+	provisioner = grow.NewProvisioner(p.state, provision.Input{Simulator: p.sim, Groups: p.openGroups(lost), Limits: grow.SpotLimit(p.assessment, p.config.Grow), Config: config})
 	request := provision.Request{Pods: pods, Nodes: provision.FullestFirst(p.sim.Nodes()), ToMinSize: true}
 	for enough := false; !enough; {
 		enough = p.sim.Try(func() bool {

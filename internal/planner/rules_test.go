@@ -97,7 +97,7 @@ func TestWhenASpreadOpensAnEmptyZone(t *testing.T) {
 	web := func(n int, rules ...rule) fixture.Part {
 		return waiting(n, "web", "1", "64Mi", append([]rule{spreading(byZone)}, rules...)...)
 	}
-	capacityType := func(zone, kind string) fixture.Part {
+	market := func(zone, kind string) fixture.Part {
 		return fixture.Group(zone+"-"+kind, "4", "16Gi").Zone(zone).Label("kind", kind).Price(0.2)
 	}
 	checkGrowth(t, map[string]growthCase{
@@ -113,7 +113,7 @@ func TestWhenASpreadOpensAnEmptyZone(t *testing.T) {
 			parts: of(a, b, zonal("c", "4", 0.1).Size(0, 1), web(32), waiting(4, "batch", "1", "1Gi")), cost: 1.8,
 		},
 		"over two keys at once": {
-			parts: of(capacityType("a", "x"), capacityType("a", "y"), capacityType("b", "x"), capacityType("b", "y"), web(32, spreading("kind"))), cost: 1.6,
+			parts: of(market("a", "x"), market("a", "y"), market("b", "x"), market("b", "y"), web(32, spreading("kind"))), cost: 1.6,
 		},
 	})
 }

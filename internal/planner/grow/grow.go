@@ -27,6 +27,8 @@ type Config struct {
 	MaxGPUs        map[string]int64
 	// CapacityQuotas makes those objects bind (--capacity-quotas-enabled).
 	CapacityQuotas bool
+	// MaxSpotShare caps the part of the cluster's cpu that is on spot nodes, and 1 is no cap (--max-spot-share).
+	MaxSpotShare float64
 	// EnforceMinSize grows groups that are below their minimum (--enforce-node-group-min-size).
 	EnforceMinSize bool
 	// Steer keeps each new node for the pods that it was ordered for (--steer-pods).
@@ -35,7 +37,7 @@ type Config struct {
 
 // DefaultConfig returns Cluster Autoscaler's defaults, with no expander.
 func DefaultConfig() Config {
-	return Config{Config: provision.DefaultConfig(), MaxCores: 320000, MaxMemoryBytes: 6400000 << 30}
+	return Config{Config: provision.DefaultConfig(), MaxCores: 320000, MaxMemoryBytes: 6400000 << 30, MaxSpotShare: 1}
 }
 
 // NewProvisioner completes the input with what the state says to the expanders.

@@ -26,7 +26,7 @@ func Limits(state *cluster.State, a nodegroups.Assessment, config Config) []prov
 			}
 		}
 	}
-	return append(limitsWith(state, nodes, config), quotaLimits(state, a.Groups, nodes, config)...)
+	return slices.Concat(limitsWith(state, nodes, config), quotaLimits(state, a.Groups, nodes, config), SpotLimit(a, config))
 }
 
 // ExceededLimits warns of each limit on the whole cluster that these nodes would break.

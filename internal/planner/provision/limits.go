@@ -13,6 +13,8 @@ type Limit struct {
 	Used, Max int64
 	// Use is what one node takes of it.
 	Use func(*corev1.Node) int64
+	// Share, if set, takes the place of Used and Max.
+	Share *Share
 	// Reason is for the caller, to word a refusal with.
 	Reason func(used int64) plan.Reason
 }

@@ -178,6 +178,9 @@ func (s *search) slotsForMinSize() (slots []*Slot) {
 	if !s.ToMinSize {
 		return nil
 	}
+	if s.share != nil {
+		s.Limits[s.share.limit].Max = ample // A minimum size outranks it.
+	}
 	used := s.usage(nil)
 	for _, group := range s.Groups {
 		if len(group.Closed) > 0 || len(group.Offers) == 0 {

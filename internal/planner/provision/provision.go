@@ -35,6 +35,7 @@ type Provisioner struct {
 	sim    *simulator.Simulator
 	offers []*Offer
 	index  *offerIndex
+	share  *sharer
 	added  []*Slot
 	// groupOf has the group of each member, by node name.
 	groupOf map[string]*Group
@@ -42,7 +43,8 @@ type Provisioner struct {
 
 // New is cheap: what it needs to know of a group is worked out when first asked for.
 func New(in Input) *Provisioner {
-	p := &Provisioner{Input: in, sim: in.Simulator}
+	in.Limits = slices.Clone(in.Limits)
+	p := &Provisioner{Input: in, sim: in.Simulator, share: newSharer(in.Limits)}
 	for i, group := range in.Groups {
 		group.index, group.Offers = i, nil
 		for _, template := range group.Templates {

@@ -41,7 +41,9 @@ func (r *round) betterThan(other *round) bool {
 
 // solve is converge, with the choices that can be judged only by its outcome.
 func (s *search) solve(slots []*Slot, assigned Assignments) *round {
-	return s.openDomains(func() *round { return s.converge(slots, assigned) })
+	return s.withinShare(slots, func() *round {
+		return s.openDomains(func() *round { return s.converge(slots, assigned) })
+	})
 }
 
 // converge adds nodes until the demand is placed or nothing more helps, and
