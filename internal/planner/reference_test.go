@@ -105,8 +105,17 @@ func newReplay(t *testing.T, state *cluster.State) *replay {
 	r.d.assessCapacity()
 	r.d.collectDemand()
 	r.naive = reference.New(t, r.d.cluster())
+	var err error
+	if r.d.sim, err = simulator.New(r.d.cluster(), nil); err != nil {
+		t.Fatal(err)
+	}
+	defer r.d.sim.Close()
+	r.d.foreseePreemptions(nil)
 	for _, pod := range r.d.demand.Pods {
 		r.pods[keyOf(pod.Pod)] = pod.Pod
+		for _, victim := range pod.Victims {
+			r.naive.RemovePod(victim)
+		}
 	}
 	return r
 }
