@@ -18,7 +18,7 @@ import (
 )
 
 func TestSchedulerConfirmsRandomPlans(t *testing.T) {
-	first, last := seeds(t)
+	first, last := seeds(t, "1-10")
 	c, extender := startCourt(t)
 	var placed, unplaced, noGain int
 	for seed := first; seed <= last; seed++ {
@@ -60,8 +60,8 @@ func TestSchedulerObjectsToWrongPlans(t *testing.T) {
 	}
 }
 
-func seeds(t *testing.T) (first, last uint64) {
-	text := cmp.Or(os.Getenv("TANDEM_JUDGE_SEEDS"), "1-10")
+func seeds(t *testing.T, fallback string) (first, last uint64) {
+	text := cmp.Or(os.Getenv("TANDEM_JUDGE_SEEDS"), fallback)
 	from, to, _ := strings.Cut(text, "-")
 	first, firstErr := strconv.ParseUint(from, 10, 32)
 	last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 32)

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// allowAnnotation names the only node that the extender lets a pod have.
+	// allowAnnotation names the only nodes that the extender lets a pod have, with commas between.
 	allowAnnotation = "test.tandem.autoscaling/allow"
 
 	schedulerConfig = `
@@ -60,7 +60,9 @@ func (e *extender) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.mu.Lock()
 	e.feasible[args.Pod.UID] = slices.Sorted(slices.Values(*args.NodeNames))
 	e.mu.Unlock()
-	allowed := slices.DeleteFunc(*args.NodeNames, func(node string) bool { return node != args.Pod.Annotations[allowAnnotation] })
+	allowed := slices.DeleteFunc(*args.NodeNames, func(node string) bool {
+		return !slices.Contains(strings.Split(args.Pod.Annotations[allowAnnotation], ","), node)
+	})
 	_ = json.NewEncoder(w).Encode(extenderv1.ExtenderFilterResult{NodeNames: &allowed})
 }
 
