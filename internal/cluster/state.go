@@ -58,7 +58,8 @@ type State struct {
 	ProvisioningRequests   []*ProvisioningRequest
 	PodDisruptionBudgets   []*policyv1.PodDisruptionBudget
 
-	CapacityQuotas []*CapacityQuota
+	CapacityBuffers []*CapacityBuffer
+	CapacityQuotas  []*CapacityQuota
 
 	ResourceQuotas  []*corev1.ResourceQuota
 	LimitRanges     []*corev1.LimitRange

@@ -20,6 +20,7 @@ const customStatusTime = 10 * time.Second
 func (w *writers) writeCustomStatuses(ctx context.Context, h hint) {
 	l := w.loop
 	defer l.survive(ctx)
+	w.check(ctx, "write a CapacityBuffer's status", writeBufferStatuses(ctx, l.Dynamic, h, l.options.Planner.Demand.Buffers))
 	if l.options.Planner.Grow.CapacityQuotas {
 		w.check(ctx, "write a CapacityQuota's status", writeQuotaStatuses(ctx, l.Dynamic, h.state))
 	}

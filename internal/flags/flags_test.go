@@ -194,8 +194,6 @@ func TestACooldownHoldsEveryNodeOnlyOnRequest(t *testing.T) {
 
 func TestBadFlagsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"--capacity-buffer-controller-enabled=true":                     "CapacityBuffers",
-		"--capacity-buffer-pod-injection-enabled=1":                     "CapacityBuffers",
 		"--expander=priority,grpc":                                      "grpc expander is not supported",
 		"--expander=cheapest":                                           "least-waste",
 		"--expander=random,most-pods":                                   "random",

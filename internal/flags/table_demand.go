@@ -27,6 +27,8 @@ func demandFlags(s *Settings) topic {
 		{"bypassed-scheduler-names", commaSeparated(&c.BypassedSchedulers), "Schedulers whose pods count before they have a verdict, as the default scheduler's always do.", works},
 		{"allowed-scheduler-names", commaSeparated(&c.AllowedSchedulers), "If any, only these schedulers' pods get new nodes. Others' running pods still take room.", works},
 		{"max-future-pods", count(&c.MaxFuturePods), "Pods that do not exist yet in one plan. Beyond it, namespaces get equal shares.", added},
+		{"capacity-buffer-pod-injection-enabled", boolean(&c.Buffers.Injection), "Buy, keep and refill the spare room that CapacityBuffers ask for.", works},
+		{"capacity-buffer-controller-enabled", boolean(&c.Buffers.Controller), "Write each CapacityBuffer's size to its status.", works},
 		{"scheduler-config-file", text(&s.schedulerConfigFile), "Path of a KubeSchedulerConfiguration, whose profile the simulation uses.", works},
 	}}
 }

@@ -71,7 +71,7 @@ func ignoredFlags() topic {
 		{"async-node-groups", inertBool(false), creation, ignored},
 		{"aws-use-static-instance-list", inertBool(false), "Tandem has no built-in list, and always calls DescribeInstanceTypes.", ignored},
 		{"bulk-mig-instances-listing-enabled", inertBool(false), gce, ignored},
-		{"capacity-buffer-pod-dry-run-enabled", inertBool(true), "It tunes CapacityBuffers, which Tandem lacks.", ignored},
+		{"capacity-buffer-pod-dry-run-enabled", inertBool(true), "A buffer's pods are admitted by simulation, like all that do not exist yet.", ignored},
 		{"cloud-provider-gce-l7lb-src-cidrs", inertList("130.211.0.0/22,35.191.0.0/16"), gce, ignored},
 		{"cloud-provider-gce-lb-src-cidrs", inertList("130.211.0.0/22,209.85.152.0/22,209.85.204.0/22,35.191.0.0/16"), gce, ignored},
 		{"cluster-name", inertText(""), "No built-in provider reads it, here or in Cluster Autoscaler.", ignored},
@@ -113,10 +113,7 @@ func ignoredFlags() topic {
 }
 
 func refusedFlags() topic {
-	const buffers = "Tandem does not support CapacityBuffers. To keep spare room, run placeholder pods of a low priority."
 	return topic{"Accepted at the default only", unlisted, []flag{
-		{"capacity-buffer-controller-enabled", inertBool(false), buffers, refused},
-		{"capacity-buffer-pod-injection-enabled", inertBool(false), buffers, refused},
 		{"enable-dynamic-resource-allocation", inertBool(true), "Dynamic resource allocation cannot be switched off, here or in Cluster Autoscaler.", refused},
 		{"estimator", inertText("binpacking"), "There is no other estimator, here or in Cluster Autoscaler.", refused},
 		{"leader-elect-resource-lock", inertText("leases"), "The only lock is a Lease, here as in Cluster Autoscaler.", refused},

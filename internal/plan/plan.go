@@ -41,6 +41,10 @@ type Plan struct {
 
 	// Gangs are there only while a PodGroup has pods without a node, or a ProvisioningRequest is open.
 	Gangs []Gang `json:"gangs,omitempty"`
+	// Buffers are there only with a flag for CapacityBuffers. BufferNodes hold more for them than for pods.
+	Buffers     []Buffer `json:"buffers,omitempty"`
+	BufferNodes []string `json:"bufferNodes,omitempty"`
+
 	// Reservations are there only with --steer-pods.
 	Reservations []Reservation `json:"reservations,omitempty"`
 

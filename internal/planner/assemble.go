@@ -32,6 +32,7 @@ func (d *decision) plan() *plan.Plan {
 		Nodes:      listed(d.nodes),
 	}
 	p.Reservations = d.grown.Reservations
+	p.Buffers, p.BufferNodes = d.buffers(), d.bufferNodes()
 	p.Health.ScaleDownCooldown, p.EndedReplacements = d.shrunk.Cooldown, d.shrunk.Ended
 	d.memory.Demand.Expectations = d.demand.Expectations
 	p.Gangs = d.gangs
@@ -67,7 +68,7 @@ func (d *decision) placements() []plan.Placement {
 		placements[i] = plan.Placement{
 			Pod: keyOf(placed.Pod.Pod), Node: placed.Slot.Node.Name(), NodeGroup: placed.Slot.Group,
 			New: placed.Slot.State == plan.NodeNew, Arriving: placed.Slot.State == plan.NodeArriving,
-			Origin: placed.Pod.Origin, Owner: placed.Pod.Owner, Step: i + 1, Waits: placed.Waits,
+			Origin: placed.Pod.Origin, Owner: placed.Pod.Owner, Step: i + 1, Waits: placed.Waits, Preempts: victimsOf(placed),
 		}
 	}
 	slices.SortFunc(placements, func(a, b plan.Placement) int { return cmp.Or(cmp.Compare(a.Pod, b.Pod), a.Step-b.Step) })

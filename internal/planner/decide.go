@@ -145,7 +145,11 @@ func (d *decision) shrinkInput() shrink.Input {
 		Simulator: d.sim, Provisioner: d.provisioner, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
 	}
 	for _, placed := range d.grown.Placed {
-		in.Placed = append(in.Placed, shrink.Placed{Pod: placed.Pod, Node: placed.Slot.Node.Name()})
+		list := &in.Placed
+		if placed.Pod.Urgency == demand.Spare {
+			list = &in.Spare
+		}
+		*list = append(*list, shrink.Placed{Pod: placed.Pod, Node: placed.Slot.Node.Name()})
 	}
 	for _, up := range d.grown.ScaleUps {
 		in.Growing[up.NodeGroup] = up.Add

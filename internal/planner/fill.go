@@ -69,7 +69,7 @@ func (d *decision) fillOf(node *simulator.Node, placed []provision.Placement) []
 	var pending, forecast []*corev1.Pod
 	for _, p := range placed {
 		requests := simulator.Requests(p.Pod.Pod)
-		isForecast := p.Pod.Urgency == demand.Expected
+		isForecast := p.Pod.Urgency >= demand.Spare
 		if isForecast {
 			forecast = append(forecast, p.Pod.Pod)
 		} else {

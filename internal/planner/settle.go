@@ -74,7 +74,7 @@ func (s *settler) step(placed bool, conclude func(*step)) error {
 
 // becomesPod is false for demand that only holds room.
 func becomesPod(pod demand.Pod) bool {
-	return slices.Contains([]plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted}, pod.Origin)
+	return slices.Contains([]plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted}, pod.Origin)
 }
 
 func (t *step) collectDemand() {

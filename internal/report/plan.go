@@ -16,6 +16,7 @@ func describePlan(p *plan.Plan, exact bool) document {
 			healthSection(p),
 			workloadsSection(p.Workloads),
 			predictionsSection(p.Predictions),
+			buffersSection(p.Buffers),
 			scaleUpsSection(p),
 			arrivalsSection(p),
 			gangsSection(p),

@@ -133,7 +133,7 @@ func placementsSection(placements []plan.Placement) section {
 
 func originCounts(origins []plan.Origin) string {
 	// Pods that exist come first.
-	order := []plan.Origin{plan.OriginPending, plan.OriginEvicted, plan.OriginPreempted, plan.OriginResized, plan.OriginMissing, plan.OriginRequested, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted}
+	order := []plan.Origin{plan.OriginPending, plan.OriginEvicted, plan.OriginPreempted, plan.OriginResized, plan.OriginMissing, plan.OriginRequested, plan.OriginBuffer, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted}
 	alike := groupBy(origins, func(o plan.Origin) plan.Origin { return o })
 	slices.SortStableFunc(alike, func(a, b []plan.Origin) int { return slices.Index(order, a[0]) - slices.Index(order, b[0]) })
 	return strings.Join(each(alike, func(same []plan.Origin) string {

@@ -140,6 +140,8 @@ func wantedPods(object metav1.Object) int32 {
 		wanted = new(int32(len(o.Spec.PodSets)))
 	case *cluster.PodGroup:
 		wanted = new(int32(o.MinCount()))
+	case *cluster.CapacityBuffer:
+		wanted = o.Spec.Replicas
 	case *batchv1.Job:
 		wanted = o.Spec.Parallelism
 	}

@@ -17,24 +17,30 @@ import (
 // cleanupCount bounds the removals in a loop when soft taints are switched off.
 const cleanupCount = 10
 
-// SoftTaints steers the scheduler away from the nodes that a plan would remove.
+// SoftTaints steers the scheduler away from the nodes that a plan would remove, and from those that hold buffers' room.
 type SoftTaints struct {
 	Client kubernetes.Interface
-	// MaxCount and MaxTime bound one Sync. With a MaxCount of 0, taints are only removed.
+	// MaxCount and MaxTime bound the changes to each taint in one Sync. With a MaxCount of 0, taints are only removed.
 	MaxCount int
 	MaxTime  time.Duration
 }
 
-// Sync moves the managed nodes' DeletionCandidate taints towards the plan.
+// Sync moves the managed nodes' soft taints towards the plan.
 func (s SoftTaints) Sync(ctx context.Context, state *cluster.State, p *plan.Plan) {
-	unneeded, budget := sets.New[string](), cleanupCount
-	if s.MaxCount > 0 {
-		budget = s.MaxCount
-		for _, down := range p.Removals() {
-			unneeded.Insert(down.Node)
-		}
+	unneeded := sets.New[string]()
+	for _, down := range p.Removals() {
+		unneeded.Insert(down.Node)
 	}
-	wrong := append(needlesslyTainted(state, unneeded), untainted(state, unneeded)...)
+	s.sync(ctx, state, DeletionCandidate, unneeded)
+	s.sync(ctx, state, BufferRoom, sets.New(p.BufferNodes...))
+}
+
+func (s SoftTaints) sync(ctx context.Context, state *cluster.State, key string, wanted sets.Set[string]) {
+	budget := s.MaxCount
+	if budget == 0 {
+		budget, wanted = cleanupCount, nil
+	}
+	wrong := append(needlesslyTainted(state, key, wanted), untainted(state, key, wanted)...)
 
 	started := time.Now()
 	for _, name := range wrong[:min(budget, len(wrong))] {
@@ -42,10 +48,10 @@ func (s SoftTaints) Sync(ctx context.Context, state *cluster.State, p *plan.Plan
 			return
 		}
 		err := editNode(ctx, s.Client, name, func(node *corev1.Node) (bool, error) {
-			if unneeded.Has(name) {
-				return !HasTaint(node, ToBeDeleted) && addTaint(node, DeletionCandidate, state.Now), nil
+			if wanted.Has(name) {
+				return !HasTaint(node, ToBeDeleted) && addTaint(node, key, state.Now), nil
 			}
-			return removeTaint(node, DeletionCandidate), nil
+			return removeTaint(node, key), nil
 		})
 		if err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Could not change a soft taint", "node", name)
@@ -53,10 +59,10 @@ func (s SoftTaints) Sync(ctx context.Context, state *cluster.State, p *plan.Plan
 	}
 }
 
-func needlesslyTainted(state *cluster.State, unneeded sets.Set[string]) []string {
+func needlesslyTainted(state *cluster.State, key string, wanted sets.Set[string]) []string {
 	tainted := sets.New[string]()
 	for _, node := range state.Nodes {
-		if HasTaint(node, DeletionCandidate) && !HasTaint(node, ToBeDeleted) && !unneeded.Has(node.Name) {
+		if HasTaint(node, key) && !HasTaint(node, ToBeDeleted) && !wanted.Has(node.Name) {
 			tainted.Insert(node.Name)
 		}
 	}
@@ -71,10 +77,10 @@ func needlesslyTainted(state *cluster.State, unneeded sets.Set[string]) []string
 	return managed
 }
 
-func untainted(state *cluster.State, unneeded sets.Set[string]) []string {
+func untainted(state *cluster.State, key string, wanted sets.Set[string]) []string {
 	var names []string
 	for _, node := range state.Nodes {
-		if unneeded.Has(node.Name) && !HasTaint(node, DeletionCandidate) && !HasTaint(node, ToBeDeleted) {
+		if wanted.Has(node.Name) && !HasTaint(node, key) && !HasTaint(node, ToBeDeleted) {
 			names = append(names, node.Name)
 		}
 	}

@@ -19,6 +19,8 @@ import (
 const (
 	ToBeDeleted       = nodegroups.TaintToBeDeleted
 	DeletionCandidate = nodegroups.TaintDeletionCandidate
+	// BufferRoom has the prefix that keeps a taint out of a group's template, here and in Cluster Autoscaler.
+	BufferRoom = "status-taint.cluster-autoscaler.kubernetes.io/capacity-buffer"
 )
 
 const editTimeout = 15 * time.Second
@@ -28,13 +30,13 @@ func HasTaint(node *corev1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
-// addTaint gives the node one of the two taints, and reports whether it lacked it.
+// addTaint gives the node one of those taints, and reports whether it lacked it.
 func addTaint(node *corev1.Node, key string, now time.Time) bool {
 	if HasTaint(node, key) {
 		return false
 	}
 	effect := corev1.TaintEffectNoSchedule
-	if key == DeletionCandidate {
+	if key != ToBeDeleted {
 		effect = corev1.TaintEffectPreferNoSchedule
 	}
 	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: strconv.FormatInt(now.Unix(), 10), Effect: effect})

@@ -146,7 +146,7 @@ func (g gauges) pods(p *planned) {
 	by(g, ca+"unschedulable_pods_count", "Pods that wait for a node.", "type", waiting)
 
 	placed, unplaced := map[plan.Origin]int{}, map[plan.Origin]int{}
-	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginRequested, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted} {
+	for _, origin := range []plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginRequested, plan.OriginForecast, plan.OriginScheduled, plan.OriginPredicted, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted, plan.OriginBuffer} {
 		placed[origin], unplaced[origin] = 0, 0
 	}
 	for _, placement := range p.Placements {
@@ -200,7 +200,7 @@ func unremovableReason(check plan.Check) int {
 		return 11
 	case plan.CheckRecentFailure:
 		return 13
-	case plan.CheckNoPlaceToMove:
+	case plan.CheckNoPlaceToMove, plan.CheckCapacityBuffer:
 		return 14
 	case plan.CheckControllerNotFound, plan.CheckMinReplicas, plan.CheckNotReplicated, plan.CheckSystemPod,
 		plan.CheckNotSafeToEvict, plan.CheckLocalStorage, plan.CheckPodDisruptionBudget, plan.CheckJobWouldFail, plan.CheckAvailability:

@@ -35,7 +35,7 @@ func busyScrape(t *testing.T) string {
 	m.Observe(state, &plan.Plan{
 		Health:     plan.Health{Healthy: true, Nodes: plan.NodeCounts{Ready: 2}},
 		NodeGroups: []plan.NodeGroup{{Name: "gpu", TargetSize: 3, Backoff: &plan.Backoff{Code: "OutOfStock"}}},
-		KeptNodes:  []plan.KeptNode{{Reasons: []plan.Reason{{Check: plan.CheckPodDisruptionBudget}}}},
+		KeptNodes:  []plan.KeptNode{{Reasons: []plan.Reason{{Check: plan.CheckPodDisruptionBudget}}}, {Reasons: []plan.Reason{{Check: plan.CheckAwaitedPods}}}},
 		Unplaced:   []plan.Unplaced{{Origin: plan.OriginPending}},
 		Findings:   []plan.Finding{{Code: plan.MaxSizeTooSmall, Severity: plan.SeverityWarning}},
 		Cost:       plan.Cost{Priced: true, CurrentHourly: 1.5},
@@ -63,6 +63,7 @@ cluster_autoscaler_cluster_cpu_current_cores 4
 cluster_autoscaler_max_nodes_count 50
 cluster_autoscaler_cpu_limits_cores{direction="maximum"} 400
 cluster_autoscaler_unremovable_nodes_count{reason="15"} 1
+cluster_autoscaler_unremovable_nodes_count{reason="100"} 1
 cluster_autoscaler_node_taints_count{type="ToBeDeletedByClusterAutoscaler"} 1
 cluster_autoscaler_node_group_target_count{node_group="gpu"} 3
 cluster_autoscaler_node_group_backoff_status{node_group="gpu",reason="OutOfStock"} 1

@@ -26,7 +26,9 @@ type collector struct {
 	superseded sets.Set[*corev1.Pod]
 	wants      []*want
 	quotas     *Quotas
-	scaled     []*autoscaled
+	// buffers have been filled.
+	buffers []*buffer
+	scaled  []*autoscaled
 }
 
 func (w *Workloads) newCollector() *collector {
@@ -46,6 +48,7 @@ func (w *Workloads) Collect(histories hpa.Histories, leadTime func(*corev1.Pod) 
 	c.addGrowingPods()
 	c.wantMissingReplicas()
 	histories = c.wantForecastReplicas(histories, leadTime)
+	c.wantBuffers(nil)
 	c.wantPredictedReplicas(leadTime)
 	c.addFuturePods(w.config.MaxFuturePods)
 	c.countPredictedPods()

@@ -25,6 +25,7 @@ type Config struct {
 	// MaxFuturePods is --max-future-pods: how many pods that do not exist yet one
 	// plan considers. Beyond it, namespaces and their workloads get equal shares.
 	MaxFuturePods int
+	Buffers       BufferConfig
 	// Predict has --predict and its settings.
 	Predict predict.Config
 	// TrustMetrics takes a rise to last without waiting to see, as a what-if means it.

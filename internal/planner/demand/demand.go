@@ -57,6 +57,8 @@ const (
 	Needed Urgency = iota
 	// Resizing pods supersede one that keeps running, and keeps its room, until they have a place.
 	Resizing
+	// Spare pods stand for the room of a CapacityBuffer. They never come, and scale-down may move them.
+	Spare
 	// Expected pods come only if a forecast holds.
 	Expected
 )
@@ -75,6 +77,8 @@ func urgencyOf(origin plan.Origin) Urgency {
 	switch origin {
 	case plan.OriginResized:
 		return Resizing
+	case plan.OriginBuffer:
+		return Spare
 	case plan.OriginForecast, plan.OriginPredicted, plan.OriginScheduled:
 		return Expected
 	}
@@ -113,5 +117,6 @@ type Demand struct {
 	Predictions []plan.Prediction
 	// Expectations are for the next plan.
 	Expectations
+	Buffers  []plan.Buffer
 	Findings []plan.Finding
 }

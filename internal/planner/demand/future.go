@@ -30,6 +30,8 @@ type want struct {
 	anew bool
 	// rows are the places in Demand.Workloads of the autoscalers that ask for them.
 	rows []int
+	// buffer is set if the pods are a CapacityBuffer's. The workload then only names it.
+	buffer *buffer
 }
 
 // addFuturePods builds at most limit of the wanted pods.
@@ -37,11 +39,16 @@ func (c *collector) addFuturePods(limit int) {
 	granted := shareOut(c.wants, limit)
 	series := map[*cluster.Workload]*podSeries{}
 	for i, want := range c.wants {
+		if want.buffer != nil {
+			c.fillBuffer(want, granted[i])
+			continue
+		}
 		wl := want.workload
 		if series[wl] == nil {
 			series[wl] = c.newSeries(wl, want.anew)
 		}
-		built, refusal := c.build(want, granted[i], series[wl])
+		c.shareBuffers(want)
+		built, refusal := c.build(want, min(granted[i], want.count), series[wl])
 		switch {
 		case refusal != "":
 			c.report(plan.SeverityWarning, plan.CannotCreatePods, wl.Top().Key(), "raise the quota, or lower what the workload asks for",

@@ -65,6 +65,7 @@ func (w *Workloads) AtLoad(sizing hpa.Sizing, load float64) Demand {
 	}
 	// Today's pods have their share of a quota before any autoscaler grows.
 	slices.SortStableFunc(c.wants, func(a, b *want) int { return cmp.Compare(urgencyOf(a.origin), urgencyOf(b.origin)) })
+	c.wantBuffers(peaks)
 	c.addFuturePods(c.config.MaxFuturePods + len(c.state.Pods))
 	return c.finish()
 }

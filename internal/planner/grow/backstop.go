@@ -11,6 +11,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
@@ -170,6 +171,8 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 		for _, bound := range node.Pods() {
 			switch w := h.Index.ControllerOf(bound); {
 			case h.Index.TiedToNode(bound):
+			case b.Urgency == demand.Spare && shapeOf(bound) == shapeOf(pod):
+				sim.RemovePod(bound) // It is what the buffer is for.
 			case len(suspects) < maxAgents && (w == nil || w.Object == nil) && bound.Spec.NodeName != "" && !bound.CreationTimestamp.Before(&node.Object().CreationTimestamp):
 				suspects = append(suspects, bound)
 			default:

@@ -144,7 +144,7 @@ func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 		if p.Waits {
 			waiting[p.Batch]++
 		}
-		if p.Slot.State == plan.NodePresent && p.Slot.Group != "" && (p.Waits || !p.Pod.BookedUntil.IsZero() || p.Batch.Urgency == demand.Expected) {
+		if p.Slot.State == plan.NodePresent && p.Slot.Group != "" && (p.Waits || !p.Pod.BookedUntil.IsZero() || p.Batch.Urgency >= demand.Spare) {
 			classes := kept[name]
 			count(&classes, p.Batch, 1)
 			put(&kept, name, classes)

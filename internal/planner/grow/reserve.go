@@ -11,6 +11,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -58,7 +59,10 @@ func (h *history) reserve(result Result) (reservations []plan.Reservation) {
 		placed[p.Batch] = append(placed[p.Batch], p)
 	}
 	for _, b := range result.Batches {
-		h.admit(b, placed[b], byNode, live)
+		// A buffer's room is for any pod.
+		if b.Urgency != demand.Spare {
+			h.admit(b, placed[b], byNode, live)
+		}
 	}
 	rivals, daemons := h.rivals(result.Batches, placed), newDaemons(h)
 	for _, r := range all {

@@ -223,11 +223,11 @@ func (p *planner) checkAwaited(c *candidate, nominated int) {
 
 // findUnexamined notes the pods with no place, if growth may have run out of time before it came to them.
 func (p *planner) findUnexamined() {
-	if len(p.Placed) == len(p.Demand.Pods) || !p.outOfTime() {
+	if len(p.Placed)+len(p.Spare) == len(p.Demand.Pods) || !p.outOfTime() {
 		return
 	}
 	placed := make(map[*corev1.Pod]bool, len(p.Placed))
-	for _, one := range p.Placed {
+	for _, one := range slices.Concat(p.Placed, p.Spare) {
 		placed[one.Pod.Pod] = true
 	}
 	for _, pod := range p.Demand.Pods {

@@ -42,6 +42,7 @@ func (p *planner) movesOf(c *candidate) []*Move {
 		c.moves = append(c.moves, m)
 	}
 	slices.SortStableFunc(c.moves, func(a, b *Move) int { return cmp.Compare(sizes[b], sizes[a]) })
+	c.moves = append(c.moves, p.spareMoves(c)...)
 	return c.moves
 }
 
@@ -108,7 +109,10 @@ func (p *planner) strandedReasons(stranded []*Move) []plan.Reason {
 		if n == 0 {
 			continue
 		}
-		delete(alike, m.class)
+		if delete(alike, m.class); m.isSpare() {
+			reasons = append(reasons, strandedSpare(m, n))
+			continue
+		}
 		who := "pod " + nameOf(m) + " fits"
 		if n > 1 {
 			who = fmt.Sprintf("pod %s and %d more like it fit", nameOf(m), n-1)

@@ -32,7 +32,7 @@ func (p *planner) sequence(units []unit) {
 		due = slices.DeleteFunc(due, func(u unit) bool {
 			empty := len(u.evictions()) == 0
 			if empty {
-				Evacuate(p.Simulator, u.nodes(), nil, p.pool)
+				Evacuate(p.Simulator, u.nodes(), u.moves(), p.pool)
 			}
 			return empty
 		})

@@ -28,7 +28,8 @@ type Input struct {
 	// Simulator holds the present, arriving and new nodes, with the demand placed.
 	// It is left as it was found.
 	Simulator *simulator.Simulator
-	Placed    []Placed
+	// Spare has the buffers' pods, and Placed the rest.
+	Placed, Spare []Placed
 	// Provisioner is needed only for consolidation.
 	Provisioner *provision.Provisioner
 	// Costs is the hourly cost of one node, and Growing the nodes that this plan adds, by group.
@@ -109,6 +110,8 @@ type planner struct {
 
 	// awaited holds the demand that is placed on each node.
 	awaited map[string][]demand.Pod
+	// spare holds the buffers' pods on each node.
+	spare map[string][]demand.Pod
 	// successors says where the demand has put the pods that are about to be replaced.
 	successors map[*corev1.Pod]string
 	owners     map[string]operation.Operation
@@ -168,6 +171,7 @@ func (p *planner) run(active bool) {
 	p.Simulator.Try(func() bool {
 		p.notePlacements()
 		p.meter.prepare(p.Demand.Bound)
+		p.noteSpare()
 		if len(p.Operations.Of(operation.Replace)) > 0 {
 			p.prepare()
 			p.followReplacements()
@@ -230,7 +234,9 @@ func (p *planner) scaleDown(c *candidate) plan.ScaleDown {
 func (c *candidate) plannedMoves() []plan.Move {
 	moves := append(make([]plan.Move, 0, len(c.evict)), c.placed...)
 	for _, m := range c.moves {
-		moves = append(moves, plan.Move{Pod: nameOf(m), Node: m.To, Surge: m.surges})
+		if !m.isSpare() {
+			moves = append(moves, plan.Move{Pod: nameOf(m), Node: m.To, Surge: m.surges})
+		}
 	}
 	slices.SortFunc(moves, func(a, b plan.Move) int { return strings.Compare(a.Pod, b.Pod) })
 	return moves

@@ -31,17 +31,18 @@ func (u utilization) String() string {
 // meter measures nodes. It reads their pods only where some must be left out.
 type meter struct {
 	*Inspector
-	// overdue marks the nodes with a pod that should have stopped long ago.
-	overdue map[string]bool
+	// discounted marks the nodes with a pod that should have stopped long ago, or that is spare: a buffer's.
+	discounted map[string]bool
+	spare      map[*corev1.Pod]bool
 	// busiestPool holds the share of devices in use, for nodes that publish any.
 	busiestPool map[string]float64
 }
 
 func (m *meter) prepare(bound []*corev1.Pod) {
-	m.overdue = map[string]bool{}
+	m.discounted = map[string]bool{}
 	for _, pod := range bound {
 		if isOverdue(pod, m.state.Now) {
-			m.overdue[pod.Spec.NodeName] = true
+			m.discounted[pod.Spec.NodeName] = true
 		}
 	}
 	m.measurePools()
@@ -106,13 +107,13 @@ func (m *meter) measure(node *simulator.Node, options cloudprovider.Options) uti
 }
 
 // shares gives requests over allocatable for one or two resources. Ignored pods
-// leave both sides of the ratio, and overdue ones the top.
+// leave both sides of the ratio, and overdue and spare ones the top.
 func (m *meter) shares(node *simulator.Node, ignoreDaemons bool, names ...corev1.ResourceName) (shares [2]float64) {
 	var ignored, overdue [2]int64
-	if ignoreDaemons || m.config.IgnoreMirrorPods || m.overdue[node.Name()] {
+	if ignoreDaemons || m.config.IgnoreMirrorPods || m.discounted[node.Name()] {
 		for _, pod := range node.Pods() {
 			sums := &ignored
-			if isOverdue(pod, m.state.Now) {
+			if isOverdue(pod, m.state.Now) || m.spare[pod] {
 				sums = &overdue
 			} else if skip := ignoreDaemons && m.isDaemon(pod) || m.config.IgnoreMirrorPods && isMirror(pod); !skip {
 				continue

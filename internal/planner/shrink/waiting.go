@@ -35,7 +35,7 @@ func GoesSoon(node *corev1.Node, now time.Time) bool {
 // waitingPods returns the pods, of moves that Evacuate has just placed, that the scheduler
 // will refuse until the unit's nodes are gone. Until then each is still a spread domain, and an empty one.
 func (p *planner) waitingPods(u unit, moves []*Move) (waiting []*corev1.Pod) {
-	moves = slices.DeleteFunc(slices.Clone(moves), func(m *Move) bool { return !u.endsADomainOf(m.class) })
+	moves = slices.DeleteFunc(slices.Clone(moves), func(m *Move) bool { return m.isSpare() || !u.endsADomainOf(m.class) })
 	if len(moves) == 0 {
 		return nil
 	}

@@ -76,6 +76,8 @@ func All() []*Kind {
 			func(s *state) *[]*cluster.PodGroup { return &s.PodGroups }),
 		list("ResourceQuota", namespaced, core, "nodes for replicas before they are created",
 			func(s *state) *[]*corev1.ResourceQuota { return &s.ResourceQuotas }).via(func(k kube) *Endpoint { return at(k.CoreV1().ResourceQuotas(all)) }),
+		list(cluster.KindCapacityBuffer, namespaced, cluster.CapacityBufferVersions(), "--capacity-buffer-pod-injection-enabled",
+			func(s *state) *[]*cluster.CapacityBuffer { return &s.CapacityBuffers }),
 		list(cluster.KindCapacityQuota, clusterWide, cluster.CapacityQuotaVersions(), "--capacity-quotas-enabled",
 			func(s *state) *[]*cluster.CapacityQuota { return &s.CapacityQuotas }),
 		list("PodDisruptionBudget", namespaced, []string{"policy/v1", budgetsBeta1}, needed,

@@ -20,6 +20,7 @@ type feature struct {
 
 func features() []feature {
 	return []feature{
+		buffers(),
 		drainOrders(),
 		flawedNodes(),
 	}

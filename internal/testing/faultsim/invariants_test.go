@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -218,14 +219,17 @@ func (j *judge) unsettled() (invariant, string) {
 		}
 	}
 	for _, node := range s.Nodes {
-		if len(withoutFlaw(node).Spec.Taints) > 0 || node.Spec.Unschedulable && !j.cordoned.Has(node.Name) {
+		if slices.ContainsFunc(withoutFlaw(node).Spec.Taints, j.isLeftOver) || node.Spec.Unschedulable && !j.cordoned.Has(node.Name) {
 			return noTaintLeft, fmt.Sprintf("node %s has %+v", node.Name, node.Spec)
 		}
 	}
 	for _, node := range s.Nodes {
-		if _, g := s.MachineOf(node); len(s.Tenants(node.Name)) == 0 && g.Target() > g.Min {
+		if _, g := s.MachineOf(node); len(s.Tenants(node.Name)) == 0 && g.Target() > g.Min && j.bufferFits(node.Name) {
 			return noWaste, "node " + node.Name
 		}
+	}
+	if !j.bufferFits("") {
+		return bufferKept, "some of its pods fit nowhere"
 	}
 	return "", ""
 }

@@ -148,7 +148,7 @@ func (j *judge) homeless(sim *simulator.Simulator, facts *cluster.State, sound [
 			}
 		}
 	}
-	return pods, true
+	return append(pods, j.s.bufferPods(facts)...), true
 }
 
 func (j *judge) isDoubtful(m *worldtest.Machine) bool {
