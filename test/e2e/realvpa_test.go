@@ -72,13 +72,19 @@ func TestThePlanHasTheSizesThatTheRealVPAWebhookGives(t *testing.T) {
 	cloud := c.StartCloud(harness.Group("general", "64", "256Gi"))
 	c.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: most}, spec: {limits: [{type: Container, max: {cpu: 8}, defaultRequest: {cpu: 10m}}]}}`)
 	c.StartVPAWebhook()
-	cases := map[string]struct{ mode, policies string }{
-		"switched-off": {"Off", ""}, "initial": {"Initial", ""}, "recreate": {"Recreate", ""}, "auto": {"Auto", ""},
-		"in-place-or-recreate": {"InPlaceOrRecreate", ""}, "in-place": {"InPlace", ""},
-		"bounded":       {"Recreate", `{containerName: "*", maxAllowed: {cpu: 1500m}, minAllowed: {memory: 1Gi}}`},
-		"one-container": {"Recreate", `{containerName: helper, mode: "Off"}`},
-		"one-resource":  {"Recreate", `{containerName: main, controlledResources: [memory]}`},
-		"requests-only": {"Recreate", `{containerName: main, controlledValues: RequestsOnly}`},
+	const main, helper = "{cpu: 3, memory: 3Gi}", "{cpu: 250m, memory: 200Mi}"
+	both := map[string]string{"main": main, "helper": helper}
+	cases := map[string]struct {
+		mode, policies string
+		targets        map[string]string
+	}{
+		"switched-off": {"Off", "", both}, "initial": {"Initial", "", both}, "recreate": {"Recreate", "", both}, "auto": {"Auto", "", both},
+		"in-place-or-recreate": {"InPlaceOrRecreate", "", both}, "in-place": {"InPlace", "", both},
+		"bounded":       {"Recreate", `{containerName: "*", maxAllowed: {cpu: 1500m}, minAllowed: {memory: 1Gi}}`, both},
+		"requests-only": {"Recreate", `{containerName: main, controlledValues: RequestsOnly}`, both},
+		// It is the recommender that leaves out what a policy does not control.
+		"one-container": {"Recreate", `{containerName: helper, mode: "Off"}`, map[string]string{"main": main}},
+		"one-resource":  {"Recreate", `{containerName: main, controlledResources: [memory]}`, map[string]string{"main": "{memory: 3Gi}", "helper": helper}},
 	}
 	for name, test := range cases {
 		d := harness.Deployment(name, 0, "500m", "1Gi")
@@ -89,7 +95,7 @@ func TestThePlanHasTheSizesThatTheRealVPAWebhookGives(t *testing.T) {
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}, Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")},
 		}})
 		c.Create(d)
-		c.Apply(verticalAutoscaler(name, test.mode, test.policies, map[string]string{"main": "{cpu: 3, memory: 3Gi}", "helper": "{cpu: 250m, memory: 200Mi}"}))
+		c.Apply(verticalAutoscaler(name, test.mode, test.policies, test.targets))
 	}
 	awaitWebhook(t, c, "probe")
 
