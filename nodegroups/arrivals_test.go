@@ -86,6 +86,15 @@ func TestNodeThatHasStartedNeverArrivesAgain(t *testing.T) {
 	equal(t, "state", w.last.StateOf("n"), nodegroups.NodeUnready)
 }
 
+func TestALateNotReadyTaintDoesNotMakeANewNodeUnready(t *testing.T) {
+	w := newWorld(t)
+	w.see(group(), member("n").Age(time.Second))
+	for after, want := range []nodegroups.NodeState{nodegroups.NodeNotStarted, nodegroups.NodeUnready} {
+		w.at(time.Duration(after)*time.Minute).see(group(), member("n").Age(time.Second).Taint(corev1.TaintNodeNotReady, ""))
+		equal(t, "state", w.last.StateOf("n"), want)
+	}
+}
+
 func TestArrivalsOfAGroupThatSpansZones(t *testing.T) {
 	launched := cloudprovider.Instance{ID: "i", Zone: "b"}
 	g := newWorld(t).see(group().Target(3).With(inZones("a", "b", "c")).With(instances(machine("n"), launched)), member("n").Zone("a"))

@@ -17,6 +17,9 @@ const (
 	// labelGrace is how long a launched node may be ready with other labels or taints
 	// than its template's. Controllers often set them just after it joins.
 	labelGrace = time.Minute
+	// flickerTime is how long after it joins or turns Ready a node may look unready again. The node
+	// lifecycle controller's taints come through queues, and can arrive after the condition has passed.
+	flickerTime = 30 * time.Second
 	// bootSamples is how many launches the boot time is the median of.
 	bootSamples = 9
 )
@@ -140,7 +143,7 @@ func (g *groupRun) classifyMembers() {
 			m.state = NodeBeingDeleted
 		case m.Suspended:
 			m.state = NodeSuspended
-		case starting && m.Fault != "":
+		case m.Fault != "" && (starting || m.young && !m.Lost && g.now.Sub(m.readyAt()) < flickerTime):
 			m.state, m.stage, m.waitingFor = NodeNotStarted, StageNotReady, m.Fault
 		case starting && m.StartupTaint != "":
 			m.state, m.stage, m.waitingFor = NodeNotStarted, StageStarting, "removal of taint "+m.StartupTaint
