@@ -23,6 +23,7 @@ func features() []feature {
 		buffers(),
 		drainOrders(),
 		flawedNodes(),
+		surges(),
 	}
 }
 
