@@ -31,7 +31,7 @@ extraArgs: {expander: priority}
 expanderPriorities: {10: [general]}
 `
 
-// guide runs the commands of the migration page in a folder that has the repository's deploy/.
+// guide runs the commands of a page in a folder that has the repository's deploy/.
 type guide struct {
 	t    *testing.T
 	c    *harness.Cluster
@@ -47,15 +47,17 @@ func (g guide) command(heading, timeout string) *exec.Cmd {
 	}
 	script := regexp.MustCompile(`--timeout=(\w+)`).ReplaceAllString(block[1], "--timeout="+cmp.Or(timeout, "$1"))
 	cmd := exec.CommandContext(g.t.Context(), "sh", "-c", script)
-	cmd.Dir, cmd.Env = g.dir, append(os.Environ(), "KUBECONFIG="+g.c.Kubeconfig, "HOME="+g.dir)
+	cmd.Dir, cmd.Env = g.dir, append(os.Environ(), "KUBECONFIG="+g.c.Kubeconfig, "HOME="+g.dir, "PATH="+g.dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return cmd
 }
 
-func (g guide) run(heading, timeout string, succeeds bool) {
+func (g guide) run(heading, timeout string, succeeds bool) (output string) {
 	g.t.Helper()
-	if out, err := g.command(heading, timeout).CombinedOutput(); (err == nil) != succeeds {
+	out, err := g.command(heading, timeout).CombinedOutput()
+	if (err == nil) != succeeds {
 		g.t.Fatalf("%s: %v\n%s", heading, err, out)
 	}
+	return string(out)
 }
 
 func (g guide) deployment(name string) *appsv1.Deployment {
@@ -76,15 +78,19 @@ func (g guide) wantPrioritiesOf(release string) {
 	harness.Must(g.t, harness.Equal(priorities.Annotations["meta.helm.sh/release-name"], release))
 }
 
+func (g guide) installation() installation {
+	pod := g.deployment("tandem").Spec.Template.Spec
+	return installation{g.c.ServiceAccount(metav1.NamespaceSystem, pod.ServiceAccountName), slices.DeleteFunc(pod.Containers[0].Args, selectsAWS)}
+}
+
 // swap stands in for Tandem's pods, which the stand-in kubelet does not run, once Cluster Autoscaler has let go of the Lease.
-func (g guide) swap(cloud *harness.Cloud) *harness.Autoscaler {
+func (g guide) swap(heading string, cloud *harness.Cloud) *harness.Autoscaler {
 	var out strings.Builder
-	cmd := g.command("3. Swap", "")
+	cmd := g.command(heading, "")
 	cmd.Stdout, cmd.Stderr = &out, &out
 	harness.Must(g.t, cmd.Start())
 	g.c.Eventually("Cluster Autoscaler is stopped", func() error { return harness.Equal(*g.deployment("cluster-autoscaler").Spec.Replicas, 0) })
-	pod := g.deployment("tandem").Spec.Template.Spec
-	tandem := installation{g.c.ServiceAccount(metav1.NamespaceSystem, pod.ServiceAccountName), slices.DeleteFunc(pod.Containers[0].Args, selectsAWS)}.run(g.c, cloud)
+	tandem := g.installation().run(g.c, cloud)
 	if err := cmd.Wait(); err != nil {
 		g.t.Fatalf("the swap: %v\n%s", err, &out)
 	}
@@ -93,21 +99,29 @@ func (g guide) swap(cloud *harness.Cloud) *harness.Autoscaler {
 	return tandem
 }
 
-func TestTheMigrationWorksAsTypedAndNeverLeavesNoAutoscaler(t *testing.T) {
-	t.Parallel()
+// startBesideClusterAutoscaler makes a cluster of one node, with a Helm release that owns Cluster Autoscaler's objects.
+func startBesideClusterAutoscaler(t *testing.T, path string) (guide, *harness.Cloud) {
 	helm := harness.Tool(t, "helm")
 	harness.Tool(t, "kubectl")
 	c := harness.Start(t, harness.Options{})
 	group := harness.Group("general", "4", "16Gi")
 	group.MinSize, group.Size = 1, 1
 	cloud := c.StartCloud(group)
-	page, err := os.ReadFile(harness.Path(t, "docs/migration.md"))
+	page, err := os.ReadFile(harness.Path(t, path))
 	harness.Must(t, err)
 	g := guide{t, c, string(page), t.TempDir()}
 	harness.Must(t, os.Symlink(harness.Path(t, "deploy"), filepath.Join(g.dir, "deploy")))
+	harness.Must(t, os.Symlink(harness.TandemBinary(t), filepath.Join(g.dir, "tandem")))
+	c.AwaitNodes(1)
 	harness.Output(t, []string{"HOME=" + g.dir}, helm, "install", "cluster-autoscaler", "testdata/cluster-autoscaler", "--kubeconfig="+c.Kubeconfig,
 		"--namespace=kube-system", "--values="+harness.WriteFile(t, "values.yaml", clusterAutoscalerValues))
+	return g, cloud
+}
 
+func TestTheMigrationWorksAsTypedAndNeverLeavesNoAutoscaler(t *testing.T) {
+	t.Parallel()
+	g, cloud := startBesideClusterAutoscaler(t, "docs/migration.md")
+	c := g.c
 	g.run("2. Shadow", "", true)
 	harness.Must(t, harness.Equal(slices.Contains(g.deployment("tandem").Spec.Template.Spec.Containers[0].Args, "--dry-run"), true))
 
@@ -130,14 +144,14 @@ func TestTheMigrationWorksAsTypedAndNeverLeavesNoAutoscaler(t *testing.T) {
 	g.run("3. Swap", "10s", false)
 	g.wantReplicas("cluster-autoscaler", 1)
 
-	tandem := g.swap(cloud)
+	tandem := g.swap("3. Swap", cloud)
 	g.wantPrioritiesOf("cluster-autoscaler")
 	tandem.Stop()
 	g.run("Rolling back", "", true)
 	g.wantReplicas("cluster-autoscaler", 1)
 	harness.Must(t, harness.Equal(slices.Contains(g.deployment("tandem").Spec.Template.Spec.Containers[0].Args, "--dry-run"), true))
 
-	g.swap(cloud)
+	g.swap("3. Swap", cloud)
 	g.run("4. Retire Cluster Autoscaler", "", true)
 	g.wantPrioritiesOf("tandem")
 	c.Create(harness.Deployment("web", 2, "3", "1Gi"))
