@@ -111,7 +111,7 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 		run.Config.OutOfTime = func() bool { return time.Now().After(deadline) }
 	}
 	progress.show(fmt.Sprintf("Planning for %d nodes and %d pods", len(run.State.Nodes), len(run.State.Pods)))
-	return run, nil
+	return run, run.consultExpander(cmd.Context(), settings.Expander, progress)
 }
 
 // withGaps returns a copy, since a snapshot must not keep what later files may mend.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,8 +21,10 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/controller"
+	"github.com/tandem/tandem/internal/controller/expander"
 	"github.com/tandem/tandem/internal/controller/replicas"
 	"github.com/tandem/tandem/internal/flags"
+	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/internal/source"
 )
 
@@ -49,6 +52,14 @@ func runController(cmd *cobra.Command, shared *flags.Flags) error {
 	if err := checkProvider(settings.Provider); err != nil {
 		return err
 	}
+	server, err := expander.New(settings.Expander, settings.Planner.Grow.Expanders)
+	if err != nil {
+		return usageError(err)
+	}
+	defer server.Close()
+	if server == nil && slices.Contains(settings.Planner.Grow.Expanders, provision.GRPC) {
+		return usagef("--expander=grpc needs --grpc-expander-url")
+	}
 	cluster, mode := settings.Cluster.ForActing, readWrite
 	if settings.Controller.DryRun {
 		cluster, mode = settings.Cluster.ForReading, readOnly
@@ -75,6 +86,7 @@ func runController(cmd *cobra.Command, shared *flags.Flags) error {
 	if err != nil {
 		return err
 	}
+	c.Expander = server
 	return c.Run(ctx)
 }
 

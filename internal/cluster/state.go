@@ -37,6 +37,8 @@ type State struct {
 	// ExpanderPriorities is the `priorities` text of the priority expander's
 	// ConfigMap, and empty if there is none.
 	ExpanderPriorities string
+	// ExpanderAnswers has the groups that the gRPC expander has chosen, by the sorted IDs of those on offer, with commas between.
+	ExpanderAnswers map[string][]string
 
 	Nodes      []*corev1.Node
 	Pods       []*corev1.Pod

@@ -11,6 +11,7 @@ import (
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/expander"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 )
 
@@ -30,6 +31,8 @@ type Dependencies struct {
 
 	Source   Source
 	Provider cloudprovider.CloudProvider
+	// Expander is nil without a gRPC expander.
+	Expander *expander.Client
 	// Replicas may be nil. With Options.DryRun it must be one that writes nothing.
 	Replicas Replicas
 

@@ -161,8 +161,12 @@ func (l *loop) decide(ctx context.Context, state *cluster.State) *plan.Plan {
 	config := l.budgeted(ctx)
 	l.takeHistories()
 	l.memory.Demand.Loads = l.loads.before(l.memory.Demand.Loads)
-	var p *plan.Plan
-	p, l.memory = planner.Decide(state, l.memory, config)
+	decision, err := l.Expander.Decide(ctx, state, l.memory, config)
+	if err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "Planning without the gRPC expander")
+	}
+	p := decision.Plan
+	l.memory = decision.Memory
 	if config.OutOfTime() && ctx.Err() == nil {
 		klog.FromContext(ctx).Info("Planning ran out of time; acting on the part that is planned", "planningBudget", l.options.PlanningBudget)
 		l.metrics.BudgetExceeded()

@@ -44,8 +44,9 @@ func (c *Controller) shadow(ctx context.Context) {
 	klog.FromContext(ctx).Info("Running in shadow mode: no Lease is taken, and nothing is written")
 	s := &shadowLoop{loop: c.newLoop()}
 	s.comparison.replan = func(state *cluster.State, memory planner.Memory) *plan.Plan {
-		p, _ := planner.Decide(state, memory, s.budgeted(ctx))
-		return p
+		// The loop's own plan has reported a server that fails.
+		decision, _ := s.Expander.Decide(ctx, state, memory, s.budgeted(ctx))
+		return decision.Plan
 	}
 	// It describes no metric in advance, so nothing can clash.
 	c.Registry.MustRegister(&s.gauges)

@@ -194,7 +194,6 @@ func TestACooldownHoldsEveryNodeOnlyOnRequest(t *testing.T) {
 
 func TestBadFlagsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"--expander=priority,grpc":                                      "grpc expander is not supported",
 		"--expander=cheapest":                                           "least-waste",
 		"--expander=random,most-pods":                                   "random",
 		"--expander=price,price":                                        "twice",

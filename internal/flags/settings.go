@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/controller"
+	"github.com/tandem/tandem/internal/controller/expander"
 	"github.com/tandem/tandem/internal/prices"
 	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/simulator"
@@ -18,7 +19,8 @@ type Settings struct {
 	Cluster  Cluster
 	Provider Provider
 	Controller
-	Logging Logging
+	Logging  Logging
+	Expander expander.Config
 
 	// Prices are those of --price-file, once LoadPrices has read it.
 	Prices prices.File

@@ -17,7 +17,9 @@ func growthFlags(s *Settings) topic {
 	c, b, floors := &s.Planner.Grow, &s.Planner.Grow.Balance, &s.Planner.Shrink
 	expanders := parsed("string", &c.Expanders, provision.ParseExpanders, func(chain []provision.Expander) string { return joined(chain, ",") })
 	return topic{"Scale-up", Planning, []flag{
-		{"expander", expanders, "A chain of `priority`, `least-waste`, `most-pods`, `least-nodes`, `price` and `random` that narrows the groups. With none, the cheapest mix decides; Cluster Autoscaler's default is `least-waste`.", works},
+		{"expander", expanders, "A chain of `priority`, `least-waste`, `most-pods`, `least-nodes`, `price`, `random` and `grpc` that narrows the groups. With none, the cheapest mix decides; Cluster Autoscaler's default is `least-waste`.", works},
+		{"grpc-expander-url", text(&s.Expander.URL), "The server of `--expander=grpc`, as `HOST:PORT`.", works},
+		{"grpc-expander-cert", text(&s.Expander.CertFile), "Path of the certificate that signed that server's own.", works},
 		{"max-nodes-total", count(&c.MaxNodesTotal), "Cap on the cluster's nodes; 0 is none.", works},
 		{"cores-total", bounds(&floors.MinCores, &c.MaxCores, 1), "Bounds on the cluster's cores, as `MIN:MAX`.", works},
 		{"memory-total", bounds(&floors.MinMemoryBytes, &c.MaxMemoryBytes, gibibyte), "Bounds on the cluster's memory in GiB, as `MIN:MAX`.", works},

@@ -63,7 +63,6 @@ func ignoredFlags() topic {
 		budget     = "See `--planning-budget`."
 		candidates = "Tandem looks at every candidate for scale-down."
 		gce        = "It belongs to the GCE provider; give it to that provider's gRPC server."
-		expander   = "It configures the gRPC expander, which Tandem lacks."
 		creation   = "Tandem creates no node groups."
 		stream     = "Logs are one stream, without a buffer."
 	)
@@ -85,8 +84,6 @@ func ignoredFlags() topic {
 		{"gce-concurrent-refreshes", inertInt(1), gce, ignored},
 		{"gce-expander-ephemeral-storage-support", inertBool(true), gce, ignored},
 		{"gce-mig-instances-min-refresh-wait-time", inertTime(5 * time.Second), gce, ignored},
-		{"grpc-expander-cert", inertText(""), expander, ignored},
-		{"grpc-expander-url", inertText(""), expander, ignored},
 		{"leader-elect-resource-namespace", inertText(""), "The Lease is in `--namespace`, as Cluster Autoscaler's is.", ignored},
 		{"log-json-info-buffer-size", inertQuantity(), stream, ignored},
 		{"log-json-split-stream", inertBool(false), stream, ignored},

@@ -24,7 +24,7 @@ func (d *decision) plan() *plan.Plan {
 		DeletionCosts: listed(d.shrunk.DeletionCosts),
 		Repairs:       listed(repairsOf(d.assessment)),
 		Cost:          d.cost(),
-		Findings:      sortedFindings(d.state, warningsOf(d.assessment), d.demand.Findings, d.grown.Findings, d.shrunk.Findings, d.spotFindings()),
+		Findings:      sortedFindings(d.state, warningsOf(d.assessment), d.demand.Findings, d.grown.Findings, d.shrunk.Findings, d.expanderFindings(), d.spotFindings()),
 		Skipped:       listed(d.state.Skipped),
 
 		Health:     healthOf(d.assessment),

@@ -83,7 +83,7 @@ func (p *peak) describe(report *plan.CapacityReport) {
 	survival := p.survive(p.options.Survive)
 	report.WorstLoss, report.Zones = survival.worst, zones.withSpares(p.sim.Nodes())
 	report.Cost.Priced = p.priced
-	findings := slices.Concat(p.demand.Findings, p.grown.Findings, survival.findings, grow.ExceededLimits(p.state, p.sim.Nodes(), p.config.Grow))
+	findings := slices.Concat(p.demand.Findings, p.grown.Findings, p.expanderFindings(), survival.findings, grow.ExceededLimits(p.state, p.sim.Nodes(), p.config.Grow))
 	for i := range report.NodeGroups {
 		group := &report.NodeGroups[i]
 		group.NodesToSurvive = len(p.nodesOf(group.Name))

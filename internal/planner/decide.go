@@ -23,6 +23,12 @@ import (
 // Decide returns what Tandem would do now, and the memory for the next call.
 // What is then done about the plan enters the memory through Record.
 func Decide(state *cluster.State, memory Memory, config Config) (*plan.Plan, Memory) {
+	p, memory, _ := DecideAndAsk(state, memory, config)
+	return p, memory
+}
+
+// DecideAndAsk is Decide, and also returns what the plan would have asked the gRPC expander.
+func DecideAndAsk(state *cluster.State, memory Memory, config Config) (*plan.Plan, Memory, []provision.Question) {
 	d := &decision{state: state, memory: memory, config: config}
 	var p *plan.Plan
 	if err := d.run(d, func() error {
@@ -31,9 +37,9 @@ func Decide(state *cluster.State, memory Memory, config Config) (*plan.Plan, Mem
 		p = d.plan()
 		return nil
 	}); err != nil {
-		return failedPlan(state, err), memory
+		return failedPlan(state, err), memory, nil
 	}
-	return p, d.memory
+	return p, d.memory, d.questions()
 }
 
 // question is the phases in which a plan for now, a *decision, differs from one for the peak.

@@ -113,7 +113,7 @@ func (s *settler) grow(look func(*step)) error {
 			look(t)
 		}
 		s.unplaced = sortedUnplaced(t.grown.Unplaced)
-		s.findings = slices.Concat(warningsOf(t.assessment), t.demand.Findings, t.grown.Findings)
+		s.findings = slices.Concat(warningsOf(t.assessment), t.demand.Findings, t.grown.Findings, t.expanderFindings())
 		s.adoptSimulation(t)
 		s.openBudgets()
 		// The replicas are now what the autoscalers ask for, and their metrics no longer hold.
@@ -134,7 +134,7 @@ func (s *settler) shrink() error {
 		if err := s.step(true, func(t *step) {
 			result, _ := shrink.Plan(t.shrinkInput(), shrink.Memory{}, s.config.Shrink)
 			if changed = s.carryOut(t, result); !changed {
-				s.findings = slices.Concat(s.findings, result.Findings)
+				s.findings = slices.Concat(s.findings, result.Findings, t.expanderFindings())
 			}
 		}); err != nil {
 			return err

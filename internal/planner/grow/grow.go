@@ -48,7 +48,7 @@ func NewProvisioner(state *cluster.State, in provision.Input) *provision.Provisi
 			group.Priority, _ = ranks.of(group.ID)
 		}
 	}
-	in.Seed = state.Now.UnixNano()
+	in.Seed, in.Answers = state.Now.UnixNano(), state.ExpanderAnswers
 	return provision.New(in)
 }
 

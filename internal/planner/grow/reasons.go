@@ -57,6 +57,9 @@ func (r *reporter) reasonsOf(refusal provision.Refusal) (reasons []plan.Reason) 
 	if refusal.ZonesExhausted {
 		add(plan.CheckZoneAttempts, words.Count(len(group.Templates), "order")+" for this pod brought no node in a zone that suits it", "add a group that launches only in the pod's zone")
 	}
+	if refusal.Declined {
+		add(plan.CheckExpander, "the gRPC expander's server chose none of the groups", "find out from that server why")
+	}
 	if refusal.ForecastLimit {
 		add(plan.CheckForecastLimit, "a forecast alone may hold at most "+words.Count(r.Config.MaxForecastNodes, "node"), "raise --max-forecast-nodes")
 	}

@@ -13,6 +13,8 @@ const Unlimited = math.MaxInt32
 
 // Item is a number of alike things to pack.
 type Item struct {
+	// ID is the caller's, and stays with the item in every part. It is 0 for one that this package adds.
+	ID    int
 	Count int
 	// Need has an amount for each dimension. The first two are CPU and memory.
 	Need []int64

@@ -57,6 +57,7 @@ const (
 	Priority   Expander = "priority"
 	Price      Expander = "price"
 	Random     Expander = "random"
+	GRPC       Expander = "grpc"
 )
 
 // ParseExpanders reads the value of --expander.
@@ -68,10 +69,8 @@ func ParseExpanders(text string) ([]Expander, error) {
 	for name := range strings.SplitSeq(text, ",") {
 		expander := Expander(strings.TrimSpace(name))
 		switch {
-		case expander == "grpc":
-			return nil, fmt.Errorf("the %s expander is not supported; use priority, or none for the cheapest plan", expander)
-		case !slices.Contains([]Expander{LeastWaste, MostPods, LeastNodes, Priority, Price, Random}, expander):
-			return nil, fmt.Errorf("unknown expander %q; choose from least-waste, most-pods, least-nodes, priority, price and random", name)
+		case !slices.Contains([]Expander{LeastWaste, MostPods, LeastNodes, Priority, Price, Random, GRPC}, expander):
+			return nil, fmt.Errorf("unknown expander %q; choose from least-waste, most-pods, least-nodes, priority, price, random and grpc", name)
 		case slices.Contains(chain, expander):
 			return nil, fmt.Errorf("expander %s is named twice", expander)
 		case slices.Contains(chain, Random):

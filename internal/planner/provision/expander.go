@@ -28,6 +28,9 @@ type expansion struct {
 	values     []float64
 	candidates []*candidate
 	work       int
+	model      *model
+	// guessing is set once the gRPC expander has lacked an answer.
+	guessing bool
 }
 
 // candidate is one group, and what it would do for the pods on its own.
@@ -61,8 +64,9 @@ func (e *expansion) add(to *amounts, item, count int) {
 	}
 }
 
-func (s *search) expand(p packing.Problem, solve func(packing.Problem) packing.Solution) (whole packing.Solution) {
+func (s *search) expand(m *model, p packing.Problem, solve func(packing.Problem) packing.Solution) (whole packing.Solution) {
 	e := s.newExpansion(p)
+	e.model = m
 	for pick := 1; pick == 1 || !s.outOfTime(); pick++ {
 		e.candidates = slices.DeleteFunc(e.candidates, func(c *candidate) bool { return c.kinds == 0 || e.available(c) == 0 })
 		if len(e.candidates) == 0 {
@@ -72,8 +76,16 @@ func (s *search) expand(p packing.Problem, solve func(packing.Problem) packing.S
 		for _, c := range chosen {
 			e.estimate(c)
 		}
-		for at := range s.Config.Expanders {
-			chosen = e.narrow(chosen, s.Config.Expanders[at:])
+		for at, expander := range s.Config.Expanders {
+			if expander != GRPC {
+				chosen = e.narrow(chosen, s.Config.Expanders[at:])
+			} else if chosen = e.byServer(chosen, at == 0); len(chosen) == 0 {
+				break
+			}
+		}
+		if len(chosen) == 0 {
+			e.decline()
+			break
 		}
 		var bins []int
 		for _, c := range chosen {
@@ -197,6 +209,8 @@ func (e *expansion) shortlist(candidates []*candidate, chain []Expander) []*cand
 // score is lowest for the group that an expander prefers.
 func (e *expansion) score(expander Expander, c *candidate) float64 {
 	switch expander {
+	case GRPC:
+		return 0
 	case LeastNodes:
 		return c.outcome.nodes
 	case MostPods:

@@ -136,8 +136,8 @@ func (p *proposal) newModel(items []item) *model {
 		}
 		m.problem.Bins = append(m.problem.Bins, bin)
 	}
-	for _, it := range items {
-		packed := packing.Item{Count: it.count, Limit: it.limit, Need: p.needOf(it.batch, d), HasConflicts: it.batch.hasConflicts()}
+	for i, it := range items {
+		packed := packing.Item{ID: i + 1, Count: it.count, Limit: it.limit, Need: p.needOf(it.batch, d), HasConflicts: it.batch.hasConflicts()}
 		for _, part := range it.followers {
 			for k, need := range p.needOf(part.batch, d) {
 				packed.Need[k] += need * int64(part.each)

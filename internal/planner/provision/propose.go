@@ -57,7 +57,7 @@ func (s *search) choose(m *model) packing.Solution {
 	if len(s.Config.Expanders) == 0 {
 		return packing.Decompose(problem, solve)
 	}
-	expand := func(p packing.Problem) packing.Solution { return s.expand(p, solve) }
+	expand := func(p packing.Problem) packing.Solution { return s.expand(m, p, solve) }
 	byPacking := func(e Expander) bool { return slices.Contains([]Expander{LeastWaste, MostPods, LeastNodes, Price}, e) }
 	if len(problem.Levels) == 0 || byPacking(s.Config.Expanders[0]) {
 		return packing.Decompose(problem, expand)

@@ -24,6 +24,8 @@ type Input struct {
 	Config Config
 	// Seed stands in for chance, so that equal input gives an equal answer.
 	Seed int64
+	// Answers has the groups that the gRPC expander has chosen, by Question.Key.
+	Answers map[string][]string
 	// OutOfTime may be nil.
 	OutOfTime func() bool
 }
@@ -38,7 +40,8 @@ type Provisioner struct {
 	share  *sharer
 	added  []*Slot
 	// groupOf has the group of each member, by node name.
-	groupOf map[string]*Group
+	groupOf   map[string]*Group
+	questions []Question
 }
 
 // New is cheap: what it needs to know of a group is worked out when first asked for.
@@ -143,6 +146,8 @@ type search struct {
 	// unordered are arriving nodes that are being planned as if not yet ordered.
 	unordered []*Slot
 	compared  map[*Group]bool
+	// declined are the groups of which the gRPC expander wanted none.
+	declined map[*Group]bool
 	// domains are what the spread pods could choose from, and avoided those that are being kept empty.
 	domains []*spreadDomains
 	avoided []label

@@ -21,8 +21,8 @@ type Refusal struct {
 	// AtMaxSize and OrderFull say that the group's maximum, or that of one order, is reached.
 	AtMaxSize, OrderFull bool
 	// The rest is set only if no plugin objects. Learned is History's reason.
-	Learned                       *plan.Reason
-	ZonesExhausted, ForecastLimit bool
+	Learned                                 *plan.Reason
+	ZonesExhausted, ForecastLimit, Declined bool
 }
 
 // Refusals asks every group about every batch that has pods left and may order nodes.
@@ -47,7 +47,7 @@ func (r Result) Refusals() map[*Batch][]Refusal {
 				next := byCaps
 				if next.Plugins = byPlugins[b]; len(next.Plugins) == 0 {
 					next.Learned, next.ZonesExhausted = s.History.Refuses(b, group), s.History.ZonesExhausted(b, group)
-					next.ForecastLimit = b.Urgency == demand.Expected && forecastCapped
+					next.ForecastLimit, next.Declined = b.Urgency == demand.Expected && forecastCapped, s.declined[group]
 				}
 				all[b] = append(all[b], next)
 			}

@@ -35,6 +35,7 @@ type Header struct {
 	GPULabel           string                         `json:"gpuLabel,omitempty"`
 	Unread             []string                       `json:"unread,omitempty"`
 	ExpanderPriorities string                         `json:"expanderPriorities,omitempty"`
+	ExpanderAnswers    map[string][]string            `json:"expanderAnswers,omitempty"`
 	Readings           map[string]hpa.Readings        `json:"readings,omitempty"`
 	Scales             map[string]cluster.Scale       `json:"scales,omitempty"`
 	Usage              map[string]corev1.ResourceList `json:"usage,omitempty"`
@@ -75,7 +76,7 @@ func (s savedFinding) finding() plan.Finding {
 func WriteSnapshot(out io.Writer, state *cluster.State, memory, loads []byte) error {
 	header, err := json.Marshal(Header{
 		TypeMeta: metav1.TypeMeta{APIVersion: declared.APIVersion, Kind: headerKind}, Version: formatVersion, Time: state.Now,
-		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities, Unread: state.Unread,
+		NodeGroups: state.NodeGroups, GPULabel: state.GPULabel, ExpanderPriorities: state.ExpanderPriorities, ExpanderAnswers: state.ExpanderAnswers, Unread: state.Unread,
 		Readings: state.Readings, Scales: state.Scales, Usage: state.Usage, Warnings: saveFindings(state.Findings), Skipped: state.Skipped, Memory: memory, Loads: loads,
 	})
 	if err != nil {
@@ -159,6 +160,7 @@ func (h *Header) Restore(state *cluster.State, saved []*hpa.Autoscaler) {
 	for _, warning := range h.Warnings {
 		state.Findings = append(state.Findings, warning.finding())
 	}
+	state.ExpanderAnswers = h.ExpanderAnswers
 	if state.ExpanderPriorities == "" {
 		state.ExpanderPriorities = h.ExpanderPriorities
 	}
