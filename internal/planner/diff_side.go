@@ -59,6 +59,9 @@ func (s *side) measure(input *cluster.State) error {
 }
 
 func (s *side) sizeForPeak(input *cluster.State) error {
+	if err := CheckPeak(input); err != nil {
+		return err
+	}
 	p := newPeak(input, Memory{}, s.config, CapacityOptions{Sizing: hpa.SizeAtTarget})
 	return p.run(p, func() error {
 		for _, pod := range p.demand.Pods {
