@@ -25,15 +25,18 @@ const (
 func (h *history) remember(result *Result, steer bool) Memory {
 	h.noteUnused(result.Placed)
 	m := Memory{FailureBaseline: h.failureBaseline(*result), ZoneAttempts: h.liveZoneAttempts(result.Batches), Bans: h.bans, Unused: h.unused}
-	open := h.Operations
 	h.noteBookings(result.Placed, steer)
 	h.releaseSettledNodes()
 	onNew := newPods(result.Placed)
+	var fresh []operation.Operation
 	for _, up := range result.ScaleUps {
 		planned := h.plannedOrder(up, *result)
 		planned.Resize.Workloads, planned.Resize.Why = workloadsOf(onNew[up.NodeGroup]), h.whyGroup(up.NodeGroup, onNew[up.NodeGroup])
-		open, planned.ID = open.Add(planned.Operation)
-		h.orders = append(h.orders, planned)
+		h.orders, fresh = append(h.orders, planned), append(fresh, planned.Operation)
+	}
+	open, ids := h.Operations.AddAll(fresh)
+	for i, o := range h.orders[len(h.orders)-len(ids):] {
+		o.ID = ids[i]
 	}
 	if m.Kept = h.countPods(*result); steer {
 		result.Reservations = h.reserve(*result)

@@ -57,7 +57,10 @@ func (h *history) whyGroup(chosen string, placed []provision.Placement) string {
 	}
 	var passedOver []string
 	hasRival, pod := false, placed[0].Pod.Pod
-	for _, group := range h.Provisioner.Groups {
+	for _, group := range h.Provisioner.GroupsFor(pod) {
+		if hasRival && (h.trials > maxTrials || len(passedOver) == maxPassedOver) {
+			break
+		}
 		obstacle := h.obstacle(placed[0].Batch, group)
 		if group.ID == chosen || obstacle == "" && hasRival || obstacle != "" && len(passedOver) == maxPassedOver {
 			continue

@@ -70,3 +70,12 @@ func (p *Provisioner) offersFor(pod *corev1.Pod) []*Offer {
 	}
 	return fewest
 }
+
+// GroupsFor returns, in order, the groups that a pod's node selector and tolerations allow, and perhaps more.
+func (p *Provisioner) GroupsFor(pod *corev1.Pod) (groups []*Group) {
+	for _, o := range p.offersFor(pod) {
+		groups = append(groups, o.Group)
+	}
+	sortBy(groups, func(g *Group) int { return g.index })
+	return slices.Compact(groups)
+}
