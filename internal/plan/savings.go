@@ -44,6 +44,7 @@ type GroupSavings struct {
 	Name string `json:"name"`
 	// HourlyCost is one node's.
 	HourlyCost   float64 `json:"hourlyCost"`
+	Spot         bool    `json:"spot,omitempty"`
 	Current      int     `json:"current"`
 	Settled      int     `json:"settled"`
 	Consolidated int     `json:"consolidated"`

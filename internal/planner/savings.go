@@ -23,25 +23,33 @@ func Savings(state *cluster.State, config Config) (*plan.SavingsReport, error) {
 	}); err != nil {
 		return nil, err
 	}
-	grown := *s
+	spot := map[string]bool{}
+	account := func(t *step, kept []plan.KeptNode) {
+		report.LowerBoundHourly, report.Blockers = t.lowerBound(), t.blockers(kept)
+		for _, group := range t.assessment.Groups {
+			spot[group.ID] = len(group.Templates) > 0 && cluster.IsSpot(group.Templates[0].Node)
+		}
+	}
+	grown, consolidates := *s, config.Shrink.Consolidation.Enabled
+	if consolidates {
+		s.atRest = account
+	}
 	if err := s.shrink(); err != nil {
 		return nil, err
 	}
 	settled := s.sizes()
-	report.Settled = s.cost()
-	if err := s.consolidate(grown); err != nil {
-		return nil, err
+	if report.Settled = s.cost(); !consolidates {
+		s.atRest, grown.atRest = account, account
+		if err := s.consolidate(grown); err != nil {
+			return nil, err
+		}
 	}
 	report.Consolidated = s.cost()
-	if err := s.step(true, func(t *step) {
-		report.LowerBoundHourly, report.Blockers = t.lowerBound(), t.blockers()
-	}); err != nil {
-		return nil, err
-	}
 	report.NodeGroups = []plan.GroupSavings{}
 	for _, group := range s.state.NodeGroups {
 		report.NodeGroups = append(report.NodeGroups, plan.GroupSavings{
-			Name: group.ID, HourlyCost: s.costs[group.ID], Current: current[group.ID], Settled: settled[group.ID], Consolidated: len(group.Members),
+			Name: group.ID, HourlyCost: s.costs[group.ID], Spot: spot[group.ID],
+			Current: current[group.ID], Settled: settled[group.ID], Consolidated: len(group.Members),
 		})
 	}
 	report.Unplaced, report.Findings = s.unplaced, sortedFindings(state, s.findings)
@@ -50,9 +58,6 @@ func Savings(state *cluster.State, config Config) (*plan.SavingsReport, error) {
 
 // consolidate takes a settled cluster to where --consolidate would have taken the grown one.
 func (s *settler) consolidate(grown settler) error {
-	if s.config.Shrink.Consolidation.Enabled {
-		return nil
-	}
 	s.config.Shrink.Consolidation.Enabled, grown.config.Shrink.Consolidation.Enabled = true, true
 	if err := grown.shrink(); err != nil {
 		return err

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/provision"
-	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/simulator"
 )
 
@@ -49,22 +47,30 @@ func (set blockerSet) sorted() []plan.Blocker {
 }
 
 // blockers shares out all that the nodes cost beyond their workloads' requests, and adds the requests that are far above use.
-func (t *step) blockers() []plan.Blocker {
-	set, kept := blockerSet{}, t.keptBy()
+func (t *step) blockers(keptNodes []plan.KeptNode) []plan.Blocker {
+	set, kept, spare := blockerSet{}, keptBy(keptNodes), slacks{}
+	var tenants, withoutGPU []tenant
 	for _, node := range t.sim.Nodes() {
 		group, rate := t.assessment.GroupOf(node.Name()), t.rateOf(node)
 		if group == "" {
 			continue
 		}
-		causes, unused := kept[node.Name()], t.costs[group]
+		causes, unused, gpu := kept[node.Name()], t.costs[group], cluster.AcceleratorOf(node.Object())
+		tenants, withoutGPU = tenants[:0], withoutGPU[:0]
 		for _, pod := range node.Pods() {
 			tied := t.workloads.TiedToNode(pod)
 			if tied && len(causes) > 0 {
 				continue // It would go with the node.
 			}
-			cost := rate * sizeOf(pod)
+			requests := simulator.Requests(pod)
+			cost := rate * provision.SizeCost(requests.All())
 			if unused -= cost; tied {
 				set.charge(t.daemonCause(pod), cost)
+				continue
+			}
+			tenant := t.tenantOf(pod, cost)
+			if tenants = append(tenants, tenant); gpu != "" && requests.Get(gpu) == 0 {
+				withoutGPU = append(withoutGPU, tenant)
 			}
 		}
 		for _, cause := range causes {
@@ -73,15 +79,17 @@ func (t *step) blockers() []plan.Blocker {
 		if len(causes) > 0 {
 			continue
 		}
-		if gpu := cluster.AcceleratorOf(node.Object()); gpu != "" && node.Free(gpu) > 0 {
+		if gpu != "" && node.Free(gpu) > 0 {
 			idle := rate * provision.SizeCost(only(gpu, node.Free(gpu)))
 			unused -= idle
-			set.charge(plan.Reason{
-				Check: plan.CheckIdleGPU, Object: group, Message: fmt.Sprintf("its nodes have %s that no pod requests", gpu),
-				Remedy: "keep other pods off these nodes with a taint, or add a group with fewer GPUs to a node",
-			}, idle)
+			set.charge(plan.Reason{Check: plan.CheckIdleGPU, Object: group}, idle)
+			spare.add(blockerKey{plan.CheckIdleGPU, group}, node, withoutGPU)
 		}
-		set.charge(fragmentation(group, node), max(0, unused))
+		set.charge(plan.Reason{Check: plan.CheckFragmentation, Object: group}, max(0, unused))
+		spare.add(blockerKey{plan.CheckFragmentation, group}, node, tenants)
+	}
+	for key, s := range spare {
+		set[key].Message, set[key].Remedy = s.describe(key.check)
 	}
 	t.chargeOverRequests(set)
 	return set.sorted()
@@ -92,12 +100,9 @@ func only(name corev1.ResourceName, amount int64) iter.Seq2[corev1.ResourceName,
 }
 
 // keptBy returns, by node, the rules that would keep it however empty it were and wherever its pods could go.
-func (t *step) keptBy() map[string][]plan.Reason {
-	in, config := t.shrinkInput(), t.config.Shrink
-	in.OutOfTime, config.UtilizationThreshold, config.GPUUtilizationThreshold = func() bool { return true }, 1, 1
-	result, _ := shrink.Plan(in, shrink.Memory{}, config)
+func keptBy(nodes []plan.KeptNode) map[string][]plan.Reason {
 	kept := map[string][]plan.Reason{}
-	for _, node := range result.KeptNodes {
+	for _, node := range nodes {
 		for _, reason := range node.Reasons {
 			reason.Object = cmp.Or(reason.Object, node.NodeGroup)
 			same := func(other plan.Reason) bool { return other.Check == reason.Check && other.Object == reason.Object }
@@ -117,15 +122,6 @@ func (t *step) daemonCause(pod *corev1.Pod) plan.Reason {
 	return plan.Reason{
 		Check: plan.CheckDaemonSet, Object: pod.Namespace + "/" + name, Message: "it takes " + describeSize(simulator.Requests(pod)) + " on each node",
 		Remedy: "lower its requests, run it only on the nodes that need it, or use fewer and larger nodes",
-	}
-}
-
-func fragmentation(group string, node *simulator.Node) plan.Reason {
-	free := func(name corev1.ResourceName) string { return simulator.FormatAmount(name, max(0, node.Free(name))) }
-	return plan.Reason{
-		Check: plan.CheckFragmentation, Object: group,
-		Message: fmt.Sprintf("its nodes are partly empty, yet none is worth emptying; for example, %s has %s cpu and %s memory left", node.Name(), free(corev1.ResourceCPU), free(corev1.ResourceMemory)),
-		Remedy:  "add a group whose size and ratio of cpu to memory suit these pods, or loosen their spread and affinity rules",
 	}
 }
 

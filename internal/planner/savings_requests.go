@@ -97,7 +97,7 @@ func (t *step) needOf(wl *cluster.Workload, sample *corev1.Pod) need {
 			corev1.ResourceCPU: requests.Get(corev1.ResourceCPU), corev1.ResourceMemory: requests.Get(corev1.ResourceMemory),
 		}}
 	}
-	n := need{source: "its busiest pod's use with half as much again", amounts: map[corev1.ResourceName]int64{}}
+	n := need{source: "1.5 times its busiest pod's use", amounts: map[corev1.ResourceName]int64{}}
 	for pod := range wl.AllPods() {
 		for name, used := range t.state.Usage[keyOf(pod)] {
 			scale := resource.Scale(0)

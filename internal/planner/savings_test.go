@@ -107,6 +107,9 @@ func TestEachCauseOfCostIsPriced(t *testing.T) {
 	r := savingsOf(t, append(full, strings.ReplaceAll(strings.Replace(deployed("agent", podSpec("1"), "g-1"), "replicas: 1,", "", 1), "Deployment", "DaemonSet"))...)
 	wantBlocker(t, r, plan.CheckDaemonSet, "shop/agent", 0.1875)
 	wantBlocker(t, r, plan.CheckFragmentation, "g", 14*0.004/0.192)
+	if b := r.Blockers[0]; b.Message != "100% of the cpu and 12% of the memory are requested, the most by shop/web" || !strings.HasPrefix(b.Remedy, "cpu runs out first") {
+		t.Errorf("got %+v", b)
+	}
 
 	r = savingsOf(t, strings.ReplaceAll(full[0], "pods: 110", "pods: 110, nvidia.com/gpu: 1"), full[1])
 	wantBlocker(t, r, plan.CheckIdleGPU, "g", 0.7/0.892)
@@ -131,6 +134,9 @@ func BenchmarkSavings(b *testing.B) {
 		{"burst", func() *workloadgen.Workload { return workloadgen.Burst(101, workloadgen.Largest()) }},
 		{"half-empty", func() *workloadgen.Workload {
 			return workloadgen.HalfEmpty(workloadgen.Size{Nodes: 5000, Running: 50000})
+		}},
+		{"70%-used", func() *workloadgen.Workload {
+			return workloadgen.Used(workloadgen.Size{Nodes: 5000, Running: 50000}, 0.7)
 		}},
 	} {
 		b.Run(c.name+"/plan", func(b *testing.B) {

@@ -31,6 +31,8 @@ type settler struct {
 	// capped workloads ask for more replicas than their autoscaler will leave them.
 	capped map[workloadKey]bool
 
+	// atRest, if set, is shown the last step of shrink, and the nodes that it had reasons to keep.
+	atRest func(*step, []plan.KeptNode)
 	// replacements counts the nodes that took the place of others.
 	replacements int
 
@@ -74,7 +76,11 @@ func (s *settler) step(placed bool, conclude func(*step)) error {
 
 // becomesPod is false for demand that only holds room.
 func becomesPod(pod demand.Pod) bool {
-	return slices.Contains([]plan.Origin{plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted}, pod.Origin)
+	switch pod.Origin {
+	case plan.OriginPending, plan.OriginMissing, plan.OriginForecast, plan.OriginResized, plan.OriginEvicted, plan.OriginPreempted:
+		return true
+	}
+	return false
 }
 
 func (t *step) collectDemand() {
@@ -123,18 +129,22 @@ func (s *settler) grow(look func(*step)) error {
 
 // shrink removes and replaces nodes until a plan finds nothing more.
 func (s *settler) shrink() error {
-	for plans, changed := 0, true; changed; plans++ {
-		if plans == maxSettlingPlans {
-			s.findings = append(slices.Clip(s.findings), plan.Finding{
-				Code: plan.NotSettled, Severity: plan.SeverityWarning, Object: "cluster",
-				Message: fmt.Sprintf("plans were still removing nodes after %d rounds, so the cluster may settle lower than reported", plans),
-			})
-			break
-		}
+	for plans, changed := 1, true; changed; plans++ {
 		if err := s.step(true, func(t *step) {
 			result, _ := shrink.Plan(t.shrinkInput(), shrink.Memory{}, s.config.Shrink)
-			if changed = s.carryOut(t, result); !changed {
-				s.findings = slices.Concat(s.findings, result.Findings, t.expanderFindings())
+			changed = len(result.ScaleDowns)+len(result.Replacements) > 0
+			if changed && plans < maxSettlingPlans {
+				s.carryOut(t, result)
+				return
+			}
+			if s.findings = slices.Concat(s.findings, result.Findings, t.expanderFindings()); changed {
+				changed, s.findings = false, append(s.findings, plan.Finding{
+					Code: plan.NotSettled, Severity: plan.SeverityWarning, Object: "cluster",
+					Message: fmt.Sprintf("plans were still removing nodes after %d rounds, so the cluster may settle lower than reported", plans),
+				})
+			}
+			if s.atRest != nil {
+				s.atRest(t, result.KeptNodes)
 			}
 		}); err != nil {
 			return err

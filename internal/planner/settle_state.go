@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -54,7 +55,8 @@ func (s *settler) adoptSimulation(t *step) {
 			gone.Insert(placed.Pod.Replaces.UID)
 		}
 	}
-	s.state.Pods, s.unchecked = make([]*corev1.Pod, 0, len(s.state.Pods)), sets.New[types.UID]()
+	stay := make(map[*corev1.Pod]bool, len(s.state.Pods))
+	s.unchecked = sets.New[types.UID]()
 	for _, node := range t.sim.Nodes() {
 		if t.assessment.StateOf(node.Name()) == nodegroups.NodeBeingDeleted {
 			e.removed.Insert(node.Name())
@@ -66,15 +68,22 @@ func (s *settler) adoptSimulation(t *step) {
 			if pod.Spec.NodeName == "" || pod.Status.NominatedNodeName != "" {
 				pod = s.running(pod, node.Name())
 			}
-			s.state.Pods = append(s.state.Pods, pod)
+			stay[pod] = true
 		}
 	}
-	sortByName(s.state.Pods)
+	// Most pods stay as they are, and so in order.
+	s.state.Pods = slices.DeleteFunc(slices.Clone(s.state.Pods), func(pod *corev1.Pod) bool {
+		stays := stay[pod]
+		delete(stay, pod)
+		return !stays
+	})
+	e.pods = slices.SortedFunc(maps.Keys(stay), func(a, b *corev1.Pod) int {
+		return cmp.Or(compareNames(a, b), strings.Compare(a.Spec.NodeName, b.Spec.NodeName))
+	})
 	s.apply(e)
 }
 
-// carryOut reports whether the plan changes anything.
-func (s *settler) carryOut(t *step, result shrink.Result) bool {
+func (s *settler) carryOut(t *step, result shrink.Result) {
 	e, renamed := newEdit(), map[string]string{}
 	for _, r := range result.Replacements {
 		for _, node := range r.NewNodes {
@@ -104,7 +113,6 @@ func (s *settler) carryOut(t *step, result shrink.Result) bool {
 		move(r.Moves)
 	}
 	s.apply(e)
-	return len(e.removed) > 0
 }
 
 // longAgo is before any timer that a node's or pod's age starts.

@@ -31,14 +31,17 @@ func replayAnswer(r *plan.ReplayReport) (string, tone) {
 	on, off := r.WithForecast, r.WithoutForecast
 	spent := func(run plan.ReplayRun) string {
 		if r.Priced {
-			return money(run.Cost)
+			return "cost " + wholeMoney(run.Cost)
 		}
-		return decimal(run.NodeHours, 2) + " node-hours"
+		return "ran for " + decimal(run.NodeHours, 2) + " node-hours"
 	}
-	clauses := []string{
-		fmt.Sprintf("with the forecast, %s under capacity for %s", span(on.TimeUnderCapacity), spent(on)),
-		fmt.Sprintf("without it, %s for %s", span(off.TimeUnderCapacity), spent(off)),
+	told := func(run plan.ReplayRun, subject string) string {
+		if run.TimeUnderCapacity == 0 {
+			return subject + " never too few, and nodes " + spent(run)
+		}
+		return fmt.Sprintf("%s too few for %s, and nodes %s", subject, span(run.TimeUnderCapacity), spent(run))
 	}
+	clauses := []string{told(on, "with the forecast, the ready replicas were"), told(off, "without it, they were")}
 	tone := toneAction
 	if on.TimeUnderCapacity == 0 {
 		tone = toneGood
@@ -68,7 +71,7 @@ func measures(r *plan.ReplayReport, runs []plan.ReplayRun) []measure {
 		}
 	}
 	predicts := slices.ContainsFunc(runs, func(x run) bool { return x.PredictedPodSeconds > 0 })
-	add(true, "Time under capacity", timed, func(x run) float64 { return float64(x.TimeUnderCapacity) })
+	add(true, "Time with too few replicas", timed, func(x run) float64 { return float64(x.TimeUnderCapacity) })
 	add(r.CapacityKnown, "Time saturated", timed, func(x run) float64 { return float64(x.TimeSaturated) })
 	add(true, "Longest time until ready", timed, func(x run) float64 { return float64(x.TimeUntilReady) })
 	add(true, "Pending pod-seconds", counted, func(x run) float64 { return x.PendingPodSeconds })
@@ -121,7 +124,7 @@ func variantsSection(r *plan.ReplayReport) section {
 }
 
 func loadedSection(r *plan.ReplayReport) section {
-	s := section{Title: "Time under capacity by workload", Columns: []column{textColumn("Workload"), number("With forecast"), number("Without"), number("Peak replicas")}}
+	s := section{Title: "Time with too few replicas, by workload", Columns: []column{textColumn("Workload"), number("With forecast"), number("Without"), number("Peak replicas")}}
 	for i, w := range r.WithForecast.Workloads {
 		s.addRow(w.Workload, span(w.TimeUnderCapacity), span(r.WithoutForecast.Workloads[i].TimeUnderCapacity), words.Whole(w.PeakReplicas))
 	}

@@ -46,7 +46,7 @@ func (c costs) columns() []column {
 
 func (c costs) cells(amount float64) []string {
 	if c.priced {
-		return []string{money(amount), money(amount * HoursInMonth), c.share(amount)}
+		return []string{money(amount), wholeMoney(amount * HoursInMonth), c.share(amount)}
 	}
 	return []string{c.share(amount)}
 }
@@ -75,9 +75,9 @@ func savingsAnswer(r *plan.SavingsReport, c costs) (string, tone) {
 		saved, nodes := r.Current.Hourly-stage.Hourly, words.Count(stage.Nodes, "node")
 		switch {
 		case saved > 0 && c.priced:
-			return fmt.Sprintf("%s (%s) on %s", monthly(saved), c.share(saved), nodes)
+			return fmt.Sprintf("%s (%s), leaving %s", monthly(saved), c.share(saved), nodes)
 		case saved > 0:
-			return fmt.Sprintf("about %s of the cost on %s", c.share(saved), nodes)
+			return fmt.Sprintf("about %s of the cost, leaving %s", c.share(saved), nodes)
 		}
 		return "nothing"
 	}
@@ -139,14 +139,23 @@ func groupSavingsSection(r *plan.SavingsReport) section {
 			s.addRow([]string{g.Name, words.Whole(g.Current), words.Whole(g.Settled), words.Whole(g.Consolidated), hourly(g.HourlyCost)}[:len(s.Columns)]...)
 		}
 	}
+	spot := slices.DeleteFunc(groups, func(g plan.GroupSavings) bool { return !g.Spot })
+	now, then := sum(spot, func(g plan.GroupSavings) int { return g.Current }), sum(spot, func(g plan.GroupSavings) int { return g.Consolidated })
+	if then > now {
+		s.notef("Spot nodes go from %s to %s, and the cloud may take those back; --max-spot-share bounds them.", words.Whole(now), words.Whole(then))
+	}
 	return s
 }
 
 func blockersSection(blockers []plan.Blocker, c costs) section {
 	s := section{Title: "Where the rest goes, once consolidated"}
 	for _, b := range blockers {
+		badge := c.share(b.Hourly)
+		if c.priced {
+			badge = monthly(b.Hourly)
+		}
 		s.Entries = append(s.Entries, entry{
-			Badge: c.of(b.Hourly), Tone: toneWarn, Head: fmt.Sprintf("%s: %s, on %s", b.Check, b.Object, words.Count(b.Nodes, "node")),
+			Badge: badge, Tone: toneWarn, Head: fmt.Sprintf("%s: %s, on %s", b.Check, b.Object, words.Count(b.Nodes, "node")),
 			Details: []detail{{Text: b.Message, Remedy: b.Remedy}},
 		})
 	}

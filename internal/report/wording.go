@@ -75,9 +75,20 @@ func money(amount float64) string {
 	return strings.TrimSuffix(fmt.Sprintf("$%.3f", amount), "0")
 }
 
+// wholeMoney is for a total, in which fractions of a cent are noise.
+func wholeMoney(amount float64) string {
+	switch {
+	case amount >= 10:
+		return "$" + words.Whole(int64(math.Round(amount)))
+	case amount >= 0.1:
+		return fmt.Sprintf("$%.2f", amount)
+	}
+	return money(amount)
+}
+
 func hourly(amount float64) string { return money(amount) + "/h" }
 
-func monthly(perHour float64) string { return money(perHour*HoursInMonth) + " a month" }
+func monthly(perHour float64) string { return wholeMoney(perHour*HoursInMonth) + " a month" }
 
 // span writes a duration to the second, without the units that are zero.
 func span[D time.Duration | plan.Duration](d D) string {
