@@ -134,10 +134,11 @@ func (g *groupRun) reconcile(unregistered []string) {
 	g.gap = min(max(0, g.target-g.registered()), maxRequests)
 	unfilled := max(0, g.gap-len(g.failed)-len(unregistered))
 	// A target read before a removal still holds that node. It is not on its way back.
-	// A target that Tandem believes over the cloud's has been lowered already.
+	// A target that Tandem believes over the cloud's has been lowered already, and so has that of its latest order.
 	stale := 0
 	if g.target <= g.TargetSize {
-		stale = min(max(0, unfilled-g.requests.Count(ledger.Request.Unfilled)), g.recentRemovals())
+		aboveOrder := max(0, g.target-g.memory.Floor.Target)
+		stale = min(max(0, unfilled-g.requests.Count(ledger.Request.Unfilled)), g.recentRemovals(), aboveOrder)
 	}
 	g.target -= stale
 	g.gap -= stale

@@ -150,6 +150,16 @@ func TestRemovedNodeIsNotOnItsWayBack(t *testing.T) {
 	equal(t, "a new node of the same name", w.last.StateOf("b"), nodegroups.NodeReady)
 }
 
+func TestALostMachineIsNotTakenForARemovedOne(t *testing.T) {
+	w := newWorld(t)
+	w.see(group(), member("a"), member("b"))
+	w.memory = w.memory.Removed("g", "b", w.now)
+	w.see(group(), member("a"))
+	w.order(1, 1)
+	g := w.seeWithTarget(2, group())
+	equal(t, "target and arrivals", []int{g.TargetSize, len(g.Arriving)}, []int{2, 2})
+}
+
 func TestBootTimeIsMeasuredFromOrderToUsableNode(t *testing.T) {
 	w := newWorld(t)
 	g := func() fixture.GroupBuilder { return group().Has(gpu, "1").Boot(time.Minute) }

@@ -144,6 +144,12 @@ func TestGangsDoNotShareOutRoomThatHoldsOnlyOne(t *testing.T) {
 	wantGang(t, p, "zebra", plan.GangWaiting, "")
 }
 
+func TestAGangThatOtherPodsCrowdOutHoldsBackNoSmallerOne(t *testing.T) {
+	p := firstPlan(fixture.State(fourCores("a", 4), waiting(1, "web", "3500m", "1Gi"), fixture.PodGroup("big", 4), members(4, "big"), fixture.PodGroup("small", 2), members(2, "small")))
+	wantGrowth(t, p, additions{"a": 3}, 4)
+	wantGang(t, p, "small", plan.GangWaiting, "")
+}
+
 // register has nodes of a group's order come up.
 func register(state *cluster.State, group string, n int) {
 	for i := range state.NodeGroups {

@@ -112,6 +112,12 @@ func (p *planner) growWhole() (grown grow.Result) {
 		for _, s := range short {
 			s.setBack(pass < maxPasses)
 		}
+		// The room that they have left may be enough for a set that failed behind them.
+		for _, s := range p.sets {
+			if s.standing == excluded && s.failure != nil && len(s.tried) == 0 && pass < maxPasses {
+				s.standing, s.failure = candidate, nil
+			}
+		}
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
 
@@ -24,6 +27,8 @@ func features() []feature {
 		drainOrders(),
 		flawedNodes(),
 		surges(),
+		gangs(),
+		provisioningRequests(),
 	}
 }
 
@@ -34,6 +39,8 @@ type hooks struct {
 	onStep  []func()
 	// excuses say that an order is meant although every pod has room, as a replacement's is.
 	excuses []func(worldtest.Call) bool
+	// demands return further pods that wanted room in a state, unless it is not known which did.
+	demands []func(*cluster.State) (pods []*corev1.Pod, known bool)
 }
 
 func (s *simulation) beginFeatures() {

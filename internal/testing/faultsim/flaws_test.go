@@ -85,7 +85,8 @@ func withoutFlaw(node *corev1.Node) *corev1.Node {
 func (j *judge) checkRepeat(call worldtest.Call, g *worldtest.Group, facts *cluster.State) {
 	waiting := func(facts *cluster.State, pod *corev1.Pod) bool {
 		then := world.Find(facts.Pods, pod.Namespace, pod.Name)
-		return then != nil && then.UID == pod.UID && then.Spec.NodeName == ""
+		// A gang's pods, and a request's, may well wait while nodes stand empty.
+		return then != nil && then.UID == pod.UID && then.Spec.NodeName == "" && cluster.PodGroupOf(pod)+cluster.RequestOf(pod) == ""
 	}
 	for _, pod := range facts.Pods {
 		inVain := 0

@@ -127,6 +127,15 @@ func (j *judge) homeless(sim *simulator.Simulator, facts *cluster.State, sound [
 			p.UID = types.UID(p.Name)
 		}))
 	}
+	for _, demand := range j.s.demands {
+		wanting, known := demand(facts)
+		if !known {
+			return nil, false
+		}
+		for _, pod := range wanting {
+			add(pod)
+		}
+	}
 	index := cluster.NewIndex(facts)
 	for _, workload := range j.s.Workloads {
 		then := index.Workload(fixture.Namespace, "apps/v1", workload.Kind, workload.Name)
@@ -157,6 +166,14 @@ func (j *judge) isDoubtful(m *worldtest.Machine) bool {
 	}
 	if node := j.s.Node(m.Name); node != nil {
 		return !worldtest.IsOpen(node)
+	}
+	// A new node that is found cordoned is taken to show how its group's next ones will be.
+	for name := range j.cordoned {
+		if node := j.s.Node(name); node != nil && node.CreationTimestamp.After(j.s.calmAt.Add(-stormTime)) {
+			if _, g := j.s.MachineOf(node); slices.Contains(g.Machines, m) {
+				return true
+			}
+		}
 	}
 	// A clock that jumps past a machine's deadline makes it overdue for good.
 	if leader := j.s.leader(); leader != nil && leader.Skew != 0 {

@@ -159,7 +159,7 @@ func (s *simulation) keepRunning(ctx context.Context, t *testing.T, pod string, 
 func (s *simulation) runController(ctx context.Context, p *worldtest.Process) error {
 	o := s.options
 	o.Leader.Identity = p.Name
-	deps := controller.Dependencies{Client: p.Client(), Source: p, Provider: p.Provider(), Now: p.Now, Events: &telemetry.Events{}}
+	deps := controller.Dependencies{Client: p.Client(), Source: p, Provider: p.Provider(), Requests: p.Requests(), Now: p.Now, Events: &telemetry.Events{}}
 	if s.autoscaled != nil {
 		api, err := metrics.NewClient(p.RESTConfig())
 		if err != nil {
