@@ -101,6 +101,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	t.state = t.drainer.Overlay(state)
 	t.confirmOrders(ctx, t.clock.at(began))
 
+	before := t.memory.Operations
 	p := t.decide(ctx, t.state)
 	if err := ctx.Err(); err != nil {
 		return Idle, err
@@ -108,6 +109,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	urgency := t.order(ctx, p)
 	t.steer(p)
 	t.announceBans()
+	t.announceReturns(ctx, before, p)
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
 	t.remove(ctx, p.Removals())
 	t.announcer.announce(ctx, t.state, p)

@@ -233,6 +233,23 @@ func TestAGangKeepsItsFirstNodesWhileItWaitsForTheRest(t *testing.T) {
 	}
 }
 
+func TestAGangsNodesAreNotGivenBackWithoutCause(t *testing.T) {
+	for name, change := range map[string]func(*cluster.State){
+		"one of its pods is new": func(state *cluster.State) { state.Pods[0].CreationTimestamp.Time = state.Now },
+		"it has started":         func(state *cluster.State) { state.Pods[0].Spec.NodeName, state.Pods = "a-1", state.Pods[:1] },
+	} {
+		state, config := fixture.State(fourCores("a", 2), fixture.PodGroup("job", 2), members(2, "job")), DefaultConfig()
+		config.Demand.NewPodScaleUpDelay = time.Minute
+		p, memory := Decide(state, Memory{}, config)
+		memory = carryOut(state, p, memory, config)
+		register(state, "a", 2)
+		change(state)
+		if _, memory = Decide(state, memory, config); memory.Operations.Returned("a-2") {
+			t.Errorf("%s: %+v", name, memory.Operations)
+		}
+	}
+}
+
 func TestAnOrderThatWasNeverSentCommitsNoGang(t *testing.T) {
 	state := fixture.State(fourCores("a", 4), fixture.PodGroup("job", 4), members(4, "job"))
 	_, memory := Decide(state, Memory{}, DefaultConfig())

@@ -158,6 +158,15 @@ func TestARequestIsProvisionedOnceItsNodesAreUsable(t *testing.T) {
 	}
 }
 
+func TestSteeringAdmitsAConsumerThatIsTooYoungToCauseAnOrder(t *testing.T) {
+	config := servingRequests()
+	config.Grow.Steer, config.Demand.NewPodScaleUpDelay = true, time.Minute
+	p, _ := Decide(fixture.State(fourCores("a", 9), askFor(1).Since(cluster.RequestProvisioned, 0), consumer("x").Age(0), fixture.Node("n", "4", "16Gi").In("a")), Memory{}, config)
+	if len(p.Reservations) != 1 || len(p.Reservations[0].Pods) != 1 {
+		t.Errorf("got %+v", p.Reservations)
+	}
+}
+
 func TestSteeringReservesABookingsEmptyNodesUntilItEnds(t *testing.T) {
 	state := fixture.State(fourCores("a", 9), askFor(3).Since(cluster.RequestProvisioned, time.Minute), consumer("x"),
 		fixture.Node("l", "4", "16Gi").In("a"), fixture.Node("m", "4", "16Gi").In("a"),

@@ -138,6 +138,7 @@ func TestRequestsAreServedByKueuesRulesThroughRestarts(t *testing.T) {
 	starved := submit(t, c, "starved", cluster.ClassAtomicScaleUp, "scarce", 2)
 	starved.await("Accepted", fakecloud.StockOutMessage)
 	cloud.AwaitTarget("scarce-cpu", 1)
+	c.Eventually("it says that it gives the rest back", func() error { return harness.Equal(strings.Contains(tandem.Log(), "Giving a gang's nodes back"), true) })
 	restart()
 	cloud.AwaitLoops(2)
 	train.await("Accepted", "waiting for 3 nodes")

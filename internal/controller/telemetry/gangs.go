@@ -16,3 +16,6 @@ func (g gauges) gangs(p *planned) {
 		}
 	}
 }
+
+// GangGivenUp counts a gang whose nodes are given back.
+func (m *Metrics) GangGivenUp(kind plan.GangKind) { m.gangsGivenUp.WithLabelValues(string(kind)).Inc() }

@@ -55,7 +55,7 @@ type Metrics struct {
 	gpuScaledUp, gpuScaledDown, gpuFailedScaleUps, unregisteredRemoved       *prometheus.CounterVec
 	orders, repairs, replacements, failedRemovals, budgetExceeded            *prometheus.CounterVec
 
-	unhelpfulOrders, surges *prometheus.CounterVec
+	unhelpfulOrders, gangsGivenUp, surges *prometheus.CounterVec
 
 	durations *prometheus.HistogramVec
 	quantiles *prometheus.SummaryVec
@@ -98,6 +98,7 @@ func New(registry prometheus.Registerer, config Config) (*Metrics, error) {
 		unregisteredRemoved: counter(ca+"old_unregistered_nodes_removed_count", "Machines deleted because they never registered."),
 		orders:              counter(tandem+"ordered_nodes_total", "Nodes ordered, by what they are for.", "node_group", "purpose"),
 		unhelpfulOrders:     counter(tandem+"unhelpful_orders_total", "Orders whose nodes their pods did not use, and that are not repeated for a while.", "node_group", "cause"),
+		gangsGivenUp:        counter(tandem+"gangs_given_up_total", "Gangs and ProvisioningRequests whose ordered nodes were given back.", "kind"),
 		repairs:             counter(tandem+"repairs_total", "Attempts to withdraw requests that will not become nodes.", "action", "result"),
 		failedRemovals:      counter(tandem+"failed_removals_total", "Node removals that were called off."),
 		replacements:        counter(tandem+"replacements_total", "Replacements that ordered nodes, by how they ended.", "result"),

@@ -27,6 +27,7 @@ const (
 	DeleteUnregisteredFailed Reason = "DeleteUnregisteredFailed"
 	ClusterUnhealthy         Reason = "ClusterUnhealthy"
 	OrderDidNotHelp          Reason = "OrderDidNotHelp"
+	GangGivenUp              Reason = "GangGivenUp"
 	MaxNodesTotalReached     Reason = "MaxNodesTotalReached"
 )
 

@@ -71,7 +71,7 @@ func (p *planner) advanceOperations(grown grow.Result) operation.Set {
 		switch {
 		case live[o.ID]:
 		case o.Phase != operation.Returning && slices.Contains(p.State.Unread, string(o.Purpose)) && p.now.Sub(o.Began) < time.Hour:
-		case o.Phase == operation.Booked && !refused:
+		case !refused && (o.Phase == operation.Booked || o.Phase == operation.Launching && p.hasStarted(o)):
 			// It had what it asked for. The next job may want the nodes, so they wait as any others do.
 			open = open.End(o.ID)
 		default:
@@ -79,6 +79,14 @@ func (p *planner) advanceOperations(grown grow.Result) operation.Set {
 		}
 	}
 	return open
+}
+
+// hasStarted reports whether the scheduler has bound a PodGroup's pods, as it may before any plan has seen all their nodes.
+func (p *planner) hasStarted(o operation.Operation) bool {
+	return string(o.Purpose) == string(plan.GangPodGroup) && slices.ContainsFunc(p.Demand.Bound, func(pod *corev1.Pod) bool {
+		group := cluster.PodGroupOf(pod)
+		return group != "" && pod.Namespace+"/"+group == o.Subject.Name
+	})
 }
 
 // withNodes adds the nodes that a gang's orders have brought, and drops the orders and nodes that are gone.

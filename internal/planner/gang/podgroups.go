@@ -87,7 +87,10 @@ func (p *planner) podGroupSet(name string, pods []demand.Pod, running []*corev1.
 		if s.standing = established; !s.fixed {
 			s.key = ""
 		}
-	case have < s.need:
+	case have >= s.need:
+	case have+len(p.overlooked(namespace, pods, func(pod *corev1.Pod) bool { return cluster.PodGroupOf(pod) == short })) >= s.need:
+		s.exclude(plan.GangPostponed, "", "some of its pods may not cause an order yet", "wait until they are older than their scale-up delay")
+	default:
 		s.exclude(plan.GangRefused, "", fmt.Sprintf("it has %s, and the scheduler starts none until there are %d", words.Count(have+len(running), "pod"), group.MinCount()),
 			"add pods to the group, or lower its minCount")
 	}

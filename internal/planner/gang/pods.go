@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/provision"
@@ -75,6 +76,22 @@ func (p *planner) take(keyOf func(demand.Pod) string) map[string][]demand.Pod {
 		return key != ""
 	})
 	return taken
+}
+
+// overlooked returns the pods of a namespace that the scheduler is trying to place, and that are not among some
+// of the demand's: they are too young to cause an order, expendable, or another scheduler's.
+func (p *planner) overlooked(namespace string, known []demand.Pod, wanted func(*corev1.Pod) bool) (pods []demand.Pod) {
+	names := make(map[string]bool, len(known))
+	for _, pod := range known {
+		names[pod.Name] = true
+	}
+	for _, pod := range cluster.InNamespace(p.State.Pods, namespace) {
+		waits := pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" && len(pod.Spec.SchedulingGates) == 0 && cluster.Active(pod)
+		if waits && !names[pod.Name] && wanted(pod) {
+			pods = append(pods, demand.NewPod(pod, plan.OriginPending, p.Index.Owner(pod)))
+		}
+	}
+	return pods
 }
 
 func needed(pods []demand.Pod) (n int) {

@@ -213,10 +213,10 @@ func (p *planner) listUnplaced(s *set, result *Result) {
 	first := plan.Reason{Check: plan.CheckGang, Message: fmt.Sprintf("%s %s gets no room: %s", s.report.Kind, s.report.Name, s.report.Message)}
 	reasons := s.report.Reasons
 	switch {
-	case s.report.State == plan.GangPostponed:
-		first.Check, first.Remedy = plan.CheckTimeBudget, "wait for the next plan, or raise --planning-budget"
 	case s.failure == nil && len(reasons) > 0:
 		first.Remedy, reasons = reasons[0].Remedy, nil
+	case s.report.State == plan.GangPostponed:
+		first.Check, first.Remedy = plan.CheckTimeBudget, "wait for the next plan, or raise --planning-budget"
 	default:
 		first.Remedy = "make room for the rest, or ask for fewer pods at once"
 	}

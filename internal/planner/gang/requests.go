@@ -186,6 +186,10 @@ func (p *planner) fill(s *set, request *cluster.ProvisioningRequest, likes, sche
 	for _, pod := range scheduled {
 		places.take(pod)
 	}
+	if s.standing == established {
+		// A reserved node admits only the pods that the plan has.
+		waiting = append(waiting, p.overlooked(request.Namespace, waiting, func(pod *corev1.Pod) bool { return cluster.RequestOf(pod) == request.Name })...)
+	}
 	for _, pod := range waiting {
 		// One that replaces a failed pod finds its place used up, and must still get onto the booked nodes.
 		if pod.Urgency == demand.Needed && pod.Replaces == nil && places.take(pod.Pod) || s.standing == established {

@@ -173,6 +173,8 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 			case h.Index.TiedToNode(bound):
 			case b.Urgency == demand.Spare && shapeOf(bound) == shapeOf(pod):
 				sim.RemovePod(bound) // It is what the buffer is for.
+			case cluster.RequestOf(bound) != "" || cluster.PodGroupOf(bound) != "":
+				sim.RemovePod(bound) // It is part of a job, whatever made it.
 			case len(suspects) < maxAgents && (w == nil || w.Object == nil) && bound.Spec.NodeName != "" && !bound.CreationTimestamp.Before(&node.Object().CreationTimestamp):
 				suspects = append(suspects, bound)
 			default:
