@@ -89,7 +89,7 @@ func (e *evaluation) measurePods(m MetricSpec, g goal, samples map[string]Sample
 		}
 		out.current.AverageUtilization = new(int32(c.sampled.level(g)))
 	}
-	out.replicas, out.current.AverageValue = e.replicasForCensus(c, g), m.quantity(c.sampled.average())
+	out.replicas, out.pods, out.current.AverageValue = e.replicasForCensus(c, g), c.sampled.pods, m.quantity(c.sampled.average())
 	return out, nil
 }
 

@@ -16,6 +16,7 @@ type measurement struct {
 	replicas int32
 	current  autoscalingv2.MetricValueStatus
 	age      time.Duration
+	pods     int
 }
 
 // MetricResult is what one metric contributed to a Decision.
@@ -24,6 +25,8 @@ type MetricResult struct {
 	Name string
 	// Proposal is the replica count that it asks for. It means nothing if Err is set, unless Fallback is.
 	Proposal int32
+	// Pods is how many pods its value is an average over, or for a Value target how many serve.
+	Pods int
 	// Age is that of its oldest sample.
 	Age time.Duration
 	// Err says why it has no value. It may wrap ErrMissingRequest.
@@ -52,7 +55,7 @@ func (e *evaluation) propose(i int) MetricResult {
 		result.Err, result.why = err, fmt.Sprintf("%s is unavailable: %v", m.label(), err)
 		e.warn(m.failureReason(), result.why)
 	} else {
-		result.Proposal, result.Age = measured.replicas, measured.age
+		result.Proposal, result.Pods, result.Age = measured.replicas, measured.pods, measured.age
 		result.status, result.why = m.status(measured.current), m.describe(g, measured.current)
 		if measured.age >= 2*time.Minute {
 			result.why += fmt.Sprintf(", measured %d minutes ago", measured.age/time.Minute)
@@ -123,7 +126,7 @@ func (e *evaluation) measureTotal(m MetricSpec, g goal, total Sample) (measureme
 	out := measurement{age: e.ageOf(total)}
 	if g.kind == autoscalingv2.ValueMetricType {
 		var err error
-		out.current.Value = m.quantity(total.Milli)
+		out.current.Value, out.pods = m.quantity(total.Milli), int(e.servingPods())
 		out.replicas, err = e.replicasForValue(float64(total.Milli) / float64(g.amount))
 		return out, err
 	}
@@ -137,7 +140,7 @@ func (e *evaluation) measureTotal(m MetricSpec, g goal, total Sample) (measureme
 		out.replicas = replicasOf(math.Ceil(float64(total.Milli) / float64(g.amount)))
 	}
 	pods := int64(max(e.Target.StatusReplicas, 1))
-	out.current.AverageValue = m.quantity(total.Milli/pods + min(total.Milli%pods, 1))
+	out.current.AverageValue, out.pods = m.quantity(total.Milli/pods+min(total.Milli%pods, 1)), int(pods)
 	if e.Target.StatusReplicas == 0 {
 		out.current.Value = m.quantity(total.Milli)
 	}

@@ -60,7 +60,7 @@ func (e *evaluation) measureAverage(m MetricSpec, g goal, current autoscalingv2.
 		sampled: tally{sampled, mulDiv(level, int64(sampled), 1), 100 * int64(sampled)},
 		unready: tally{others, 0, 100 * int64(others)},
 	}
-	out := measurement{replicas: e.replicasForCensus(c, g)}
+	out := measurement{replicas: e.replicasForCensus(c, g), pods: sampled}
 	if out.current.AverageValue = current.AverageValue; g.kind == autoscalingv2.UtilizationMetricType {
 		out.current.AverageUtilization = new(int32(c.sampled.level(g)))
 	}

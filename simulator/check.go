@@ -206,11 +206,13 @@ func (a *attempt) commit(node *Node) {
 		switch reserver := step.plugin.Reserve; step.plugin.Name() {
 		case names.VolumeBinding:
 			if s.volumes.needsReservation(a.pod) {
+				s.engine.Reserved = true
 				r.volumes = &volumeReservation{s.engine.Context, reserver, a.claims.state, a.pod, node.Name()}
 				r.volumes.make()
 				s.onRevert(r.volumes.cancel)
 			}
 		case names.DynamicResources:
+			s.engine.Reserved = true
 			reserver.Reserve(s.engine.Context, a.claims.state, a.pod, node.Name())
 			s.keepAllocations(r)
 		}

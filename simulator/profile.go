@@ -19,6 +19,7 @@ import (
 // Profile is a scheduler profile: which plugins run, and with what arguments.
 type Profile struct {
 	config *config.KubeSchedulerProfile
+	idle   *sync.Pool
 
 	ignoredResources []string
 	ignoredGroups    []string
@@ -55,16 +56,22 @@ func LoadProfile(data []byte) (*Profile, error) {
 	}
 	profile := newProfile(&configuration.Profiles[0])
 	// Unknown plugins and bad arguments show only when the plugins are built.
-	trial, err := engine.New(profile.config)
-	if err != nil {
+	if _, err := engine.New(profile.config); err != nil {
 		return nil, err
 	}
-	trial.Close()
 	return profile, nil
 }
 
+// engine reuses that of a closed simulation, since building the plugins takes longer than planning a small cluster.
+func (p *Profile) engine() (*engine.Engine, error) {
+	if e, found := p.idle.Get().(*engine.Engine); found {
+		return e, nil
+	}
+	return engine.New(p.config)
+}
+
 func newProfile(c *config.KubeSchedulerProfile) *Profile {
-	p := &Profile{config: c}
+	p := &Profile{config: c, idle: &sync.Pool{}}
 	for _, plugin := range c.PluginConfig {
 		switch args := plugin.Args.(type) {
 		case *config.NodeResourcesFitArgs:

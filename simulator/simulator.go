@@ -90,7 +90,7 @@ func New(cluster Cluster, profile *Profile) (*Simulator, error) {
 			return nil, err
 		}
 	}
-	e, err := engine.New(profile.config)
+	e, err := profile.engine()
 	if err != nil {
 		return nil, err
 	}
@@ -132,8 +132,13 @@ func (s *Simulator) load(cluster *Cluster) {
 	}
 }
 
-// Close stops the scheduler framework.
-func (s *Simulator) Close() { s.engine.Close() }
+// Close releases the scheduler framework. No pod may be tried, and nothing changed, afterwards.
+func (s *Simulator) Close() {
+	if s.engine != nil && s.engine.Reset() {
+		s.profile.idle.Put(s.engine)
+	}
+	s.engine = nil
+}
 
 // Nodes returns the nodes, in the order they were added.
 func (s *Simulator) Nodes() []*Node {

@@ -244,3 +244,24 @@ func TestFormatAmount(t *testing.T) {
 		}
 	}
 }
+
+func TestAClosedSimulationLeavesNothingToTheNext(t *testing.T) {
+	node, class := fixture.Node("n", "4", "16Gi"), fixture.StorageClass("standard").Default()
+	pod := func(name string) fixture.PodBuilder {
+		pod := fixture.Pod(name)
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+		return pod
+	}
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: fixture.Meta("PersistentVolumeClaim", "data"), Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &class.Name}}
+	for round := range 6 {
+		cluster, hasClaim := clusterOf(node, class), round%2 == 0
+		if hasClaim {
+			cluster.PersistentVolumeClaims = append(cluster.PersistentVolumeClaims, claim)
+		}
+		sim := newSimulator(t, cluster)
+		if fits := sim.Fits(pod("p").Obj(), sim.Node("n")); fits != hasClaim {
+			t.Errorf("round %d: with a claim %t, the pod fits %t", round, hasClaim, fits)
+		}
+		sim.Close()
+	}
+}

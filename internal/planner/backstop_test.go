@@ -87,3 +87,13 @@ func TestANodeThatGoesUnusedEndsOrdersForPodsThatDoNotExist(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatItsOwnPlannedPodsFillHasHelped(t *testing.T) {
+	config, group := DefaultConfig(), func() fixture.GroupBuilder { return fixture.Group("a", "4", "16Gi") }
+	_, memory := ordering(after(0, group(), waiting(4, "web", "1", "1Gi")), Memory{}, config)
+	// The scheduler has yet to bind the four, and a fifth has come.
+	p, memory := Decide(after(time.Minute, group(), waiting(5, "web", "1", "1Gi"), fixture.Node("n", "4", "16Gi").In("a").Age(-time.Minute)), memory, config)
+	if len(memory.Grow.Bans) > 0 {
+		t.Errorf("got the bans %+v, and the findings %+v", memory.Grow.Bans, p.Findings)
+	}
+}

@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -209,6 +210,40 @@ func TestTheForecastWaitsOutABlip(t *testing.T) {
 			if p, memory = planner.Decide(state, memory, planner.DefaultConfig()); p.Workloads[0].PlannedReplicas != s.planned {
 				t.Errorf("%s, step %d: planned for %d replicas, want %d", name, i, p.Workloads[0].PlannedReplicas, s.planned)
 			}
+		}
+	}
+}
+
+func TestTheLoadIsTheReplicasThatWouldBeAtTheTarget(t *testing.T) {
+	cpu := func() fixture.AutoscalerBuilder { return fixture.HPA("Deployment", "web", 1, 40).CPU(50, 75) }
+	sampled := func(state *cluster.State, pods int) {
+		samples := map[string]hpa.Sample{}
+		for _, pod := range state.Pods[:pods] {
+			samples[pod.Name] = hpa.Sample{Milli: 750}
+		}
+		state.Readings[cpu().Key()] = hpa.Readings{{Pods: samples}}
+	}
+	for name, c := range map[string]struct {
+		scaler    fixture.AutoscalerBuilder
+		change    func(*cluster.State)
+		load      float64
+		saturated bool
+	}{
+		"a queue":                     {queueOf(6), func(*cluster.State) {}, 6, false},
+		"a utilization in a status":   {cpu(), func(*cluster.State) {}, 6, false},
+		"a status and no pods":        {cpu(), func(s *cluster.State) { s.Pods = nil }, 6, false},
+		"a status from two pods":      {cpu(), func(s *cluster.State) { s.Autoscalers[0].Status.CurrentReplicas = 2 }, 3, false},
+		"a sample of each pod":        {cpu(), func(s *cluster.State) { sampled(s, 4) }, 6, false},
+		"pods newer than the samples": {cpu(), func(s *cluster.State) { sampled(s, 2) }, 3, false},
+		"pods at their limit": {fixture.HPA("Deployment", "web", 1, 40).CPU(50, 99), func(s *cluster.State) {
+			s.Deployments[0].Spec.Template.Spec.Containers[0].Resources.Limits = fixture.Resources("1", "")
+		}, 7.92, true},
+	} {
+		state := fullNode(c.scaler)
+		c.change(state)
+		_, memory := planner.Decide(state, planner.Memory{}, predicting(predict.Report))
+		if s := memory.Demand.Loads[c.scaler.Key()]; math.Abs(s.Open.Load-c.load) > 0.01 || (s.SaturatedSince != 0) != c.saturated {
+			t.Errorf("%s: got a load of %g, saturated since %d", name, s.Open.Load, s.SaturatedSince)
 		}
 	}
 }

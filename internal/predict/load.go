@@ -6,7 +6,6 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/tandem/tandem/hpa"
 )
@@ -31,12 +30,6 @@ type Load struct {
 
 // Measure reads the load from an autoscaler's decision, given the spec of its next pod. It is nil if no metric has a value.
 func Measure(in hpa.Input, decision hpa.Decision, spec *corev1.PodSpec) *Load {
-	ready := float64(in.Target.AssumedReady)
-	for _, pod := range in.Target.Pods {
-		if pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {
-			ready++
-		}
-	}
 	status, _ := decision.Outcome(nil)
 	var highest *Load
 	for i, result := range decision.Metrics {
@@ -46,22 +39,19 @@ func Measure(in hpa.Input, decision hpa.Decision, spec *corev1.PodSpec) *Load {
 			continue
 		}
 		load, current := Load{Metric: metric.Name(), Unit: unit}, currentOf(status.CurrentMetrics[i])
-		perPod := metric.Object == nil && metric.External == nil
+		// Pods that came after a sample do not multiply it.
+		pods := float64(max(result.Pods, 1))
 		switch {
-		case current.Value != nil && metric.Target().AverageValue != nil:
-			load.Replicas = current.Value.AsApproximateFloat64() / unit
-		case current.Value != nil:
-			load.Replicas = current.Value.AsApproximateFloat64() / unit * max(ready, 1)
-		case current.AverageValue != nil && perPod:
-			load.Replicas = current.AverageValue.AsApproximateFloat64() / unit * ready
-			load.Saturated = metric.Name() == string(corev1.ResourceCPU) && current.AverageValue.AsApproximateFloat64() >= saturation*Limit(metric, spec)
 		case current.AverageValue != nil:
-			load.Replicas = current.AverageValue.AsApproximateFloat64() / unit * float64(in.Target.StatusReplicas)
+			load.Replicas = current.AverageValue.AsApproximateFloat64() / unit * pods
+		case current.Value != nil:
+			load.Replicas = current.Value.AsApproximateFloat64() / unit * pods
 		case current.AverageUtilization != nil && metric.Target().AverageUtilization != nil:
-			load.Replicas = float64(*current.AverageUtilization) / float64(*metric.Target().AverageUtilization) * ready
+			load.Replicas = float64(*current.AverageUtilization) / float64(*metric.Target().AverageUtilization) * pods
 		default:
 			continue
 		}
+		load.Saturated = metric.Name() == string(corev1.ResourceCPU) && load.Replicas*unit/pods >= saturation*Limit(metric, spec)
 		load.Replicas = min(max(load.Replicas, 0), absurdLoad*float64(in.Autoscaler.Spec.MaxReplicas))
 		if highest == nil || load.Replicas > highest.Replicas {
 			highest = &load

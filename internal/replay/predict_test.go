@@ -139,3 +139,14 @@ func TestWhatCannotBeComparedSaysWhy(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkAPredictedDay is BenchmarkADay with --predict=on, which plans every minute and adds the run with headroom.
+func BenchmarkAPredictedDay(b *testing.B) {
+	state, tandem := shop(fixture.HPA("Deployment", "web", 1, 300).CPU(60, 60)), controller.DefaultOptions()
+	tandem.Planner.Demand.Predict.Mode = predict.On
+	for b.Loop() {
+		if _, err := replay.Run(b.Context(), state, one(day(1, 150, 0.03), 1), replay.DefaultOptions(), tandem); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -172,13 +172,13 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 			switch w := h.Index.ControllerOf(bound); {
 			case h.Index.TiedToNode(bound):
 			case b.Urgency == demand.Spare && shapeOf(bound) == shapeOf(pod):
-				sim.RemovePod(bound) // It is what the buffer is for.
+				takeOff(sim, bound, node) // It is what the buffer is for.
 			case cluster.RequestOf(bound) != "" || cluster.PodGroupOf(bound) != "":
-				sim.RemovePod(bound) // It is part of a job, whatever made it.
+				takeOff(sim, bound, node) // It is part of a job, whatever made it.
 			case len(suspects) < maxAgents && (w == nil || w.Object == nil) && bound.Spec.NodeName != "" && !bound.CreationTimestamp.Before(&node.Object().CreationTimestamp):
 				suspects = append(suspects, bound)
 			default:
-				sim.RemovePod(bound)
+				takeOff(sim, bound, node)
 			}
 		}
 		refusals := sim.Refusals(pod, node, "the node")
@@ -194,6 +194,13 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 		return false
 	})
 	return evidence, why, judged
+}
+
+// takeOff also removes a pod that is only planned onto the node, and so does not name it.
+func takeOff(sim *simulator.Simulator, pod *corev1.Pod, node *simulator.Node) {
+	named := *pod
+	named.Spec.NodeName = node.Name()
+	sim.RemovePod(&named)
 }
 
 // isOutOfOrder reports a fault of this one machine, which the group's own backoff deals with.

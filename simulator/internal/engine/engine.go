@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -37,19 +38,23 @@ type Engine struct {
 	Context context.Context
 	// Plugins are in the profile's order.
 	Plugins []Plugin
-	// Informers are never started: their stores are filled by hand.
+	// Informers are never started: their stores are filled by hand. Reset must know of each kind that is.
 	Informers informers.SharedInformerFactory
 	View      *View
 	Devices   *Devices
+	// Reserved is set once a plugin's Reserve has run, which leaves state in the plugin.
+	Reserved bool
 
-	stop context.CancelFunc
+	stores []cache.Store
 }
 
-// New builds the profile's plugins. Close releases them.
+// New builds the profile's plugins. Nothing of it runs in the background.
 func New(profile *config.KubeSchedulerProfile) (*Engine, error) {
 	initMetrics()
-	ctx, stop := context.WithCancel(klog.NewContext(context.Background(), logr.Discard()))
-	e := &Engine{Context: ctx, Informers: informers.NewSharedInformerFactory(nil, 0), View: &View{}, Devices: newDevices(), stop: stop}
+	e := &Engine{Context: klog.NewContext(context.Background(), logr.Discard()), Informers: informers.NewSharedInformerFactory(nil, 0), View: &View{}, Devices: newDevices()}
+	// This ends the framework's recorder of metrics, which has nothing to record.
+	ctx, stop := context.WithCancel(e.Context)
+	defer stop()
 
 	built := map[string]fwk.Plugin{}
 	registry := frameworkruntime.Registry{}
@@ -69,7 +74,6 @@ func New(profile *config.KubeSchedulerProfile) (*Engine, error) {
 		frameworkruntime.WithLogger(logr.Discard()),
 	)
 	if err != nil {
-		stop()
 		return nil, fmt.Errorf("building scheduler profile %q: %w", profile.SchedulerName, err)
 	}
 
@@ -84,8 +88,30 @@ func New(profile *config.KubeSchedulerProfile) (*Engine, error) {
 		plugin.Reserve, _ = built[p.Name].(fwk.ReservePlugin)
 		e.Plugins = append(e.Plugins, plugin)
 	}
+	core, storage, apps := e.Informers.Core().V1(), e.Informers.Storage().V1(), e.Informers.Apps().V1()
+	for _, kind := range []interface {
+		Informer() cache.SharedIndexInformer
+	}{
+		core.Namespaces(), core.PersistentVolumeClaims(), core.PersistentVolumes(), core.Services(), core.ReplicationControllers(), apps.ReplicaSets(), apps.StatefulSets(),
+		storage.CSINodes(), storage.CSIDrivers(), storage.CSIStorageCapacities(), storage.StorageClasses(), storage.VolumeAttachments(),
+	} {
+		e.stores = append(e.stores, kind.Informer().GetStore())
+	}
 	return e, nil
 }
 
-// Close stops the framework's background work.
-func (e *Engine) Close() { e.stop() }
+// Reset forgets the cluster, and reports whether the engine is then as good as new.
+func (e *Engine) Reset() bool {
+	if e.Reserved || len(e.Devices.classes) > 0 {
+		return false
+	}
+	for _, store := range e.stores {
+		if len(store.ListKeys()) > 0 && store.Replace(nil, "") != nil {
+			return false
+		}
+	}
+	resolver := e.Devices.resolver
+	*e.View, *e.Devices = View{}, *newDevices()
+	e.Devices.resolver = resolver
+	return true
+}
