@@ -94,7 +94,7 @@ func runController(cmd *cobra.Command, shared *flags.Flags) error {
 func assemble(ctx context.Context, settings flags.Settings, config *rest.Config, provider cloudprovider.CloudProvider) (*controller.Controller, error) {
 	deps := controller.Dependencies{Provider: provider, Registry: prometheus.NewRegistry()}
 	// Each client has its own rate limit.
-	for _, client := range []*kubernetes.Interface{&deps.Client, &deps.LeaseClient, &deps.EventClient} {
+	for _, client := range []*kubernetes.Interface{&deps.Client, &deps.LeaseClient, &deps.EventClient, &deps.SteerClient} {
 		var err error
 		if *client, err = kubernetes.NewForConfig(config); err != nil {
 			return nil, err

@@ -18,6 +18,9 @@ const (
 // IsReservedTaint reports whether the taint is a reservation's.
 func IsReservedTaint(taint corev1.Taint) bool { return taint.Key == ReservedTaint }
 
+// IsCordonTaint reports whether the taint is the one that the node controller puts on a cordoned node, and takes off a moment late.
+func IsCordonTaint(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable }
+
 // IsReservedToleration reports whether the toleration admits its pod to a reservation.
 func IsReservedToleration(toleration corev1.Toleration) bool { return toleration.Key == ReservedTaint }
 
@@ -37,6 +40,9 @@ func (s *State) WithoutReservations() (*State, map[types.UID][]string) {
 		plain.Nodes[i] = new(*node)
 		spec := &plain.Nodes[i].Spec
 		spec.Taints, spec.Unschedulable = slices.DeleteFunc(slices.Clone(spec.Taints), IsReservedTaint), spec.Unschedulable && !cordoned
+		if !spec.Unschedulable {
+			spec.Taints = slices.DeleteFunc(spec.Taints, IsCordonTaint)
+		}
 	}
 	for i, pod := range s.Pods {
 		if !slices.ContainsFunc(pod.Spec.Tolerations, IsReservedToleration) {

@@ -22,6 +22,8 @@ type Dependencies struct {
 	// flood of events delays no drain, and no drain a renewal. Nil means Client.
 	LeaseClient kubernetes.Interface
 	EventClient kubernetes.Interface
+	// SteerClient patches pods, which in a burst would delay the taints of their nodes. Nil means Client.
+	SteerClient kubernetes.Interface
 	// Events, if set, takes the events in EventClient's place.
 	Events *telemetry.Events
 	// Dynamic writes the status of custom resources. Nil writes none.

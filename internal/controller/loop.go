@@ -35,6 +35,8 @@ type loop struct {
 	tally  *plan.Tally
 	// newNodes signals a node that is held until a plan has seen it. A shadow has none.
 	newNodes <-chan struct{}
+	// unsteered is set while steering lacks its rights.
+	unsteered bool
 	// background holds the goroutines that end with the loop's context.
 	background sync.WaitGroup
 }
@@ -159,6 +161,7 @@ func (l *loop) decide(ctx context.Context, state *cluster.State) *plan.Plan {
 	defer l.metrics.Time(telemetry.Decide)()
 	l.metrics.Active(telemetry.Autoscaling)
 	config := l.budgeted(ctx)
+	config.Grow.Steer = config.Grow.Steer && !l.unsteered
 	l.takeHistories()
 	l.memory.Demand.Loads = l.loads.before(l.memory.Demand.Loads)
 	decision, err := l.Expander.Decide(ctx, state, l.memory, config)

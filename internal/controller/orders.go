@@ -161,5 +161,5 @@ func (t *term) steer(p *plan.Plan) {
 	for _, order := range t.memory.Operations.Of(operation.Order) {
 		sent[string(order.ID)] = order.Phase != operation.Planned
 	}
-	t.steerer.Follow(t.state, slices.DeleteFunc(slices.Clone(p.Reservations), func(r plan.Reservation) bool { return !sent[r.Order] }))
+	t.steerer.Follow(t.state, slices.DeleteFunc(slices.Clone(p.Reservations), func(r plan.Reservation) bool { return !sent[r.Order] && !r.Present }))
 }

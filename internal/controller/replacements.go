@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -11,6 +12,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/telemetry"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/operation"
 )
 
 // replacements says why each is made, once it is under way or its drains are due, and how it ended.
@@ -45,4 +47,13 @@ func (a *announcer) replacements(ctx context.Context, state *cluster.State, p *p
 		tell(ended.Nodes, telemetry.ConsolidationFailed, "the node stays, and its replacement is called off: "+ended.Failure)
 		a.events.Status(telemetry.ConsolidationFailed, fmt.Sprintf("Called off %s: %s", ended.Operation, ended.Failure))
 	}
+}
+
+// steeringUrgency asks for a plan between the start of a replacement's drain and its evictions, to reserve the pods' places.
+func (t *term) steeringUrgency() Urgency {
+	open := t.memory.Operations
+	if t.options.Planner.Grow.Steer && slices.ContainsFunc(open.Of(operation.Replace), func(o operation.Operation) bool { return open.LastMove(o).After(o.LandedAt) }) {
+		return Soon
+	}
+	return Idle
 }

@@ -131,3 +131,23 @@ func TestABlockerThatAppearsDuringTheBootCallsAReplacementOff(t *testing.T) {
 		})
 	})
 }
+
+func TestThePodsOfSeveralOldNodesAreEvictedOnce(t *testing.T) {
+	replacing(t, func(s *stage) {
+		s.options.Planner.Shrink.Consolidation.Budgets, s.options.Planner.Shrink.UtilizationThreshold = nil, 0
+		s.Do(func() {
+			for range 2 {
+				s.Register(s.Group("dear").Launch(), time.Now().Add(-time.Hour))
+			}
+		})
+		s.scale(9)
+		time.Sleep(2 * worldtest.StepTime)
+		s.start()
+		time.Sleep(20 * time.Minute)
+		s.Do(func() {
+			if s.Group("dear").Target() > 0 || s.Group("a").Target() != 3 || s.Evictions != 9 {
+				s.t.Errorf("%d evictions of 9 pods led to %v", s.Evictions, s.Sent(worldtest.IncreaseSize, worldtest.DeleteMachines))
+			}
+		})
+	})
+}

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -79,7 +80,10 @@ func (c *Controller) newTerm(leading context.Context) *term {
 		Config: o.Drain, Planner: o.Planner,
 		Client: c.Client, Cloud: t.cloud, Events: t.events, Now: c.Now, Term: leading,
 	})
-	t.steerer = steer.New(steer.Setup{Client: c.Client, Cached: c.Source.Cached, Metrics: c.steering, Monotonic: c.Monotonic, Interval: o.SteerInterval})
+	t.steerer = steer.New(steer.Setup{
+		Client: c.Client, PodClient: cmp.Or(c.SteerClient, c.Client),
+		Cached: c.Source.Cached, Metrics: c.steering, Monotonic: c.Monotonic, Interval: o.SteerInterval,
+	})
 	t.newNodes = t.steerer.NewNodes()
 	t.writers = newWriters(t.loop)
 	t.announcer = &announcer{events: t.events, metrics: c.metrics}
@@ -102,6 +106,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	t.confirmOrders(ctx, t.clock.at(began))
 
 	before := t.memory.Operations
+	t.unsteered = t.steerer.Resting()
 	p := t.decide(ctx, t.state)
 	if err := ctx.Err(); err != nil {
 		return Idle, err
@@ -112,6 +117,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	t.announceReturns(ctx, before, p)
 	urgency = max(urgency, t.repair(ctx, p.Repairs))
 	t.remove(ctx, p.Removals())
+	urgency = max(urgency, t.steeringUrgency())
 	t.announcer.announce(ctx, t.state, p)
 	// A soft taint on a node whose removal has just begun would only conflict with the hard one.
 	t.writers.put(t.drainer.Overlay(t.state), p)

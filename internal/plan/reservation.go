@@ -2,7 +2,7 @@ package plan
 
 import "time"
 
-// Reservation keeps one new node for the pods that it was ordered for.
+// Reservation keeps one node for the pods that were planned onto it.
 type Reservation struct {
 	// Name is the value of the node's taint, and of its pods' toleration.
 	Name      string `json:"name"`
@@ -11,6 +11,10 @@ type Reservation struct {
 	// Node and Until are set once the node has registered.
 	Node  string    `json:"node,omitempty"`
 	Until time.Time `json:"until,omitzero"`
+	// Present is set for a node that was there before. Order then names the replacement whose pods are on the move.
+	Present bool `json:"present,omitempty"`
+	// Leaving is set if that replacement is about to drain the node, which then stays closed with no pod to wait for.
+	Leaving bool `json:"leaving,omitempty"`
 	// Pods are the pending pods that it is for, as NAMESPACE/NAME. Expected counts those that do not exist yet.
 	Pods     []string `json:"pods,omitempty"`
 	Expected int      `json:"expected,omitempty"`

@@ -97,3 +97,12 @@ func TestANodeThatItsOwnPlannedPodsFillHasHelped(t *testing.T) {
 		t.Errorf("got the bans %+v, and the findings %+v", memory.Grow.Bans, p.Findings)
 	}
 }
+
+func TestANodeThatThePlanHasFilledIsNoCauseForABan(t *testing.T) {
+	web := waiting(8, "web", "1", "1Gi")
+	_, memory := ordering(after(0, fixture.Group("a", "4", "16Gi"), web), Memory{}, DefaultConfig())
+	first := fixture.Node("n", "4", "16Gi").In("a").Age(-time.Minute)
+	if _, memory = Decide(after(time.Minute, fixture.Group("a", "4", "16Gi").Target(2), first, web), memory, DefaultConfig()); len(memory.Grow.Bans) > 0 {
+		t.Errorf("got %+v", memory.Grow.Bans)
+	}
+}

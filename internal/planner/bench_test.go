@@ -2,11 +2,8 @@ package planner
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 
-	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/planner/shrink"
 	"github.com/tandem/tandem/internal/testing/workloadgen"
 )
 
@@ -51,31 +48,6 @@ func BenchmarkDecide(b *testing.B) {
 					}
 				}
 			})
-		}
-	}
-}
-
-// BenchmarkConsolidation plans clusters with and without the search: full ones, where it finds
-// nothing, and ones that are 70% used, where it finds as much as the disruption budget allows.
-func BenchmarkConsolidation(b *testing.B) {
-	for _, nodes := range []int{1000, 5000} {
-		for _, used := range []float64{1, 0.7} {
-			state := sync.OnceValue(func() *cluster.State {
-				return workloadgen.Used(workloadgen.Size{Nodes: nodes, Running: 10 * nodes}, used).State()
-			})
-			for _, search := range []string{"plain", "nodes=10%", "nodes=100%"} {
-				b.Run(fmt.Sprintf("%d/used=%v/%s", nodes, used, search), func(b *testing.B) {
-					state, config := state(), DefaultConfig()
-					if budget, err := shrink.ParseDisruptionBudget(search); err == nil {
-						config.Shrink.Consolidation.Enabled, config.Shrink.Consolidation.Budgets = true, []shrink.DisruptionBudget{budget}
-					}
-					b.ReportAllocs()
-					for b.Loop() {
-						p, _ := Decide(state, Memory{}, config)
-						b.ReportMetric(float64(len(p.Removals())), "removals")
-					}
-				})
-			}
 		}
 	}
 }

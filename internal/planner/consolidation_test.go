@@ -188,3 +188,24 @@ func TestANewNodeDoesNotUpsetAHostSpread(t *testing.T) {
 		expect(t, move.Pod, move.Node, "small-new-1")
 	}
 }
+
+func TestConsolidationKeepsToTheSpotShare(t *testing.T) {
+	spot := func(nodes ...string) fixture.Part {
+		return fixture.Edit(func(s *cluster.State) {
+			fixture.Group("spot", "4", "64Gi").Label("eks.amazonaws.com/capacityType", "SPOT").Price(0.05).AddTo(s)
+			for n, cpu := range nodes {
+				name := fmt.Sprint("spot-", n)
+				fixture.Node(name, "4", "64Gi").In("spot").Label("eks.amazonaws.com/capacityType", "SPOT").AddTo(s)
+				fixture.Pod(name).Requests(cpu, "").On(name).Annotate("karpenter.sh/do-not-disrupt", "true").AddTo(s)
+			}
+		})
+	}
+	removals := func(share float64, parts ...fixture.Part) int {
+		l := consolidating(t)
+		l.config.Grow.MaxSpotShare = share
+		return len(l.decide(parts...).Removals())
+	}
+	full, movable := priced("a", 4, 0.2, "4", "4", "4", "4"), priced("a", 4, 0.2, "3")
+	expect(t, "onto new spot nodes", []int{removals(1, full, spot()), removals(0.5, full, spot()), removals(0, full, spot())}, []int{4, 2, 0})
+	expect(t, "onto present ones", []int{removals(1, movable, spot("1")), removals(0.5, movable, spot("1"))}, []int{1, 0})
+}

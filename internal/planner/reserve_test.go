@@ -110,3 +110,16 @@ func TestPodsThatDoNotExistGetTheirPlacesAsTheyAppear(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestPodsArePlannedPastAReservationsCordonAndNotPastAnOperators(t *testing.T) {
+	web := waiting(1, "web", "3", "1Gi")
+	for _, ours := range []bool{true, false} {
+		node := fixture.Node("n", "4", "16Gi").In("a").Taint(corev1.TaintNodeUnschedulable, "").With(func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		if ours {
+			node = node.Annotate(cluster.ReservedCordon, "true")
+		}
+		if p, _ := Decide(after(0, fixture.Group("a", "4", "16Gi"), node, web), Memory{}, steering()); (len(p.Placements) == 1 && p.Placements[0].Node == "n") != ours {
+			t.Errorf("with a cordon that is ours (%t), the placements are %+v", ours, p.Placements)
+		}
+	}
+}

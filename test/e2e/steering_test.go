@@ -25,8 +25,7 @@ spec:
       containers: [{name: main, image: plugin, resources: {requests: {cpu: "1"}}}]
 `
 
-// pairs adds pods that fill their nodes only if each large one gets a small one beside it.
-// The small ones are older, so an unsteered scheduler takes them first.
+// pairs adds pods that fill a node of 4 cores for each pair.
 func pairs(c *harness.Cluster, app string, count int) {
 	for _, cpu := range []string{"1", "3"} {
 		for i := range count {
@@ -53,9 +52,13 @@ func TestSteeredPodsFillOneOrderBesideADaemonSet(t *testing.T) {
 	c := harness.Start(t, harness.Options{Kubelet: kubelet.Options{ReadyDelay: 5 * time.Second}})
 	cloud := c.StartCloud(harness.Group("general", "5", "16Gi"))
 	c.Apply(intolerantDaemonSet)
-	pairs(c, "web", 6)
+	// An unsteered scheduler takes the older pods first, and spreads them over the room that the others need.
+	c.Create(harness.Deployment("small", 8, "1", "1Gi"))
+	c.AwaitUnschedulablePods("app=small", 8)
+	c.Create(harness.Deployment("large", 4, "4", "1Gi"))
+	c.AwaitUnschedulablePods("app=large", 4)
 	c.RunTandem(harness.Launch{Cloud: cloud}, "--steer-pods")
-	c.AwaitReadyPods("app=web", 12)
+	c.AwaitReadyPods("app in (small, large)", 12)
 	c.AwaitReadyPods("app=plugin", 6)
 	awaitMarks(c, "no node is reserved", 0, isReserved)
 	if orders := cloud.Orders(); len(orders) != 1 || orders[0].Delta != 6 {

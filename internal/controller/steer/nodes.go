@@ -54,7 +54,7 @@ func (m mark) putOn(node *corev1.Node) {
 	}
 	switch ours := markOf(node).cordon; {
 	case ours && !m.cordon:
-		node.Spec.Unschedulable = false
+		node.Spec.Unschedulable, node.Spec.Taints = false, slices.DeleteFunc(node.Spec.Taints, cluster.IsCordonTaint)
 		delete(node.Annotations, cluster.ReservedCordon)
 	case m.cordon && !node.Spec.Unschedulable:
 		node.Spec.Unschedulable = true
@@ -86,8 +86,8 @@ type nodeWrite struct {
 	node   *corev1.Node
 	record *nodeRecord
 	want   mark
-	// booked nodes are marked even once they have started.
-	booked bool
+	// late is set for a node that is marked even once it has started.
+	late bool
 	// end is why the mark is taken off, if it is.
 	end  telemetry.ReservationEnd
 	had  mark
@@ -101,10 +101,11 @@ func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted in
 	var writes []*nodeWrite
 	present := map[types.UID]bool{}
 	for _, node := range state.Nodes {
-		have, record, booked := markOf(node), s.nodes[node.UID], wanted.byNode[node.Name].Booked
+		have, record, r := markOf(node), s.nodes[node.UID], wanted.byNode[node.Name]
+		late := r.Booked || r.Present
 		if record != nil && record.version == node.ResourceVersion && record.version != "" {
 			have = record.written
-		} else if have == (mark{}) && isStarted(node) && !booked || have == (mark{}) && !look.wants(node) {
+		} else if have == (mark{}) && isStarted(node) && !late || have == (mark{}) && !look.wants(node) {
 			continue
 		}
 		if present[node.UID] = true; record == nil {
@@ -118,8 +119,8 @@ func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted in
 		if undecided && record.told != node.ResourceVersion {
 			s.news, record.told = true, node.ResourceVersion
 		}
-		if want != have && (!now.Before(record.retryAt) || booked && record.missed) {
-			writes = append(writes, &nodeWrite{node: node, record: record, want: want, end: end, booked: booked})
+		if want != have && (!now.Before(record.retryAt) || late && record.missed) {
+			writes = append(writes, &nodeWrite{node: node, record: record, want: want, end: end, late: late})
 		} else if have != (mark{}) {
 			marked++
 		}
@@ -153,7 +154,7 @@ func (s *Steerer) writeAll(ctx context.Context, writes []*nodeWrite) (marked int
 			s.Metrics.ReservationEnded(w.end)
 		case w.done == mark{}:
 			// It started before it could be marked, and must not be asked about again.
-			w.record.retryAt, w.record.missed = s.Monotonic().Add(rightsRecheck), !w.booked
+			w.record.retryAt, w.record.missed = s.Monotonic().Add(rightsRecheck), !w.late
 		}
 		if w.record.written != (mark{}) {
 			marked++
@@ -172,7 +173,7 @@ func (s *Steerer) write(ctx context.Context, w *nodeWrite) {
 		if w.had, w.done = (mark{}), (mark{}); err != nil || node.UID != w.node.UID {
 			return err
 		}
-		if w.had = markOf(node); w.had == (mark{}) && isStarted(node) && !w.booked {
+		if w.had = markOf(node); w.had == (mark{}) && isStarted(node) && !w.late {
 			return nil
 		}
 		w.want.putOn(node)
@@ -213,7 +214,7 @@ func (l *look) markFor(node *corev1.Node, record *nodeRecord, now time.Time) (_ 
 		return mark{cordon: true}, "", started || node.Spec.ProviderID != ""
 	case !reserved:
 		return mark{taint: unassigned}, "", started || node.Spec.ProviderID != ""
-	case r.Expected == 0 && !slices.ContainsFunc(r.Pods, func(key string) bool { return pendingPod(l.state, key) != nil }):
+	case r.Expected == 0 && !r.Leaving && !slices.ContainsFunc(r.Pods, func(key string) bool { return pendingPod(l.state, key) != nil }):
 		return mark{}, telemetry.ReservationFilled, false
 	case r.Starting || l.lacksDaemons(r):
 		return mark{cordon: true}, "", started

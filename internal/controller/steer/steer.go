@@ -33,7 +33,8 @@ const (
 
 // Setup is what a Steerer works with.
 type Setup struct {
-	Client kubernetes.Interface
+	// Client changes nodes, and PodClient pods.
+	Client, PodClient kubernetes.Interface
 	// Cached gives the cluster's objects without I/O.
 	Cached  func() *cluster.State
 	Metrics *telemetry.Steering
@@ -52,11 +53,13 @@ type Steerer struct {
 
 	mu     sync.Mutex
 	latest intent
+	// restUntil is set after a write was forbidden.
+	restUntil time.Time
 
 	nodes map[types.UID]*nodeRecord
 	pods  map[types.UID]podRecord
-	// restUntil is set after a write was forbidden.
-	restUntil time.Time
+	// patched is set if the last pod's patch went through.
+	patched bool
 	// news is set while the loop has yet to be told of a node.
 	news      bool
 	signalled time.Time
@@ -137,7 +140,7 @@ func (s *Steerer) Advance(ctx context.Context) (busy bool) {
 	wanted := s.latest
 	s.mu.Unlock()
 	now := s.Monotonic()
-	if now.Before(s.restUntil) || now.Sub(wanted.madeAt) > planPatience {
+	if s.Resting() || now.Sub(wanted.madeAt) > planPatience {
 		wanted = intent{}
 	}
 	state := s.Cached()
@@ -161,8 +164,17 @@ func (s *Steerer) EndAll(ctx context.Context) {
 
 // rest ends all steering for a while, since a taint that no pod can be made to tolerate only delays them.
 func (s *Steerer) rest(ctx context.Context, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.restUntil.IsZero() {
 		klog.FromContext(ctx).Info("Running without steering: --steer-pods needs the rights to patch pods and to update nodes", "refusal", err.Error())
 	}
 	s.restUntil = s.Monotonic().Add(rightsRecheck)
+}
+
+// Resting reports whether steering lacks its rights, so that no plan may count on it.
+func (s *Steerer) Resting() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Monotonic().Before(s.restUntil)
 }

@@ -20,9 +20,13 @@ type classKeys map[*provision.Batch]string
 
 func (k classKeys) of(b *provision.Batch) string {
 	if k[b] == "" {
-		k[b] = b.Class.Fingerprint() + "." + shapeOf(b.Pods[0].Pod)
+		k[b] = keyOf(b.Class, b.Pods[0].Pod)
 	}
 	return k[b]
+}
+
+func keyOf(class *simulator.Class, pod *corev1.Pod) string {
+	return class.Fingerprint() + "." + shapeOf(pod)
 }
 
 func (k classKeys) shapeOf(b *provision.Batch) string { return shapeIn(k.of(b)) }

@@ -29,8 +29,9 @@ type history struct {
 	// covering has the orders that each batch's remaining pods are for.
 	covering map[*provision.Batch][]portion[*order]
 
-	// usable holds the orders' usable nodes, by name.
+	// usable holds the orders' usable nodes and the replacements' hosts, by name.
 	usable map[string]*orderedNode
+	hosts  []*orderedNode
 	// trials counts the templates tried to explain orders.
 	trials int
 
@@ -65,6 +66,7 @@ func recall(in Input, memory Memory) *history {
 			h.planned.add(slot, h.awaitedOn(o, node))
 		}
 	}
+	h.recallHosts()
 	for _, name := range slices.Sorted(maps.Keys(memory.Kept)) {
 		if in.Assessment.StateOf(name) == nodegroups.NodeReady && h.usable[name] == nil {
 			h.planned.add(h.presentSlot(name), memory.Kept[name])

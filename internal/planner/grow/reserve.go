@@ -29,7 +29,8 @@ const (
 // reserving is one reservation while it is being worked out.
 type reserving struct {
 	plan.Reservation
-	node  *orderedNode
+	node *orderedNode
+	// order is nil for a replacement's host.
 	order *order
 	// lowest is the least priority among its pods, if any is planned.
 	lowest *int32
@@ -40,7 +41,8 @@ func (h *history) reserve(result Result) (reservations []plan.Reservation) {
 	var all []*reserving
 	byNode, live := map[*orderedNode]*reserving{}, map[string]bool{}
 	for _, o := range h.orders {
-		fresh := o.Resize.Add > 0 && !slices.ContainsFunc(o.nodes, func(n *orderedNode) bool { return n.Name != "" || n.Reservation != "" })
+		parent, _ := h.Operations.Get(o.Parent)
+		fresh := o.Resize.Add > 0 && !parent.Unsteered && !slices.ContainsFunc(o.nodes, func(n *orderedNode) bool { return n.Name != "" || n.Reservation != "" })
 		for i, node := range o.nodes {
 			if fresh {
 				node.Reservation = fmt.Sprintf("%s.%d", o.ID, i+1)
@@ -50,6 +52,9 @@ func (h *history) reserve(result Result) (reservations []plan.Reservation) {
 				all, byNode[node], live[r.Name] = append(all, r), r, true
 			}
 		}
+	}
+	for _, r := range h.hostReservations() {
+		all, byNode[r.node], live[r.Name] = append(all, r), r, true
 	}
 	if len(all) == 0 {
 		return nil
@@ -66,11 +71,13 @@ func (h *history) reserve(result Result) (reservations []plan.Reservation) {
 	}
 	rivals, daemons := h.rivals(result.Batches, placed), newDaemons(h)
 	for _, r := range all {
-		if h.hasParent(r.order) {
+		if r.Present {
+			r.Expected = max(0, total(lessBound(r.node.Classes, h.Index.PodsOn(r.Node)))-len(r.Pods))
+		} else if h.hasParent(r.order) {
 			r.Expected = max(0, total(h.awaitedOn(r.order, r.node))-len(r.Pods))
 		}
-		r.Until = h.reservedUntil(r)
-		empty := len(r.Pods)+r.Expected == 0
+		r.Until, r.Leaving = h.reservedUntil(r), r.Present && len(r.node.Classes) == 0
+		empty := len(r.Pods)+r.Expected == 0 && !r.Leaving
 		if r.Node != "" && (empty || !h.now.Before(r.Until) || rivals.outrank(r)) {
 			r.node.Reservation = ""
 		} else if !empty {
@@ -93,6 +100,8 @@ func (h *history) reservedUntil(r *reserving) time.Time {
 	switch node := r.node; {
 	case node.Name == "":
 		return time.Time{}
+	case r.Present:
+		return node.UsableAt.Add(hostReservation).UTC()
 	case node.arrival != nil:
 		// A node's age goes by the API server's clock, which may be ahead.
 		age := max(0, h.now.Sub(node.arrival.Node.CreationTimestamp.Time))
@@ -243,7 +252,7 @@ func isShutOut(spec *corev1.PodSpec) bool {
 }
 
 func (d daemons) awaitedBy(r *reserving) (sets []string, starting bool) {
-	if usable := r.node.UsableAt; !d.inCluster || !usable.IsZero() && d.now.Sub(usable) >= daemonWait {
+	if usable := r.node.UsableAt; !d.inCluster || r.Present || !usable.IsZero() && d.now.Sub(usable) >= daemonWait {
 		return nil, false
 	}
 	sets, known := d.byGroup[r.NodeGroup]

@@ -77,7 +77,12 @@ type Operation struct {
 	// Classes counts the pods that an order is for. They go by class, since many do not exist yet.
 	Classes map[string]int `json:"classes,omitempty"`
 
-	// LandedAt is when a node of an order last became usable.
+	// Hosts are the present nodes that a replacement's pods go to, and its old nodes, which are to take none.
+	Hosts []Node `json:"hosts,omitempty"`
+	// Unsteered is set for a replacement that reserves no node.
+	Unsteered bool `json:"unsteered,omitempty"`
+
+	// LandedAt is when a node of an order last became usable, or when a replacement last began a drain.
 	LandedAt time.Time `json:"landedAt,omitzero"`
 	// Resize is set for an order that Tandem placed.
 	Resize Resize `json:"resize,omitzero"`

@@ -124,21 +124,25 @@ func (s Set) WithoutClasses() Set {
 		for n := range o.Nodes {
 			o.Nodes[n].Classes = nil
 		}
+		o.Hosts = nil
 	}
 	return s
 }
 
 // WithoutReservedNodes ends the reservation of every node that has registered.
 func (s Set) WithoutReservedNodes() Set {
-	s.Open = slices.Clone(s.Open)
-	for i := range s.Open {
-		nodes := slices.Clone(s.Open[i].Nodes)
+	opened := func(nodes []Node) []Node {
+		nodes = slices.Clone(nodes)
 		for n := range nodes {
 			if nodes[n].Name != "" {
 				nodes[n].Reservation = ""
 			}
 		}
-		s.Open[i].Nodes = nodes
+		return nodes
+	}
+	s.Open = slices.Clone(s.Open)
+	for i := range s.Open {
+		s.Open[i].Nodes, s.Open[i].Hosts = opened(s.Open[i].Nodes), opened(s.Open[i].Hosts)
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package shrink
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/simulator"
 )
 
 const (
@@ -35,11 +37,16 @@ type search struct {
 	changing map[workloadKey]bool
 	// top is the highest priority of any group.
 	top int
+	// overShare is how far the cluster was above --max-spot-share before the search.
+	overShare float64
 
 	// open are the nodes that may still go, best first.
 	open   []*candidate
 	steps  []*step
 	trials int
+	// moved has the moves so far, and roomy the nodes that stay, emptiest first.
+	moved []*Move
+	roomy []*simulator.Node
 	// counted holds the nodes that are charged to the disruption budget.
 	counted map[*candidate]bool
 }
@@ -48,14 +55,21 @@ type search struct {
 func (p *planner) consolidate(plain []unit) []*replacement {
 	s := &search{planner: p, loads: map[*candidate]Amounts{}, counted: map[*candidate]bool{}, trials: baseTrials + len(p.State.Nodes)/nodesPerTrial}
 	s.measure()
-	if p.memory.Load = p.memory.Load.observe(s.load, p.State.Now); p.memory.Load.wobbles(s.load) {
+	p.memory.Load = p.memory.Load.observe(s.load, p.State.Now)
+	// After an ebb, a way back to the groups that a move left is another move.
+	maps.DeleteFunc(p.memory.Barred, func(_ string, bar Bar) bool { return bar.At.Before(p.memory.Load.EbbedAt) })
+	if p.memory.Load.wobbles(s.load) {
 		p.limited("the load has only wobbled since the cluster was last found to need no consolidation", "none is needed: the search resumes within an hour, or once the load has changed by a quarter")
 		return nil
 	}
 	removed := unit(slices.Concat(plain...))
 	p.Simulator.Try(func() bool {
 		if s.remove(removed) {
+			s.overShare = s.Provisioner.OverShare()
 			s.rank()
+			if s.goesOn(0) {
+				s.repack(removed)
+			}
 			s.run()
 		}
 		return false
@@ -121,6 +135,7 @@ func (s *search) remove(removed unit) bool {
 }
 
 func (s *search) noteIncoming(moves []*Move) {
+	s.moved = append(s.moved, moves...)
 	for _, m := range moves {
 		if host := s.byName[m.To]; host != nil {
 			host.incoming, s.loads[host] = append(host.incoming, m), s.loads[host].plus(requestsOf(m.Pod.Pod))

@@ -21,6 +21,13 @@ type Move struct {
 	surges bool
 }
 
+// prepare gives a simulation the pod's claims, and finds its class.
+func (m *Move) prepare(sim *simulator.Simulator) {
+	if sim.AddClaims(m.Claims.Volumes, m.Claims.Devices); m.class == nil {
+		m.class = sim.Classify([]*corev1.Pod{m.Pod.Pod})[0]
+	}
+}
+
 // Evacuate takes nodes out of a simulation, and places the moves on the destinations,
 // which may be nodes that exist only there. It returns each move's node, or "" for
 // a pod that fits nowhere. The simulation is left changed, so call it in a fork.
@@ -33,10 +40,8 @@ func Evacuate(sim *simulator.Simulator, nodes []*simulator.Node, moves []*Move, 
 	}
 	to, waiting := make([]string, len(moves)), make([]int, len(moves))
 	for i, m := range moves {
-		sim.AddClaims(m.Claims.Volumes, m.Claims.Devices)
-		if waiting[i] = i; m.class == nil {
-			m.class = sim.Classify([]*corev1.Pod{m.Pod.Pod})[0]
-		}
+		m.prepare(sim)
+		waiting[i] = i
 	}
 	planned := func(m *Move) *simulator.Node {
 		if node := sim.Node(m.To); node != nil && sim.Place(m.Pod.Pod, node) {

@@ -27,7 +27,7 @@ type replacement struct {
 func (s *search) gather(removed unit) (all []*replacement) {
 	hosts := map[string]*replacement{}
 	for _, st := range s.steps {
-		r := &replacement{old: slices.Clone(st.old), purpose: operation.ForSaving}
+		r := &replacement{old: slices.Concat(st.old, st.joins), purpose: operation.ForSaving}
 		r.added.Nodes = st.added.Nodes
 		if st.preferred {
 			r.purpose = operation.ForPriority

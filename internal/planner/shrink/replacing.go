@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/provision"
@@ -19,6 +20,8 @@ import (
 const (
 	// replacementPatience is how long a replacement may go without progress.
 	replacementPatience = time.Hour
+	// landingTime is how long its pods are given to be bound once its old nodes are gone.
+	landingTime = 20 * time.Second
 	// queuedPerDrain bounds the nodes whose successors are paid for, for each drain that may run at once.
 	queuedPerDrain = 5
 	// maxRecordedMoves keeps the saved memory small.
@@ -38,7 +41,7 @@ func (p *planner) beginReplacements() {
 		ordering[o.Group] = true
 	}
 	for _, r := range p.replacements {
-		if len(r.added.Nodes) == 0 || r.old[0].after > 0 || slices.ContainsFunc(r.added.Nodes, func(slot *provision.Slot) bool { return ordering[slot.Group] }) {
+		if r.id != "" || len(r.old.moves()) == 0 || slices.ContainsFunc(r.old, func(c *candidate) bool { return c.after > 0 }) || slices.ContainsFunc(r.added.Nodes, func(slot *provision.Slot) bool { return ordering[slot.Group] }) {
 			continue
 		}
 		if queued >= queuedPerDrain*p.config.Consolidation.DrainParallelism || moves >= maxRecordedMoves {
@@ -46,7 +49,10 @@ func (p *planner) beginReplacements() {
 		}
 		o := operation.Operation{
 			Kind: operation.Replace, Purpose: r.purpose, Phase: operation.Planned, Began: p.State.Now, Deadline: p.State.Now.Add(replacementPatience),
-			Group: r.added.Nodes[0].Group, Resize: operation.Resize{Add: len(r.added.Nodes)}, Saving: r.saving, Message: r.message,
+			Resize: operation.Resize{Add: len(r.added.Nodes)}, Saving: r.saving, Message: r.message, Unsteered: !p.steers(r.old.moves()),
+		}
+		if len(r.added.Nodes) > 0 {
+			o.Group = r.added.Nodes[0].Group
 		}
 		for _, c := range r.old {
 			o.Nodes = append(o.Nodes, operation.Node{Name: c.name(), UID: c.node.UID})
@@ -56,7 +62,8 @@ func (p *planner) beginReplacements() {
 		}
 		var orders []operation.ID
 		p.Operations, o.ID = p.Operations.Add(o)
-		p.Operations, orders = grow.OpenOrders(p.Operations, o.ID, p.Provisioner, r.added)
+		o.Hosts = p.hostsOf(r, o)
+		p.Operations, orders = grow.OpenOrders(p.Operations.Put(o), o.ID, p.Provisioner, r.added)
 		for _, id := range orders {
 			order, _ := p.Operations.Get(id)
 			order.Purpose, order.Nodes, ordering[order.Group] = r.purpose, slices.Clone(order.Nodes), true
@@ -78,6 +85,8 @@ type underWay struct {
 	// usable are its new nodes, by the names that they were planned under. launched counts those on their way too.
 	usable   map[string]*simulator.Node
 	launched int
+	// destinations are the usable new nodes and the hosts.
+	destinations []operation.Node
 }
 
 // followReplacements takes the old nodes of the open replacements out of the simulation,
@@ -89,9 +98,9 @@ func (p *planner) followReplacements() {
 	}
 	for _, u := range open {
 		switch {
-		case u.Phase == operation.Planned && u.launched == 0 && !p.backedOff(u.Group):
+		case u.Phase == operation.Planned && u.launched == 0 && u.LandedAt.IsZero() && !p.backedOff(u.Group):
 			p.release(u)
-		case len(u.old) == 0 && !u.draining:
+		case len(u.old) == 0 && !u.draining && !p.awaitsPods(u):
 			p.end(u, "")
 		case !p.config.Enabled || !p.config.Consolidation.Enabled:
 			p.end(u, "consolidation has been switched off")
@@ -106,6 +115,14 @@ func (p *planner) followReplacements() {
 	}
 }
 
+// awaitsPods keeps the places of the last evicted pods for a moment after their nodes have gone.
+func (p *planner) awaitsPods(u *underWay) bool {
+	lastGone := u.Deadline.Add(-replacementPatience)
+	return p.State.Now.Sub(lastGone) < landingTime && slices.ContainsFunc(p.Placed, func(placed Placed) bool {
+		return placed.Pod.Urgency == demand.Needed && slices.ContainsFunc(u.destinations, func(node operation.Node) bool { return node.Name == placed.Node })
+	})
+}
+
 func (p *planner) backedOff(id string) bool {
 	group := p.Assessment.Group(id)
 	return group != nil && group.Backoff != nil
@@ -113,6 +130,7 @@ func (p *planner) backedOff(id string) bool {
 
 func (p *planner) observe(o operation.Operation) *underWay {
 	u := &underWay{Operation: o, usable: map[string]*simulator.Node{}}
+	u.LandedAt = p.Operations.LastMove(o)
 	u.Nodes = slices.DeleteFunc(slices.Clone(o.Nodes), func(record operation.Node) bool {
 		node, found := cluster.Find(p.State.Nodes, "", record.Name)
 		group := p.Assessment.Group(p.Assessment.GroupOf(record.Name))
@@ -136,8 +154,13 @@ func (p *planner) observe(o operation.Operation) *underWay {
 			}
 			u.launched, p.reserved[node.Name] = u.launched+1, true
 			if p.Assessment.StateOf(node.Name) == nodegroups.NodeReady {
-				u.usable[cmp.Or(node.PlannedAs, node.Name)] = p.Simulator.Node(node.Name)
+				u.usable[cmp.Or(node.PlannedAs, node.Name)], u.destinations = p.Simulator.Node(node.Name), append(u.destinations, node)
 			}
+		}
+	}
+	for _, host := range o.Hosts {
+		if p.takesPods(host.Name) {
+			u.destinations = append(u.destinations, host)
 		}
 	}
 	return u
@@ -257,14 +280,8 @@ func (p *planner) holdRoom(u *underWay) (failure string) {
 	level := math.MinInt
 	for _, c := range u.old {
 		level = max(level, p.priority(c))
-		for _, m := range p.movesOf(c) {
-			if m.To = planned[nameOf(m)]; u.usable[m.To] != nil {
-				m.To = u.usable[m.To].Name()
-			} else if !p.takesPods(m.To) {
-				m.To = ""
-			}
-		}
 	}
+	p.route(u, planned)
 	var destinations []*simulator.Node
 	if u.Phase == operation.Draining {
 		for _, name := range slices.Sorted(maps.Keys(u.usable)) {

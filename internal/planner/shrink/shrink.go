@@ -32,6 +32,8 @@ type Input struct {
 	Placed, Spare []Placed
 	// Provisioner is needed only for consolidation.
 	Provisioner *provision.Provisioner
+	// Steered is set if a replacement's pods can be kept to their planned nodes.
+	Steered bool
 	// Costs is the hourly cost of one node, and Growing the nodes that this plan adds, by group.
 	Costs   map[string]float64
 	Growing map[string]int
@@ -135,6 +137,7 @@ type planner struct {
 	consolidating, unjudged bool
 	allowance               allowance
 	priorities              map[string]int
+	lowestPriority          *int32
 	replacements            []*replacement
 	ended                   []plan.EndedReplacement
 	// replaced are the old nodes of the replacements under way. reserved has those and their

@@ -15,10 +15,15 @@ import (
 // step takes some nodes out, and adds others for the pods that the rest have no room for.
 type step struct {
 	old unit
+	// joins are plain removals whose pods it places anew, and hints the places that arithmetic proposes, if it did.
+	joins unit
+	hints map[*Move]string
 	// moves are the nodes' own and those that were planned onto them. from is where each was going before.
 	moves []*Move
 	from  []string
 	added provision.Result
+	// repacked is set if it is worth packing its new nodes with full effort.
+	repacked bool
 	// preferred is set if the pods return to groups of a higher priority.
 	preferred bool
 	// sharing counts the old nodes of this step, and of those before it whose new nodes it uses.
@@ -48,8 +53,11 @@ func (s *search) try(set unit) bool {
 // attempt fills the room that exists before it orders any. A new node is a new spread
 // domain, though, and if that upsets the pods placed before it, they all go to new nodes.
 func (s *search) attempt(st *step, leastPriority int) (taken bool) {
+	st.moves = st.joins.moves()
 	for _, c := range st.old {
-		st.moves = slices.Concat(st.moves, c.incoming, c.moves)
+		if st.moves = append(st.moves, c.moves...); len(st.joins) == 0 {
+			st.moves = append(st.moves, c.incoming...)
+		}
 	}
 	sizes := make(map[*Move]float64, len(st.moves))
 	for _, m := range st.moves {
@@ -75,21 +83,24 @@ func (s *search) attempt(st *step, leastPriority int) (taken bool) {
 		if assign(st.moves, st.from); !upset {
 			break
 		}
+		st.hints = map[*Move]string{}
 	}
 	return false
 }
 
 // place is Evacuate and then Provision.
 func (s *search) place(st *step, pool *simulator.Pool, leastPriority int) bool {
-	st.added, st.sharing = provision.Result{}, len(st.old)
-	left := assign(st.moves, Evacuate(s.Simulator, st.old.nodes(), st.moves, pool))
-	if len(left) == 0 {
-		return true
+	st.added, st.sharing = provision.Result{}, len(st.old)+len(st.joins)
+	if s.unplace(st.joins.moves()); st.hints != nil {
+		for _, m := range st.moves {
+			m.To = st.hints[m]
+		}
 	}
+	left := assign(st.moves, Evacuate(s.Simulator, st.old.nodes(), st.moves, pool))
 	request := provision.Request{Allows: func(o *provision.Offer) bool {
 		barred := slices.ContainsFunc(st.old, func(c *candidate) bool { return slices.Contains(s.memory.Barred[c.name()].Groups, o.Group.ID) })
 		return !barred && !o.Group.ZeroOrMax && o.Group.Priority >= leastPriority
-	}, Quick: true}
+	}, Quick: !st.repacked}
 	last := s.lastOrder()
 	if last != nil && last.sharing+len(st.old) <= largestSet {
 		for _, slot := range last.added.Nodes {
@@ -98,18 +109,25 @@ func (s *search) place(st *step, pool *simulator.Pool, leastPriority int) bool {
 			}
 		}
 	}
-	moveOf := make(map[*corev1.Pod]*Move, len(left))
-	for _, m := range left {
+	return (len(left) == 0 || s.provide(st, left, request)) && s.pad(st, request)
+}
+
+// provide gives some of a step's pods their places on new nodes.
+func (s *search) provide(st *step, moves []*Move, request provision.Request) bool {
+	moveOf := make(map[*corev1.Pod]*Move, len(moves))
+	for _, m := range moves {
 		request.Pods, moveOf[m.Pod.Pod] = append(request.Pods, m.Pod), m
 	}
-	st.added = s.Provisioner.Provision(request)
-	for _, placed := range st.added.Placed {
+	added := s.Provisioner.Provision(request)
+	for _, placed := range added.Placed {
 		moveOf[placed.Pod.Pod].To = placed.Slot.Node.Name()
 		if placed.Slot.State == plan.NodePresent {
-			st.sharing = last.sharing + len(st.old)
+			st.sharing = s.lastOrder().sharing + len(st.old)
 		}
 	}
-	return st.added.Left == 0
+	st.added.Placed = slices.DeleteFunc(st.added.Placed, func(placed provision.Placement) bool { return moveOf[placed.Pod.Pod] != nil })
+	st.added.Nodes, st.added.Placed = append(st.added.Nodes, added.Nodes...), append(st.added.Placed, added.Placed...)
+	return added.Left == 0
 }
 
 func (s *search) lastOrder() *step {
@@ -159,6 +177,10 @@ func (s *search) accepts(st *step) bool {
 		})
 		return false
 	}
+	if s.Provisioner.OverShare() > s.overShare {
+		st.refuse(plan.Reason{Check: plan.CheckNotWorthMoving, Message: "without it, more of the cluster would be on spot nodes than --max-spot-share allows", Remedy: "raise --max-spot-share"})
+		return false
+	}
 	involved := s.involved(st)
 	if len(involved) > s.allowance.left() {
 		st.old[0].overBudget = true
@@ -176,7 +198,7 @@ func (st *step) refuse(reason plan.Reason) {
 // involved returns the nodes that a step adds to the consolidation: its own, and
 // the plain removals whose pods must now wait for a new node.
 func (s *search) involved(st *step) unit {
-	involved := slices.Clone(st.old)
+	involved := slices.Concat(st.old, st.joins)
 	for _, m := range st.moves {
 		source := s.byName[m.Replaces.Spec.NodeName]
 		if _, exists := cluster.Find(s.State.Nodes, "", m.To); !exists && !s.counted[source] && !slices.Contains(involved, source) {
@@ -203,6 +225,12 @@ func (s *search) take(st *step) {
 		s.allowance.out++
 	}
 	s.room, s.steps = s.roomAfter(st), append(s.steps, st)
+	for i, m := range st.moves {
+		if host := s.byName[st.from[i]]; host != nil && !host.removed {
+			host.incoming = slices.DeleteFunc(host.incoming, func(other *Move) bool { return other == m })
+			s.loads[host] = s.loads[host].minus(requestsOf(m.Pod.Pod))
+		}
+	}
 	s.noteIncoming(st.moves)
 }
 

@@ -29,11 +29,14 @@ func features() []feature {
 		surges(),
 		gangs(),
 		provisioningRequests(),
+		consolidation(),
 	}
 }
 
 // hooks are how a feature takes part in a run. All run under the world's lock.
 type hooks struct {
+	// onSend sees every call as it leaves.
+	onSend []func(worldtest.Call)
 	// onWrite sees a write just before it takes effect, and onStep the world after each step.
 	onWrite []func(worldtest.Call)
 	onStep  []func()

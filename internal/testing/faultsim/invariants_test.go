@@ -86,6 +86,9 @@ func (j *judge) fail(broken invariant, format string, args ...any) {
 }
 
 func (j *judge) onSend(call worldtest.Call, fate worldtest.Fate) {
+	for _, hook := range j.s.onSend {
+		hook(call)
+	}
 	if call.Verb.IsWrite() && call.Verb != worldtest.WriteLease && call.Process != j.s.Holder() {
 		j.fail(leaderOnly, "%s, while the holder is %q", call, j.s.Holder())
 	}
@@ -170,9 +173,6 @@ func (j *judge) afterStep() (over bool) {
 	if j.s.stormy() {
 		j.restlessAt = time.Now()
 		return false
-	}
-	if node, overdue := j.leftReservation(); overdue {
-		j.fail(noReservationLeft, "node %s", node)
 	}
 	amiss, detail := j.unsettled()
 	if amiss != "" {

@@ -1,6 +1,7 @@
 package faultsim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,16 +18,20 @@ const reservationLife = 11 * time.Minute
 // steer turns steering on, with nodes that register some seconds before they are ready.
 func (s *simulation) steer() {
 	s.options.Planner.Grow.Steer, s.options.SteerInterval, s.JoinTime = true, time.Second, 8*time.Second
-}
-
-// leftReservation names a node that is still reserved. Overdue is set if no deadline can account for that.
-func (j *judge) leftReservation() (name string, overdue bool) {
-	for _, node := range j.s.Nodes {
-		if isReserved(node) {
-			return node.Name, time.Since(node.CreationTimestamp.Time) > reservationLife && time.Since(j.s.calmAt) > loadSettled
+	var reservedSince map[string]time.Time
+	s.onStep = append(s.onStep, func() {
+		before := reservedSince
+		reservedSince = map[string]time.Time{}
+		for _, node := range s.Nodes {
+			if !isReserved(node) {
+				continue
+			}
+			reservedSince[node.Name] = cmp.Or(before[node.Name], time.Now())
+			if time.Since(reservedSince[node.Name]) > reservationLife && time.Since(s.calmAt) > loadSettled {
+				s.judge.fail(noReservationLeft, "node %s", node.Name)
+			}
 		}
-	}
-	return "", false
+	})
 }
 
 func isReserved(node *corev1.Node) bool {
