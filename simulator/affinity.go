@@ -33,7 +33,7 @@ func (as *affinitySession) forNode(s *Simulator, class *Class, node *Node) *preF
 		view[i] = info
 	}
 	s.engine.View.Nodes = view
-	as.state = s.preFilter([]*engine.Plugin{s.plugins.affinity}, s.withNamespacesListed(class.sample, as.witnesses))
+	as.state = s.preFilter([]*engine.Plugin{class.plugins.affinity}, s.withNamespacesListed(class.sample, as.witnesses))
 	s.engine.View.Nodes = nil
 	return as.state
 }

@@ -14,39 +14,6 @@ import (
 	"github.com/tandem/tandem/simulator/internal/topology"
 )
 
-// pluginSet sorts the profile's plugins by how long their PreFilter state stays true.
-type pluginSet struct {
-	// node plugins read only the Node object, so even their verdicts can be kept.
-	node []*engine.Plugin
-	// shared plugins' state holds for a whole class.
-	shared []*engine.Plugin
-	// claim plugins' state is made for each pod.
-	claim []*engine.Plugin
-	// spread and affinity read other nodes, and are nil if switched off.
-	spread, affinity *engine.Plugin
-	fitsResources    bool
-}
-
-func sortPlugins(plugins []engine.Plugin) pluginSet {
-	var set pluginSet
-	for i := range plugins {
-		switch plugin := &plugins[i]; plugin.Name() {
-		case names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeDeclaredFeatures:
-			set.node = append(set.node, plugin)
-		case names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone, names.DynamicResources:
-			set.claim = append(set.claim, plugin)
-		case names.PodTopologySpread:
-			set.spread = plugin
-		case names.InterPodAffinity:
-			set.affinity = plugin
-		default:
-			set.shared = append(set.shared, plugin)
-			set.fitsResources = set.fitsResources || plugin.Name() == names.NodeResourcesFit
-		}
-	}
-	return set
-}
-
 // preFiltered is the outcome of some plugins' PreFilter for one pod.
 type preFiltered struct {
 	pod   *corev1.Pod
@@ -166,14 +133,14 @@ func (a *attempt) stages(node *Node) iter.Seq[*preFiltered] {
 		if class.spread != nil && !yield(class.spread.current(s)) {
 			return
 		}
-		if s.plugins.affinity != nil && !yield(class.affinity.forNode(s, class, node)) {
+		if class.plugins.affinity != nil && !yield(class.affinity.forNode(s, class, node)) {
 			return
 		}
 		// The claim plugins all skip a pod that has neither volumes nor devices.
 		if class.traits.usesVolumes || class.traits.usesDevices {
 			if a.claims == nil {
 				s.volumes.ensureStores()
-				a.claims = s.preFilter(s.plugins.claim, a.pod)
+				a.claims = s.preFilter(class.plugins.claim, a.pod)
 			}
 			yield(a.claims)
 		}

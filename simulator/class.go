@@ -22,6 +22,7 @@ type Class struct {
 	// need is the part of the requests that NodeResourcesFit certainly enforces.
 	need Resources
 
+	plugins    *pluginSet
 	nodeFilter *nodeFilter
 	shared     *preFiltered
 	rules      *topology.Rules
@@ -101,22 +102,22 @@ func (t *classTable) followSelectorKeys(keys map[string]struct{}) {
 
 func (s *Simulator) newClass(pod *corev1.Pod, key string, nodeKeyLength int, traits podTraits, spread []corev1.TopologySpreadConstraint) *Class {
 	s.namespaces.ensure(pod.Namespace)
-	nodeKey := key[:nodeKeyLength]
-	class := &Class{key: key, sample: pod, traits: traits, nodeFilter: s.classes.nodeFilters[nodeKey]}
+	nodeKey, plugins := key[:nodeKeyLength], s.pluginsOf(pod)
+	class := &Class{key: key, sample: pod, traits: traits, plugins: plugins, nodeFilter: s.classes.nodeFilters[nodeKey]}
 	if class.nodeFilter == nil {
-		class.nodeFilter = &nodeFilter{preFiltered: s.preFilter(s.plugins.node, pod)}
+		class.nodeFilter = &nodeFilter{preFiltered: s.preFilter(plugins.node, pod)}
 		s.classes.nodeFilters[nodeKey] = class.nodeFilter
 	}
-	class.shared = s.preFilter(s.plugins.shared, pod)
-	class.rules = s.index.RulesOf(pod, nodeKey, spread, s.plugins.affinity != nil)
+	class.shared = s.preFilter(plugins.shared, pod)
+	class.rules = s.index.RulesOf(pod, nodeKey, spread, plugins.affinity != nil)
 	if len(spread) > 0 {
-		class.spread = newSpreadSession(pod, spread, class.rules.Spreads)
+		class.spread = newSpreadSession(plugins.spread, pod, spread, class.rules.Spreads)
 	}
-	if s.plugins.fitsResources {
+	if plugins.fitsResources {
 		class.need = traits.requests
 		class.need.extended = maps.Clone(class.need.extended)
 		maps.DeleteFunc(class.need.extended, func(name corev1.ResourceName, _ int64) bool {
-			return s.profile.ignores(name) || s.devices.backs(name)
+			return plugins.ignores(name) || s.devices.backs(name)
 		})
 	}
 	return class

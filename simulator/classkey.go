@@ -55,6 +55,9 @@ func (w *keyWriter) message(tag string, m message) {
 // nodeKeyLength bytes are what it asks of the Node object alone.
 func (s *Simulator) classKey(buffer []byte, pod *corev1.Pod, spread []corev1.TopologySpreadConstraint) (key []byte, nodeKeyLength int, traits podTraits) {
 	w := keyWriter(buffer)
+	if plugins := s.pluginsOf(pod); plugins != s.plugins[0] {
+		w.text("profile", plugins.schedulerName)
+	}
 	writeNodeKey(&w, pod)
 	nodeKeyLength = len(w)
 

@@ -75,15 +75,6 @@ func (s *Simulator) Margin(plugin string, pod *corev1.Pod, node *Node, noun stri
 	return fmt.Sprintf("needs %s; %s has %s free", strings.Join(needs, " and "), noun, strings.Join(has, " and "))
 }
 
-// Plugins names the profile's Filter plugins, in order.
-func (s *Simulator) Plugins() []string {
-	list := make([]string, len(s.engine.Plugins))
-	for i, plugin := range s.engine.Plugins {
-		list[i] = plugin.Name()
-	}
-	return list
-}
-
 // Summary says why none of the pool's nodes takes the pod, counting each node
 // under the first plugin that refuses it.
 func (p *Pool) Summary(pod *corev1.Pod) string {

@@ -64,7 +64,7 @@ type Machine struct {
 type Simulator struct {
 	profile *Profile
 	engine  *engine.Engine
-	plugins pluginSet
+	plugins []*pluginSet
 	index   *topology.Index
 
 	nodes  []*Node
@@ -94,13 +94,16 @@ func New(cluster Cluster, profile *Profile) (*Simulator, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Simulator{profile: profile, engine: e, plugins: sortPlugins(e.Plugins), byName: make(map[string]*Node, len(cluster.Nodes))}
+	s := &Simulator{profile: profile, engine: e, byName: make(map[string]*Node, len(cluster.Nodes))}
+	for i, plugins := range e.Profiles {
+		s.plugins = append(s.plugins, newPluginSet(&profile.configs[i], plugins))
+	}
 	s.podInfos = map[[3]int64]framework.PodInfo{}
 	s.namespaces.init(e, cluster.Namespaces)
 	s.index = topology.NewIndex(&s.namespaces)
 	s.volumes.init(e, &cluster)
 	s.devices.init(e, &cluster)
-	if len(profile.defaultSpread) > 0 {
+	if slices.ContainsFunc(s.plugins, func(p *pluginSet) bool { return len(p.defaultSpread) > 0 }) {
 		storeSelectorOwners(e, &cluster)
 	}
 	s.load(&cluster)

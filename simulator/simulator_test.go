@@ -107,10 +107,25 @@ func TestAFreeVolumeServesOnePod(t *testing.T) {
 			Spec: corev1.PersistentVolumeSpec{StorageClassName: "local", AccessModes: claim.AccessModes, VolumeMode: claim.VolumeMode, Capacity: claim.Resources.Requests},
 		})
 	}
-	sim := newSimulator(t, cluster)
-	for range 2 { // The second time shows that a revert gives the volumes back.
+	// Each pod has a profile of its own, and the profiles must not give out one volume twice.
+	profile, err := simulator.LoadProfile([]byte(profileHeader + "profiles: [{schedulerName: p0}, {schedulerName: p1}, {schedulerName: p2}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	several, err := simulator.New(cluster, profile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer several.Close()
+	pod := func(name string) fixture.PodBuilder {
+		pod := fixture.Pod(name).Mount(name)
+		pod.Spec.SchedulerName = name
+		return pod
+	}
+	one := newSimulator(t, cluster)
+	for _, sim := range []*simulator.Simulator{one, one, several, several} { // The second time shows that a revert gives the volumes back.
 		sim.Try(func() bool {
-			if got := countPlaced(sim, 3, func(name string) fixture.PodBuilder { return fixture.Pod(name).Mount(name) }); got != 2 {
+			if got := countPlaced(sim, 3, pod); got != 2 {
 				t.Errorf("%d pods were placed, want 2", got)
 			}
 			return false
@@ -218,11 +233,49 @@ func TestAProfileChangesWhatFits(t *testing.T) {
 	}
 }
 
+func TestEachPodIsUnderItsOwnProfile(t *testing.T) {
+	const (
+		lax    = "plugins: {multiPoint: {disabled: [{name: NodeResourcesFit}]}}"
+		pinned = "pluginConfig: [{name: NodeAffinity, args: {addedAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+			"{nodeSelectorTerms: [{matchExpressions: [{key: batch, operator: Exists}]}]}}}}]"
+	)
+	for profiles, want := range map[string]map[string]int{
+		"[{schedulerName: a, " + lax + "}]":                                                     {"a": 5, "": 5, "other": 5},
+		"[{schedulerName: a, " + lax + "}, {schedulerName: b, " + pinned + "}]":                 {"a": 5, "b": 0, "": 2, "other": 2},
+		"[{schedulerName: a}, {schedulerName: default-scheduler, " + pinned + "}]":              {"a": 2, "default-scheduler": 0, "": 0, "other": 0},
+		"[{schedulerName: default-scheduler, " + lax + "}, {schedulerName: a, " + pinned + "}]": {"a": 0, "default-scheduler": 5},
+	} {
+		profile, err := simulator.LoadProfile([]byte(profileHeader + "profiles: " + profiles))
+		if err != nil {
+			t.Fatal(err)
+		}
+		sim, err := simulator.New(clusterOf(fixture.Node("n", "4", "16Gi")), profile)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// One simulation serves all, so a verdict that is kept for one profile must not answer for another.
+		for scheduler, count := range want {
+			sim.Try(func() bool {
+				placed := countPlaced(sim, 5, func(name string) fixture.PodBuilder {
+					pod := fixture.Pod(name).Requests("2", "1Gi")
+					pod.Spec.SchedulerName = scheduler
+					return pod
+				})
+				if placed != count {
+					t.Errorf("%s: placed %d pods of %q, want %d", profiles, placed, scheduler, count)
+				}
+				return false
+			})
+		}
+		sim.Close()
+	}
+}
+
 func TestABadProfileNamesItsFault(t *testing.T) {
 	for text, want := range map[string]string{
 		"kind: Pod\napiVersion: v1":                                                    "decoding",
 		profileHeader + "profile: []":                                                  `unknown field "profile"`,
-		profileHeader + "profiles: [{schedulerName: a}, {schedulerName: b}]":           "2 profiles",
+		profileHeader + "profiles: [{schedulerName: a}, {schedulerName: a}]":           "Duplicate",
 		profileHeader + "profiles: [{plugins: {filter: {enabled: [{name: Custom}]}}}]": `"Custom" does not exist`,
 		profileHeader + "extenders: [{urlPrefix: 'http://127.0.0.1:1'}]":               "extenders",
 	} {

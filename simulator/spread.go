@@ -21,6 +21,7 @@ import (
 // domains, and knows no domain that has never had a pod. So before each use a
 // matching pod is added to and removed from the truly lowest domain.
 type spreadSession struct {
+	plugin  *engine.Plugin
 	pod     *corev1.Pod
 	spreads []topology.Spread
 
@@ -30,22 +31,22 @@ type spreadSession struct {
 	read, lost []int
 }
 
-func newSpreadSession(pod *corev1.Pod, constraints []corev1.TopologySpreadConstraint, spreads []topology.Spread) *spreadSession {
+func newSpreadSession(plugin *engine.Plugin, pod *corev1.Pod, constraints []corev1.TopologySpreadConstraint, spreads []topology.Spread) *spreadSession {
 	resolved := *pod
 	resolved.Spec.TopologySpreadConstraints = constraints
-	return &spreadSession{pod: &resolved, spreads: spreads}
+	return &spreadSession{plugin: plugin, pod: &resolved, spreads: spreads}
 }
 
 func (ss *spreadSession) current(s *Simulator) *preFiltered {
 	if ss.state == nil || ss.remembersLostDomain() {
-		ss.state = s.preFilter([]*engine.Plugin{s.plugins.spread}, ss.pod)
+		ss.state = s.preFilter([]*engine.Plugin{ss.plugin}, ss.pod)
 		ss.told = map[*topology.Resident]struct{}{}
 		ss.read, ss.lost = make([]int, len(ss.spreads)), make([]int, len(ss.spreads))
 		for i, spread := range ss.spreads {
 			ss.lost[i] = spread.DomainsLost()
 		}
 	}
-	if len(ss.state.steps) == 0 || ss.state.steps[0].rejected != nil || s.plugins.spread.Pre == nil {
+	if len(ss.state.steps) == 0 || ss.state.steps[0].rejected != nil || ss.plugin.Pre == nil {
 		return ss.state
 	}
 	for i, spread := range ss.spreads {
@@ -109,7 +110,7 @@ func (ss *spreadSession) showLowest(s *Simulator, spread topology.Spread) {
 }
 
 func (ss *spreadSession) tell(s *Simulator, pod *corev1.Pod, node *topology.Node, added bool) {
-	hooks := s.plugins.spread.Pre.PreFilterExtensions()
+	hooks := ss.plugin.Pre.PreFilterExtensions()
 	hook := hooks.RemovePod
 	if added {
 		hook = hooks.AddPod
@@ -120,11 +121,12 @@ func (ss *spreadSession) tell(s *Simulator, pod *corev1.Pod, node *topology.Node
 // hardSpread returns the constraints that the Filter enforces on a pod, with
 // matchLabelKeys and the profile's defaults resolved into plain selectors.
 func (s *Simulator) hardSpread(pod *corev1.Pod) []corev1.TopologySpreadConstraint {
-	if s.plugins.spread == nil {
+	plugins := s.pluginsOf(pod)
+	if plugins.spread == nil {
 		return nil
 	}
 	if len(pod.Spec.TopologySpreadConstraints) == 0 {
-		return s.defaultSpread(pod)
+		return s.defaultSpread(pod, plugins.defaultSpread)
 	}
 	constraints := hardOnly(pod.Spec.TopologySpreadConstraints)
 	for i := range constraints {
@@ -153,8 +155,8 @@ func hardOnly(constraints []corev1.TopologySpreadConstraint) []corev1.TopologySp
 	})
 }
 
-func (s *Simulator) defaultSpread(pod *corev1.Pod) []corev1.TopologySpreadConstraint {
-	if len(s.profile.defaultSpread) == 0 {
+func (s *Simulator) defaultSpread(pod *corev1.Pod, defaults []corev1.TopologySpreadConstraint) []corev1.TopologySpreadConstraint {
+	if len(defaults) == 0 {
 		return nil
 	}
 	core, apps := s.engine.Informers.Core().V1(), s.engine.Informers.Apps().V1()
@@ -176,7 +178,7 @@ func (s *Simulator) defaultSpread(pod *corev1.Pod) []corev1.TopologySpreadConstr
 		}
 		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: r.Values().List()})
 	}
-	constraints := slices.Clone(s.profile.defaultSpread)
+	constraints := slices.Clone(defaults)
 	for i := range constraints {
 		constraints[i].LabelSelector, constraints[i].MatchLabelKeys = selector, nil
 	}

@@ -105,6 +105,7 @@ func (s *Settings) LoadScheduler() error {
 	if s.Planner.Scheduler, err = simulator.LoadProfile(data); err != nil {
 		return fmt.Errorf("--scheduler-config-file: %s: %w", s.schedulerConfigFile, err)
 	}
+	s.Planner.Demand.Profiles = s.Planner.Scheduler.SchedulerNames()
 	return nil
 }
 

@@ -29,6 +29,6 @@ func demandFlags(s *Settings) topic {
 		{"max-future-pods", count(&c.MaxFuturePods), "Pods that do not exist yet in one plan. Beyond it, namespaces get equal shares.", added},
 		{"capacity-buffer-pod-injection-enabled", boolean(&c.Buffers.Injection), "Buy, keep and refill the spare room that CapacityBuffers ask for.", works},
 		{"capacity-buffer-controller-enabled", boolean(&c.Buffers.Controller), "Write each CapacityBuffer's size to its status.", works},
-		{"scheduler-config-file", text(&s.schedulerConfigFile), "Path of a KubeSchedulerConfiguration, whose profile the simulation uses.", works},
+		{"scheduler-config-file", text(&s.schedulerConfigFile), "Path of a KubeSchedulerConfiguration, whose profiles the simulation uses, each for the pods that name it.", works},
 	}}
 }

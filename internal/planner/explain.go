@@ -157,7 +157,7 @@ func (d *decision) explainOtherPod(e *plan.Explanation, key string) error {
 
 // verdictsOf runs every plugin on a new node in each of the group's zones, and adds the plan's other reasons.
 func (d *decision) verdictsOf(group *provision.Group, pod *corev1.Pod, reasons []plan.Reason) []plan.GroupVerdict {
-	plugins := d.sim.Plugins()
+	plugins := d.sim.PluginsFor(pod)
 	policy := []plan.CheckResult{}
 	for _, reason := range reasons {
 		if reason.NodeGroup == group.ID && !slices.Contains(plugins, string(reason.Check)) {

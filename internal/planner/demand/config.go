@@ -19,6 +19,8 @@ type Config struct {
 	// BypassedSchedulers is --bypassed-scheduler-names: their pods count before
 	// they have a verdict, as the default scheduler's always do.
 	BypassedSchedulers []string
+	// Profiles are the scheduler names of --scheduler-config-file, which are simulated as the default scheduler is.
+	Profiles []string
 	// AllowedSchedulers is --allowed-scheduler-names: if there are any, only
 	// their pods trigger growth. Other schedulers' running pods still hold room.
 	AllowedSchedulers []string

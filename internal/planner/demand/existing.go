@@ -121,7 +121,11 @@ func (w *Workloads) schedulerAllowed(spec *corev1.PodSpec) bool {
 }
 
 func (w *Workloads) needsNoVerdict(spec *corev1.PodSpec) bool {
-	return schedulerOf(spec) == corev1.DefaultSchedulerName || slices.Contains(w.config.BypassedSchedulers, spec.SchedulerName)
+	return w.config.simulates(spec) || slices.Contains(w.config.BypassedSchedulers, spec.SchedulerName)
+}
+
+func (c *Config) simulates(spec *corev1.PodSpec) bool {
+	return schedulerOf(spec) == corev1.DefaultSchedulerName || slices.Contains(c.Profiles, spec.SchedulerName)
 }
 
 func schedulerOf(spec *corev1.PodSpec) string {
