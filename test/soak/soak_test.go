@@ -18,21 +18,41 @@ const (
 	workloads   = 4
 	maxReplicas = 25
 	longest     = 24 * time.Hour
+
+	buffer = `{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: spare},
+  spec: {scalableRef: {apiGroup: apps, kind: Deployment, name: app-0}, replicas: %d}}`
+	quota = `{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityQuota, metadata: {name: all}, spec: {limits: {resources: {cpu: 200}}}}`
 )
+
+var everyFeature = []string{
+	"--steer-pods", "--consolidate", "--disruption-budget=nodes=30%", "--surge-before-eviction", "--max-spot-share=0.5", "--predict=on",
+	"--enable-provisioning-requests", "--capacity-buffer-controller-enabled", "--capacity-buffer-pod-injection-enabled", "--capacity-quotas-enabled",
+}
 
 type soak struct {
 	*harness.Cluster
 	t        *testing.T
 	cloud    *harness.Cloud
+	flags    []string
 	random   *rand.Rand
 	replicas []*harness.Autoscaler
 	wanted   [workloads]int32
 }
 
-// The failures come early, so that one process leads for all of the measured part.
 func TestTwoReplicasSurviveAndStayFlat(t *testing.T) {
 	duration := soakDuration(t)
-	s := start(t)
+	for name, flags := range map[string][]string{"defaults": nil, "every feature": everyFeature} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			start(t, flags).run(duration)
+		})
+	}
+}
+
+// The failures come early, so that one process leads for all of the measured part.
+func (s *soak) run(duration time.Duration) {
+	t := s.t
+	s.Apply(fmt.Sprintf(buffer, 3))
 	s.churn(duration / 10)
 	s.leader().Kill()
 	s.churn(duration / 10)
@@ -50,6 +70,7 @@ func TestTwoReplicasSurviveAndStayFlat(t *testing.T) {
 	for i := range workloads {
 		s.Scale(workloadName(i), 0)
 	}
+	s.Apply(fmt.Sprintf(buffer, 0))
 	s.AwaitNodes(0)
 	t.Logf("%d loops, %d orders, %d deletions", len(s.cloud.Calls(fakecloud.Refresh)), len(s.cloud.Orders()), len(s.cloud.Calls(fakecloud.DeleteNodes)))
 	for _, call := range s.cloud.Writes() {
@@ -73,15 +94,23 @@ func soakDuration(t *testing.T) time.Duration {
 
 func workloadName(i int) string { return fmt.Sprint("app-", i) }
 
-func start(t *testing.T) *soak {
-	s := &soak{Cluster: harness.Start(t, harness.Options{}), t: t, random: rand.New(rand.NewPCG(1, 0))}
+func start(t *testing.T, flags []string) *soak {
+	s := &soak{Cluster: harness.Start(t, harness.Options{}), t: t, flags: flags, random: rand.New(rand.NewPCG(1, 0))}
 	var groups []fakecloud.Group
 	for _, zone := range []string{"a", "b"} {
 		group := harness.Group("general-"+zone, "4", "16Gi")
 		group.MaxSize, group.Shape.Labels[corev1.LabelTopologyZone] = 50, zone
+		group.HourlyPrice = 0.2
 		groups = append(groups, group)
 	}
-	s.cloud = s.StartCloud(groups...)
+	// Its cores are cheaper, so there is something to replace as the load moves.
+	large := harness.Group("large", "16", "64Gi")
+	large.HourlyPrice = 0.6
+	s.cloud = s.StartCloud(append(groups, large)...)
+	for _, crd := range []string{"capacitybuffers", "capacityquotas", "provisioningrequests"} {
+		s.ApplyFile(harness.Path(t, "deploy/crd/optional/"+crd+".yaml"))
+	}
+	s.Apply(quota)
 	for i := range workloads {
 		s.Create(harness.Deployment(workloadName(i), 0, fmt.Sprintf("%dm", 300*(i+1)), "1Gi"))
 	}
@@ -93,9 +122,10 @@ func start(t *testing.T) *soak {
 func (s *soak) supervise() {
 	s.replicas = slices.DeleteFunc(s.replicas, (*harness.Autoscaler).Exited)
 	for len(s.replicas) < 2 {
-		s.replicas = append(s.replicas, s.RunTandem(harness.Launch{Cloud: s.cloud, MayExit: true},
+		s.replicas = append(s.replicas, s.RunTandem(harness.Launch{Cloud: s.cloud, MayExit: true}, append([]string{
 			"--scan-interval=500ms", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=2s",
-			"--scale-down-delay-after-failure=2s", "--unremovable-node-recheck-timeout=2s", "--node-delete-delay-after-taint=500ms"))
+			"--scale-down-delay-after-failure=2s", "--unremovable-node-recheck-timeout=2s", "--node-delete-delay-after-taint=500ms",
+		}, s.flags...)...))
 	}
 }
 
