@@ -175,6 +175,7 @@ func TestMistakenValuesAreRefused(t *testing.T) {
 		"hpaMode=on":               "hpaMode",
 		"cloudProvider=gce":        "cloudProvider",
 		"maxSpotShare=1.5":         "maxSpotShare",
+		"hpaMode=off,predict=on":   "predict needs",
 		"replicas=3":               "replicas",
 		"extraArgs.hpa-mode=drive": "set the value hpaMode",
 		"awsAccessKeyID=id":        "needs awsSecretAccessKey",

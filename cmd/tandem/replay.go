@@ -97,7 +97,9 @@ func (r *replayFlags) parseVariants(cmd *cobra.Command, shared *flags.Flags, tan
 			return tandem, err
 		}
 		settings, err := shared.Settings()
-		settings.Planner.Scheduler = tandem.Planner.Scheduler
+		// These come from files and what-if flags, which are not read again.
+		settings.Planner.Scheduler, settings.Planner.Demand.Profiles = tandem.Planner.Scheduler, tandem.Planner.Demand.Profiles
+		settings.Planner.Demand.TrustMetrics = tandem.Planner.Demand.TrustMetrics
 		return settings.Controller, err
 	})
 	return err

@@ -55,7 +55,7 @@ func byWorkload[T any](values map[string]T, kind string, parse func(string) (T, 
 
 func parseLoad(text string) (float64, error) {
 	load, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(load >= 0) || load > 1e18 {
+	if err != nil || !(load > 0) || load > 1e18 {
 		return 0, errors.New("must be a positive number")
 	}
 	return load, nil

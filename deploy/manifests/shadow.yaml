@@ -78,6 +78,21 @@ rules:
 - apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
   resources: ["*"]
   verbs: [get, list]
+# Reading CapacityBuffers.
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [capacitybuffers]
+  verbs: [list, watch]
+# Reading CapacityQuotas.
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [capacityquotas]
+  verbs: [list, watch]
+# Reading PodGroups and ProvisioningRequests.
+- apiGroups: [scheduling.k8s.io]
+  resources: [podgroups]
+  verbs: [list, watch]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [list, watch]
 # What makes or limits pods besides the built-in controllers.
 - apiGroups: [""]
   resources: [podtemplates, resourcequotas]

@@ -93,6 +93,7 @@ func otherValue(row flag) string {
 	special := map[string]string{
 		"cores-total": "1:2", "memory-total": "1:2", "gpu-total": "a100:1:2", "expander": "most-pods",
 		"drain-priority-config": "0:10", "feature-gates": "A=true", "predict-timezone": "Europe/Berlin",
+		"predict-prometheus-url": "http://127.0.0.1:1",
 	}
 	byKind := map[string]string{"int": "7", "float": "0.25", "duration": "7s", "severity": "ERROR", "quantity": "1Ki", kindBool: "true"}
 	switch {

@@ -106,3 +106,23 @@ func TestANodeThatThePlanHasFilledIsNoCauseForABan(t *testing.T) {
 		t.Errorf("got %+v", memory.Grow.Bans)
 	}
 }
+
+func TestNoReplacementComesFromAGroupWhoseOrderDidNotHelp(t *testing.T) {
+	dear := []fixture.Part{
+		fixture.Group("dear", "2", "16Gi").Price(9), fixture.Node("old", "2", "16Gi").In("dear"),
+		fixture.Deployment("web", 1, fixture.Template("1", "1Gi")).PodsOn("old"),
+	}
+	config := DefaultConfig()
+	config.Shrink.Consolidation.Enabled = true
+	hostile := fixture.Pod("agent").On("n").Avoid(byHost, "big").OwnedBy("DaemonSet", "agent").With(func(pod *corev1.Pod) {
+		pod.Spec.NodeSelector = map[string]string{byHost: "n"}
+	})
+	group, big := func() fixture.Part { return fixture.Group("a", "4", "16Gi").Price(1) }, waiting(1, "big", "3", "1Gi")
+	_, memory := ordering(after(0, group(), big), Memory{}, config)
+	_, memory = Decide(after(time.Minute, group(), big, fixture.Node("n", "4", "16Gi").In("a").Age(-time.Minute), hostile), memory, config)
+	for elapsed, want := range map[time.Duration]int{20 * time.Minute: 0, 2 * time.Hour: 1} {
+		if p, _ := Decide(after(elapsed, append(dear, group())...), memory, config); len(p.Replacements) != want {
+			t.Errorf("after %s: got %+v", elapsed, p.Replacements)
+		}
+	}
+}

@@ -52,6 +52,7 @@ type peak struct {
 }
 
 func newPeak(state *cluster.State, memory Memory, config Config, options CapacityOptions) *peak {
+	state, _ = state.WithoutReservations()
 	d := &decision{state: state, memory: memory, config: config, workloads: demand.NewWorkloads(state, config.Demand).At(options.Sizing)}
 	return &peak{decision: d, options: options, groupOf: map[*simulator.Node]string{}}
 }

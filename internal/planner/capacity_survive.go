@@ -14,6 +14,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
 )
@@ -198,7 +199,7 @@ func (p *peak) zoneLosses() []scenario {
 }
 
 func (p *peak) spotLoss() []scenario {
-	nodes := slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return !p.isSpot(node.Object()) })
+	nodes := slices.DeleteFunc(p.sim.Nodes(), func(node *simulator.Node) bool { return !grow.IsSpot(p.assessment, node.Object()) })
 	if len(nodes) == 0 {
 		return nil
 	}

@@ -211,3 +211,11 @@ func TestALoadMultipliesTheMetricsWithinTheBounds(t *testing.T) {
 		}
 	}
 }
+
+func TestCapacityDoesNotLearnAReservationsTaint(t *testing.T) {
+	report := Capacity(fixture.State(fixture.Group("a", "4", "16Gi"), fixture.Node("n", "4", "16Gi").In("a").Taint(cluster.ReservedTaint, "order-1.1"),
+		fixture.Deployment("web", 8, fixture.Template("1", "1Gi"))), Memory{}, DefaultConfig(), CapacityOptions{})
+	if len(report.Unplaced) > 0 || len(report.Nodes) != 2 {
+		t.Errorf("got %d nodes, and %+v", len(report.Nodes), report.Unplaced)
+	}
+}

@@ -105,13 +105,14 @@ func TestWhatKeepsANodeFromBeingReplaced(t *testing.T) {
 		pod    func(fixture.PodBuilder)
 		change func(*loops)
 	}{
-		"not safe to evict":       {want: plan.CheckNotSafeToEvict, pod: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")},
-		"do not disrupt":          {want: plan.CheckDoNotDisrupt, pod: annotated("karpenter.sh/do-not-disrupt", "true")},
-		"do not disrupt yet":      {want: plan.CheckDoNotDisrupt, pod: annotated("karpenter.sh/do-not-disrupt", "2h")},
-		"may be disrupted by now": {pod: annotated("karpenter.sh/do-not-disrupt", "30m")},
-		"the cluster's minimum":   {plan.CheckClusterMinimum, plain, func(l *loops) { l.config.Shrink.MinCores = 16 }},
-		"dear evictions":          {plan.CheckNotWorthMoving, plain, func(l *loops) { l.config.Shrink.Consolidation.EvictionCost = 10 }},
-		"no disruption budget":    {plan.CheckDisruptionBudget, plain, func(l *loops) { *l = *consolidating(t, "nodes=0") }},
+		"not safe to evict":          {want: plan.CheckNotSafeToEvict, pod: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")},
+		"do not disrupt":             {want: plan.CheckDoNotDisrupt, pod: annotated("karpenter.sh/do-not-disrupt", "true")},
+		"do not disrupt yet":         {want: plan.CheckDoNotDisrupt, pod: annotated("karpenter.sh/do-not-disrupt", "2h")},
+		"may be disrupted by now":    {pod: annotated("karpenter.sh/do-not-disrupt", "30m")},
+		"the cluster's minimum":      {plan.CheckClusterMinimum, plain, func(l *loops) { l.config.Shrink.MinCores = 16 }},
+		"dear evictions":             {plan.CheckNotWorthMoving, plain, func(l *loops) { l.config.Shrink.Consolidation.EvictionCost = 10 }},
+		"a saving that is too small": {plan.CheckNotWorthMoving, plain, func(l *loops) { l.config.Shrink.Consolidation.MinSaving = 0.5 }},
+		"no disruption budget":       {plan.CheckDisruptionBudget, plain, func(l *loops) { *l = *consolidating(t, "nodes=0") }},
 	} {
 		l := consolidating(t)
 		if tc.change != nil {
@@ -208,4 +209,36 @@ func TestConsolidationKeepsToTheSpotShare(t *testing.T) {
 	full, movable := priced("a", 4, 0.2, "4", "4", "4", "4"), priced("a", 4, 0.2, "3")
 	expect(t, "onto new spot nodes", []int{removals(1, full, spot()), removals(0.5, full, spot()), removals(0, full, spot())}, []int{4, 2, 0})
 	expect(t, "onto present ones", []int{removals(1, movable, spot("1")), removals(0.5, movable, spot("1"))}, []int{1, 0})
+}
+
+func TestNoNodeIsInTwoStepsWhenTheBudgetAllowsMoreThanOneReplacementHolds(t *testing.T) {
+	p := consolidating(t).decide(priced("a", 4, 0.2, slices.Repeat([]string{"1 1"}, 30)...), priced("b", 4, 0.1))
+	var gone []string
+	for _, removal := range p.Removals() {
+		gone = append(gone, removal.Node)
+		for _, move := range removal.Moves {
+			expect(t, move.Pod+" has a place", move.Node != "", true)
+		}
+	}
+	slices.Sort(gone)
+	expect(t, "nodes that go", slices.Compact(slices.Clone(gone)), gone)
+	expect(t, "more than one replacement holds", len(gone) > 8, true)
+}
+
+func TestNoNodeIsReplacedByItsLikeOnTheSavingOfOthers(t *testing.T) {
+	// By size, the three brokers would fit on one node.
+	apart := func(pod fixture.PodBuilder) {
+		pod.Spec.NodeSelector = map[string]string{"pool": "data"}
+		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 9092}}
+	}
+	labelled := fixture.Edit(func(s *cluster.State) {
+		for _, group := range s.NodeGroups {
+			group.Template.Node.Labels["pool"] = group.ID
+		}
+		for _, node := range s.Nodes {
+			node.Labels["pool"], _, _ = strings.Cut(node.Name, "-")
+		}
+	})
+	p := consolidating(t).decide(pricedWith(apart, "data", 8, 0.5, "2", "2", "2"), priced("big", 12, 2, "7", "7"), priced("small", 14, 0.2), labelled)
+	expect(t, "replacements", swaps(p), []string{"big-0+big-1>1 small"})
 }

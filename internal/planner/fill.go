@@ -10,6 +10,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
 )
@@ -38,17 +39,8 @@ func (d *decision) describeNode(node *simulator.Node, placed []provision.Placeme
 	object := node.Object()
 	return plan.Node{
 		Name: node.Name(), NodeGroup: d.assessment.GroupOf(node.Name()), State: plan.NodePresent,
-		Zone: cluster.ZoneOf(object), InstanceType: cluster.InstanceTypeOf(object), Spot: d.isSpot(object), Fill: d.fillOf(node, placed),
+		Zone: cluster.ZoneOf(object), InstanceType: cluster.InstanceTypeOf(object), Spot: grow.IsSpot(d.assessment, object), Fill: d.fillOf(node, placed),
 	}
-}
-
-// isSpot also asks a member's template, which has its provider's word.
-func (d *decision) isSpot(node *corev1.Node) bool {
-	if cluster.IsSpot(node) {
-		return true
-	}
-	group := d.assessment.Group(d.assessment.GroupOf(node.Name))
-	return group != nil && len(group.Templates) > 0 && group.Templates[0].Node.Labels[cluster.CapacityTypeLabel] == "spot"
 }
 
 func (d *decision) placedByNode() map[*simulator.Node][]provision.Placement {

@@ -63,13 +63,26 @@ func wantWholeSets(t *testing.T, p *plan.Plan) {
 	}
 }
 
+// startReadyGangs binds the pods of the PodGroups that have room on usable nodes, as the scheduler does at once.
+func startReadyGangs(state *cluster.State, p *plan.Plan) (bound int) {
+	for _, g := range p.Gangs {
+		for _, placement := range p.Placements {
+			if g.Kind == plan.GangPodGroup && g.State == plan.GangReady && strings.HasPrefix(placement.Pod, g.Name+"-") {
+				state.Pod(placement.Pod).Spec.NodeName = placement.Node
+				bound++
+			}
+		}
+	}
+	return bound
+}
+
 func TestRandomGangsAreWholeAndKeepTheNodesOrderedForThem(t *testing.T) {
 	states := map[plan.GangState]int{}
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			state, config := randomGangs(seed), servingRequests()
 			var memory Memory
-			placed := -1
+			placed, bound := -1, 0
 			for range 3 {
 				var p *plan.Plan
 				p, memory = Decide(state, memory, config)
@@ -77,15 +90,18 @@ func TestRandomGangsAreWholeAndKeepTheNodesOrderedForThem(t *testing.T) {
 				if given := memory.Operations.Of(operation.Gang, operation.Returning); len(given) > 0 {
 					t.Fatalf("nothing failed, and nodes are given back: %+v", given)
 				}
-				if len(p.ScaleUps) > 0 && len(p.Placements) <= placed {
+				if len(p.ScaleUps) > 0 && bound+len(p.Placements) <= placed {
 					t.Fatalf("with the nodes on their way, it orders %v and places no more pods", additionsOf(p))
 				}
 				for _, g := range p.Gangs {
 					states[g.State]++
 				}
-				memory, placed, state.Now = carryOut(state, p, memory, config), len(p.Placements), state.Now.Add(10*time.Second)
+				memory, placed, state.Now = carryOut(state, p, memory, config), bound+len(p.Placements), state.Now.Add(10*time.Second)
+				bound += startReadyGangs(state, p)
 			}
 		})
 	}
-	t.Log(states)
+	if states[plan.GangReady]*states[plan.GangWaiting]*states[plan.GangRefused] == 0 {
+		t.Errorf("some state never came up: %v", states)
+	}
 }

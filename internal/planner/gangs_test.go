@@ -288,7 +288,7 @@ func TestExplainTellsOfGangsAndTheirPods(t *testing.T) {
 	for subject, want := range map[string]string{
 		"podgroup/default/job":            "raise the group's maximum size",
 		"pod/default/job-000":             "PodGroup default/job gets no room",
-		"podgroup/default/pair":           "{default/pair-001 a-new-2}",
+		"podgroup/default/pair":           "{default/pair-001 a-new-2 false}",
 		"pod/default/pair-000":            "goes to a-new-1",
 		"podgroup/default/idle":           "no pod that waits",
 		"provisioningrequest/default/ask": "--enable-provisioning-requests",

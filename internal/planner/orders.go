@@ -10,34 +10,6 @@ import (
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// Ordered says that a group's target was raised by Add, from From. It is
-// OrderSent and OrderTaken at once, for the order that the last plan made for the group.
-type Ordered struct {
-	Group     string
-	Add, From int
-	At        time.Time
-}
-
-func (o Ordered) record(m Memory, config Config) Memory {
-	order, planned := m.plannedOrder(o.Group)
-	if !planned {
-		order = operation.Operation{Kind: operation.Order, Purpose: operation.ForPods, Group: o.Group}
-		m.Operations, order.ID = m.Operations.Add(order)
-	}
-	order.Resize.From, order.Resize.Add = o.From, o.Add
-	m.Operations = m.Operations.Put(order)
-	return OrderTaken{order.ID, o.At}.record(OrderSent{order.ID, o.At}.record(m, config), config)
-}
-
-func (m Memory) plannedOrder(group string) (operation.Operation, bool) {
-	for _, order := range m.Operations.Of(operation.Order, operation.Planned) {
-		if order.Group == group {
-			return order, true
-		}
-	}
-	return operation.Operation{}, false
-}
-
 // withOrder changes an order, if it is still open.
 func (m Memory) withOrder(id operation.ID, change func(*Memory, *operation.Operation)) Memory {
 	if order, open := m.Operations.Get(id); open {

@@ -34,7 +34,7 @@ func (d *decision) addExpendablePods() []*corev1.Pod {
 func (d *decision) foreseePreemptions(expendable []*corev1.Pod) {
 	highest, lowest := int32(math.MinInt32), int32(math.MaxInt32)
 	for _, pod := range d.demand.Pods {
-		if pod.MayPreempt {
+		if d.workloads.Preempts(pod) {
 			highest = max(highest, corehelpers.PodPriority(pod.Pod))
 		}
 	}
@@ -135,7 +135,7 @@ func (q *schedulerQueue) byClass(places []int) []*alikePods {
 func (q *schedulerQueue) schedule(alike *alikePods, pool *simulator.Pool, finder *preemption.Finder) {
 	for i, at := range alike.places {
 		pod := q.demand.Pods[at]
-		if pool.Place(pod.Pod) != nil || !pod.MayPreempt {
+		if pool.Place(pod.Pod) != nil || !q.workloads.Preempts(pod) {
 			continue
 		}
 		// Each search starts afresh for a class with rules about other pods, so it may be long.

@@ -39,6 +39,15 @@ func TestAPausePodGivesWayAndGetsTheNewNode(t *testing.T) {
 	}
 }
 
+func TestAPodOfAnotherSchedulerPreemptsOnlyIfItsProfileIsSimulated(t *testing.T) {
+	for profile, want := range map[string]int{"batch": 1, "other": 0} {
+		config := planner.DefaultConfig()
+		config.Demand.Profiles, config.Demand.BypassedSchedulers = []string{profile}, []string{"batch"}
+		p, _ := planner.Decide(overprovisioned(fixture.Template("2", "1Gi").With(func(pod *corev1.Pod) { pod.Spec.SchedulerName = "batch" })), planner.Memory{}, config)
+		expect(t, "victims with the profile "+profile, len(p.Placements[len(p.Placements)-1].Preempts), want)
+	}
+}
+
 func TestAPodThatMayNotPreemptGetsTheNewNodeItself(t *testing.T) {
 	for name, change := range map[string]func(*corev1.Pod){
 		"its policy":     func(pod *corev1.Pod) { pod.Spec.PreemptionPolicy = new(corev1.PreemptNever) },

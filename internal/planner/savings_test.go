@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -174,5 +175,14 @@ func TestTheConsolidatedCostIsTheSettledCostUnderConsolidation(t *testing.T) {
 	config.Shrink.Consolidation.Enabled = true
 	if on, err := Savings(input.State, config); err != nil || on.Settled != r.Consolidated || on.Consolidated != r.Consolidated {
 		t.Errorf("with --consolidate, got %+v and %v", on, err)
+	}
+}
+
+func TestANodeThatIsBeingDrainedIsGoneOnceSettled(t *testing.T) {
+	draining := "{apiVersion: v1, kind: Node, metadata: {name: g-9, labels: {pool: g}}, status: {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}," +
+		" spec: {taints: [{key: ToBeDeletedByClusterAutoscaler, value: '%d', effect: NoSchedule}]}}"
+	r := savingsOf(t, pool("g", 1, 4, 1, ""), fmt.Sprintf(draining, time.Now().Unix()), deployed("web", podSpec("1"), "g-1", "g-9"))
+	if r.Current.Nodes != 2 || r.Settled != (plan.ClusterCost{Nodes: 1, Hourly: 1}) || len(r.Unplaced) > 0 {
+		t.Errorf("got %+v, %+v and %+v", r.Current, r.Settled, r.Unplaced)
 	}
 }

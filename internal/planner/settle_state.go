@@ -57,10 +57,12 @@ func (s *settler) adoptSimulation(t *step) {
 	}
 	stay := make(map[*corev1.Pod]bool, len(s.state.Pods))
 	s.unchecked = sets.New[types.UID]()
-	for _, node := range t.sim.Nodes() {
-		if t.assessment.StateOf(node.Name()) == nodegroups.NodeBeingDeleted {
-			e.removed.Insert(node.Name())
+	for _, node := range t.state.Nodes {
+		if t.assessment.StateOf(node.Name) == nodegroups.NodeBeingDeleted {
+			e.removed.Insert(node.Name)
 		}
+	}
+	for _, node := range t.sim.Nodes() {
 		for _, pod := range node.Pods() {
 			if gone.Has(pod.UID) || pod.DeletionTimestamp != nil {
 				continue

@@ -3,6 +3,10 @@ package replay_test
 import (
 	"testing"
 
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/replay"
@@ -44,6 +48,24 @@ func TestSteeringSavesTheNodeThatScatteredPodsWouldNeed(t *testing.T) {
 			fixture.Deployment("worker", 1, fixture.Template("4", "1Gi")))
 		if run.PeakNodes != nodes {
 			t.Errorf("with steering %t: %d nodes, want %d", steer, run.PeakNodes, nodes)
+		}
+	}
+}
+
+func TestASurgeLetsTheOnlyReplicaLeaveItsDearNode(t *testing.T) {
+	for surge, evictions := range map[bool]int{true: 1, false: 0} {
+		run := playWith(t, func(o *controller.Options) {
+			o.Planner.Shrink.Consolidation.Enabled, o.Planner.Shrink.SurgeBeforeEviction = true, surge
+		},
+			[]float64{1, 60}, fixture.Group("large", "16", "64Gi").Price(3).Boot(boot), fixture.Group("small", "4", "16Gi").Price(1).Boot(boot),
+			fixture.Node("n", "16", "64Gi").In("large"), fixture.Deployment("web", 1, fixture.Template("1", "1Gi")).PodsOn("n"), queueScaler(),
+			fixture.Edit(func(s *cluster.State) {
+				s.PodDisruptionBudgets = []*policyv1.PodDisruptionBudget{{ObjectMeta: fixture.Meta("PodDisruptionBudget", "web"), Spec: policyv1.PodDisruptionBudgetSpec{
+					Selector: s.Deployments[0].Spec.Selector, MinAvailable: new(intstr.FromInt32(1)),
+				}}}
+			}))
+		if run.Evictions != evictions || run.TimeUnderCapacity > 0 {
+			t.Errorf("with surges %t: %+v", surge, figures(run))
 		}
 	}
 }

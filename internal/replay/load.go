@@ -129,6 +129,10 @@ func (m *loadModel) assumption() plan.Finding {
 // owns reports whether a pod is one of the loaded workload's.
 func (m *loadModel) owns(pod *corev1.Pod) bool {
 	owner, own := metav1.GetControllerOfNoCopy(pod), metav1.GetControllerOfNoCopy(m.example)
+	// A pod that a surge has released goes on serving.
+	if from, released := cluster.ReleasedFrom(pod); released {
+		owner = &from
+	}
 	return owner != nil && pod.Namespace == m.example.Namespace && owner.Kind == own.Kind && owner.Name == own.Name
 }
 

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/hpa"
@@ -24,7 +25,7 @@ import (
 	"github.com/tandem/tandem/nodegroups"
 )
 
-// revision names the one ReplicaSet that each Deployment is given.
+// revision is the hash of the one ReplicaSet that a Deployment is given, unless its pods have one.
 const revision = "replay"
 
 // setting is what all runs share and none modifies.
@@ -149,8 +150,10 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 			pod.Status = world.LongReady(pod.Status, state.Now)
 		}
 		if kind == cluster.KindDeployment && world.Find(rest.Deployments, pod.Namespace, name) != nil {
-			hashes[pod.Namespace+"/"+name] = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-			pod.OwnerReferences = controlledBy(cluster.KindReplicaSet, pod.Namespace, name+"-"+revision)
+			key := pod.Namespace + "/" + name
+			hashes[key] = cmp.Or(hashes[key], pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], revision)
+			pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hashes[key]})
+			pod.OwnerReferences = controlledBy(cluster.KindReplicaSet, pod.Namespace, name+"-"+hashes[key])
 		} else if kind != "" && metav1.GetControllerOfNoCopy(pod) == nil {
 			pod.OwnerReferences = controlledBy(kind, pod.Namespace, name)
 		}
@@ -164,7 +167,7 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 
 func replicaSetOf(deployment *appsv1.Deployment, hash string) *appsv1.ReplicaSet {
 	set := &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-" + revision},
+		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-" + hash},
 		Spec:       appsv1.ReplicaSetSpec{Replicas: deployment.Spec.Replicas, Selector: deployment.Spec.Selector, Template: deployment.Spec.Template},
 	}
 	set.UID = controlledBy(cluster.KindReplicaSet, set.Namespace, set.Name)[0].UID

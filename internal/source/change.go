@@ -43,6 +43,10 @@ func (r Request) applyChange(ctx context.Context, base *cluster.State, inferred 
 		applyScaledObjects(state)
 	}
 	keepUnchanged(state, base)
+	if len(content.Groups) == 0 && len(state.Nodes) == len(base.Nodes) {
+		// Inferred again, a group that a what-if has emptied would be on one side only.
+		inferred = nil
+	}
 	state.NodeGroups = slices.DeleteFunc(slices.Clone(base.NodeGroups), func(g nodegroups.Observation) bool { return slices.Contains(inferred, g.ID) })
 	if len(inferred) > 0 {
 		r.Infer = InferAlways

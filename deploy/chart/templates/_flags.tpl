@@ -86,6 +86,9 @@
 {{- if include "tandem.flag" (list $ $flag "") }}
 {{- fail (printf "set the value %s instead of the flag --%s, so that the roles follow it" $value $flag) }}
 {{- end }}
+{{- end }}
+{{- if and (eq (include "tandem.hpaMode" .) "off") (ne (include "tandem.flag" (list . "predict" "off")) "off") }}
+{{- fail "predict needs the hpaMode forecast or drive" }}
 {{- end -}}
 - --cloud-provider={{ .Values.cloudProvider }}
 - --namespace={{ include "tandem.home" . }}

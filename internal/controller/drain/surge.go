@@ -93,7 +93,11 @@ func (d *Drainer) successorsOf(ctx context.Context, index *cluster.Index, pod *c
 		return successors{}, nil
 	}
 	pods, err := d.listPods(ctx, pod.Namespace, metav1.ListOptions{LabelSelector: w.PodSelector().String()})
-	pods = slices.DeleteFunc(pods, func(sibling *corev1.Pod) bool { return !cluster.Active(sibling) || cluster.IsReleased(sibling) })
+	pods = slices.DeleteFunc(pods, func(sibling *corev1.Pod) bool {
+		// The selector may also match a canary's pods. A released pod has no controller.
+		owner := metav1.GetControllerOfNoCopy(sibling)
+		return !cluster.Active(sibling) || owner == nil || owner.Kind != cluster.KindReplicaSet || owner.Name != w.Name+"-"+hashOf(owner.Name)
+	})
 	replicaSet, _ := cluster.ReleasedFrom(pod)
 	found, available := successors{superseded: len(pods) > 0}, 0
 	for _, sibling := range pods {

@@ -55,6 +55,20 @@ func TestASurgeEvictsOnlyOnceTheSuccessorIsReady(t *testing.T) {
 	})
 }
 
+func TestACanaryUnderTheSameSelectorIsNoSuccessor(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.Planner.Shrink.SurgeBeforeEviction = true
+		s.Do(func() {
+			for name, node := range map[string]string{"api": "a-2", "api-canary": "a-1"} {
+				deployment := fixture.Deployment(name, 1, fixture.Template("100m", "1Gi").Label("tier", "api"))
+				deployment.Spec.Selector.MatchLabels = map[string]string{"tier": "api"}
+				s.AddWorkloadOf(cluster.KindDeployment, name, deployment.PodsOn(node)).StartTime = time.Hour
+			}
+		})
+		s.wantGivenBack(s.remove("a-2"), "waiting for the successor")
+	})
+}
+
 func TestASuccessorThatNeverGetsReadyLeavesThePodAsItWas(t *testing.T) {
 	inScene(t, func(s *scene) {
 		api, pod := withOnlyPod(s, time.Hour)

@@ -78,6 +78,12 @@ func TestThePlanRouteIsReadOnlyJSON(t *testing.T) {
 	if body := request(r.planRoute(), http.MethodGet, "/plan").Body.String(); !strings.Contains(body, `{"nodeGroup":"\u003cb\u003e","add":3`) {
 		t.Errorf("got %s", body)
 	}
+	r.Publish(&plan.LiveReport{Plan: &plan.Plan{Unplaced: []plan.Unplaced{{Pod: "shop/web-1"}, {Pod: "shop/web-2"}}}})
+	for path, grouped := range map[string]bool{"/plan": false, "/plan?grouped": true, "/live?grouped": true} {
+		if body := request(r.planRoute(), http.MethodGet, path).Body.String(); strings.Contains(body, `"pods":["shop/web-1","shop/web-2"]`) != grouped {
+			t.Errorf("%s: got %s", path, body)
+		}
+	}
 	if got := request(r.planRoute(), http.MethodPost, "/plan").Code; got != http.StatusMethodNotAllowed {
 		t.Errorf("POST: got %d", got)
 	}

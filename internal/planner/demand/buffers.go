@@ -167,6 +167,9 @@ func (c *collector) fillBuffer(want *want, count int) {
 	b, owner := want.buffer, want.workload
 	row, requests := &c.demand.Buffers[b.row], requestsOf(b.proto.pod)
 	series := &podSeries{c: c, proto: b.proto, owner: owner.String(), prefix: "capacity-buffer-" + owner.Name, number: 1}
+	if c.bufferQuotas == nil {
+		c.bufferQuotas = c.quotas.clone()
+	}
 	for row.Replicas = 0; row.Replicas < count; row.Replicas++ {
 		pod := series.next(plan.OriginBuffer)
 		if b.workload != nil {
@@ -175,7 +178,7 @@ func (c *collector) fillBuffer(want *want, count int) {
 			}
 		}
 		claims := c.claimsOf(pod.Pod, b.workload)
-		if row.Quota = c.quotas.Admit(pod.Pod, claims.Volumes, nil); row.Quota != "" {
+		if row.Quota = c.bufferQuotas.Admit(pod.Pod, claims.Volumes, nil); row.Quota != "" {
 			c.report(plan.SeverityInfo, plan.CapacityBufferLimited, owner.Key(), "raise the quota, or make the buffer smaller",
 				"this CapacityBuffer asks for %s, and only %d could be created: %s", words.Count(want.count, "pod"), row.Replicas, row.Quota)
 			break

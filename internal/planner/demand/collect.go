@@ -26,6 +26,8 @@ type collector struct {
 	superseded sets.Set[*corev1.Pod]
 	wants      []*want
 	quotas     *Quotas
+	// bufferQuotas is a copy that buffers are charged to, since their pods never exist.
+	bufferQuotas *Quotas
 	// buffers have been filled.
 	buffers []*buffer
 	scaled  []*autoscaled

@@ -31,7 +31,7 @@ type Pod struct {
 	BookedUntil time.Time
 	// Exists says whether the scheduler can see the pod, and so may bind it at any moment.
 	Exists bool
-	// MayPreempt says whether the scheduler will evict pods of a lower priority for it, sooner than wait for a node.
+	// MayPreempt says whether a scheduler like the default one will evict pods of a lower priority for it, sooner than wait for a node.
 	MayPreempt bool
 
 	// Owner is the top controller as KIND/NAME, empty for a bare pod.

@@ -117,7 +117,7 @@ func TestDemandAtPeak(t *testing.T) {
 		fixture.Pod("done").On("a").Phase(corev1.PodSucceeded),
 	)
 	for sizing, cpu := range map[hpa.Sizing]string{hpa.SizeAtTarget: "700m", hpa.SizeAtUpperBound: "1"} {
-		got := demand.NewWorkloads(state, demand.DefaultConfig()).AtPeak(sizing)
+		got := demand.NewWorkloads(state, demand.DefaultConfig()).AtLoad(sizing, 0)
 		expect(t, "pods", tally{
 			"Missing Deployment/web " + cpu: 2, "Forecast Deployment/web " + cpu: 18,
 			"Missing StatefulSet/db 500m": 2, "Missing  2": 1, "Missing Workflow/w 3": 1,

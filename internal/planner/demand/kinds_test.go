@@ -96,7 +96,7 @@ func TestMakersOfJobsNowAndAtThePeak(t *testing.T) {
 		"with a minimum":        {parts{scaledJob(3, nil), run("s-1", 2, ofKEDA)}, 6, 20},
 		"paused, with one left": {parts{scaledJob(3, map[string]string{"autoscaling.keda.sh/paused": "true"}), run("s-1", 2, ofKEDA)}, 2, 2},
 	} {
-		peak := demand.NewWorkloads(stateOf(c.parts...), demand.DefaultConfig()).AtPeak(hpa.SizeAtTarget)
+		peak := demand.NewWorkloads(stateOf(c.parts...), demand.DefaultConfig()).AtLoad(hpa.SizeAtTarget, 0)
 		expect(t, name, []int{c.now, c.peak}, []int{len(collect(t, c.parts...).Pods), len(peak.Pods)})
 	}
 }

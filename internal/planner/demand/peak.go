@@ -11,14 +11,12 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 )
 
-// AtPeak returns the demand on a cluster that starts empty: every workload's pods
+// AtLoad returns the demand on a cluster that starts empty: every workload's pods
 // anew, at the given sizing, with every autoscaler at maxReplicas and every
 // CronJob and ScaledJob running, as far as quotas allow. Pods that no
 // readable controller accounts for count as they are. It has no bound pods and no
 // DaemonSet pods; the origin is Missing up to today's replicas, and Forecast beyond.
-func (w *Workloads) AtPeak(sizing hpa.Sizing) Demand { return w.AtLoad(sizing, 0) }
-
-// AtLoad is AtPeak with the autoscalers and ScaledJobs at so many times today's load. Zero is their maximum.
+// With a load above zero, the autoscalers and ScaledJobs are at so many times today's load instead.
 func (w *Workloads) AtLoad(sizing hpa.Sizing, load float64) Demand {
 	c := w.At(sizing).newCollector()
 	c.quotas.fromEmpty = true

@@ -16,10 +16,13 @@ func (w *Workloads) AfterPreemption(victim *corev1.Pod) (successor Pod, claims C
 	return successor.as(plan.OriginPreempted), claims, true
 }
 
+// Preempts reports whether the pod's scheduler is one that is simulated, and will preempt for it.
+func (w *Workloads) Preempts(pod Pod) bool { return pod.MayPreempt && w.config.simulates(&pod.Spec) }
+
 // mayPreempt is false for a pod that only a drain or a forecast brings: a node has been found or bought for it by then.
 func mayPreempt(pod *corev1.Pod, origin plan.Origin) bool {
 	soon := origin == plan.OriginPending || origin == plan.OriginMissing || origin == plan.OriginPreempted
-	return soon && preemption.Allowed(pod) && schedulerOf(&pod.Spec) == corev1.DefaultSchedulerName && pod.Spec.SchedulingGroup == nil && !refusedByScheduler(pod)
+	return soon && preemption.Allowed(pod) && pod.Spec.SchedulingGroup == nil && !refusedByScheduler(pod)
 }
 
 // refusedByScheduler reports whether a pod from a cluster has had its turn. The scheduler

@@ -37,6 +37,17 @@ func (w *Workloads) Quotas() *Quotas {
 	}
 }
 
+func (q *Quotas) clone() *Quotas {
+	copied := *q
+	copied.byNamespace = map[string][]*allowance{}
+	for namespace, allowances := range q.byNamespace {
+		for _, a := range allowances {
+			copied.byNamespace[namespace] = append(copied.byNamespace[namespace], new(*a))
+		}
+	}
+	return &copied
+}
+
 // Admit charges a pod and its new claims to their quotas, or charges nothing and says what
 // refuses them. A running pod that the new one replaces, which may be nil, gives back its share.
 func (q *Quotas) Admit(pod *corev1.Pod, claims []*corev1.PersistentVolumeClaim, replaces *corev1.Pod) (refusal string) {

@@ -73,7 +73,7 @@ func TestAQuotaCapsTheForecastAndThePeak(t *testing.T) {
 	state := stateOf(web(2).PodsOn("a", "a"), fixture.HPA("Deployment", "web", 1, 50).Queue(1, 40), quota("q", "pods", "7"))
 	workloads := demand.NewWorkloads(state, demand.DefaultConfig())
 	now, _ := workloads.Collect(nil, inTwoMinutes)
-	peak := workloads.AtPeak(hpa.SizeAtTarget)
+	peak := workloads.AtLoad(hpa.SizeAtTarget, 0)
 	expect(t, "pods now and at the peak", []int{5, 7}, []int{len(now.Pods), len(peak.Pods)})
 	expect(t, "planned replicas", []int32{7, 7}, []int32{now.Workloads[0].PlannedReplicas, peak.Workloads[0].PlannedReplicas})
 }

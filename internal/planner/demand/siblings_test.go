@@ -50,7 +50,7 @@ func TestPodsThatWillNeverNeedANode(t *testing.T) {
 		"given a gate":                 {parts: parts{web(3).PodsOn(""), gated}},
 		"given one that Kueue removed": {parts: parts{web(3).PodsOn("a"), queued}},
 	})
-	peak := demand.NewWorkloads(stateOf(web(3).PodsOn("a"), queued), demand.DefaultConfig()).AtPeak(hpa.SizeAtTarget)
+	peak := demand.NewWorkloads(stateOf(web(3).PodsOn("a"), queued), demand.DefaultConfig()).AtLoad(hpa.SizeAtTarget, 0)
 	expect(t, "queued pods at the peak", missingWeb(3), tallyOf(peak.Pods))
 }
 

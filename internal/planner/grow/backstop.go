@@ -59,6 +59,16 @@ type Ban struct {
 	Setup string `json:"setup,omitempty"`
 }
 
+// Unhelpful returns the groups that are banned because their nodes did not hold some pods.
+func (m Memory) Unhelpful(now time.Time) (groups map[string]bool) {
+	for _, ban := range m.Bans {
+		if ban.Cause == DidNotFit && now.Before(ban.Until) {
+			put(&groups, ban.Group, true)
+		}
+	}
+	return groups
+}
+
 // recallBans returns the bans that still hold, or that the next would be longer for.
 func (h *history) recallBans() []Ban {
 	return slices.DeleteFunc(slices.Clone(h.memory.Bans), func(ban Ban) bool {

@@ -60,7 +60,7 @@ func recall(in Input, memory Memory) *history {
 				put(&h.usable, node.Name, node)
 			} else {
 				slot.Known = node.planned
-				h.assumeZone(slot, node.Zone)
+				slot.AssumeZone(h.Assessment.Group(slot.Group).Templates, node.Zone)
 			}
 			h.orderedAs[slot] = node
 			h.planned.add(slot, h.awaitedOn(o, node))
@@ -102,18 +102,6 @@ func (h *history) nodeAt(slot *provision.Slot) *orderedNode {
 
 func (h *history) presentSlot(name string) *provision.Slot {
 	return &provision.Slot{State: plan.NodePresent, Group: h.Assessment.GroupOf(name), Node: h.Provisioner.Simulator.Node(name)}
-}
-
-// assumeZone plans an unregistered node in the zone that it was ordered for.
-// Assuming any other would order it again.
-func (h *history) assumeZone(slot *provision.Slot, zone string) {
-	templates := h.Assessment.Group(slot.Group).Templates
-	at := slices.IndexFunc(templates, func(t nodegroups.Template) bool { return t.Zone == zone })
-	if at >= 0 && slot.Arrival.ZoneGuessed {
-		arrival := *slot.Arrival
-		arrival.Machine = templates[at].Stamp(arrival.Node.Name)
-		slot.Arrival = &arrival
-	}
 }
 
 func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {

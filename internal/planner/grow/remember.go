@@ -91,6 +91,10 @@ func (h *history) plannedOrder(up plan.ScaleUp, result Result) *order {
 func OpenOrders(open operation.Set, parent operation.ID, p *provision.Provisioner, answer provision.Result) (operation.Set, []operation.ID) {
 	keys, classes := classKeys{}, map[*provision.Slot]map[string]int{}
 	for _, placed := range answer.Placed {
+		// A buffer's room is for any pod, so no node is kept for it.
+		if placed.Batch.Urgency == demand.Spare {
+			continue
+		}
 		counts := classes[placed.Slot]
 		put(&counts, keys.of(placed.Batch), counts[keys.of(placed.Batch)]+1)
 		classes[placed.Slot] = counts

@@ -21,10 +21,15 @@ func CPUOf(node *corev1.Node) int64 {
 	return provision.Capacity(node, corev1.ResourceCPU)
 }
 
-// SpotCPUOf is CPUOf for a node that is spot by its own labels or by its group's template, and otherwise 0.
-func SpotCPUOf(a nodegroups.Assessment, node *corev1.Node) int64 {
+// IsSpot reports whether a node is spot by its own labels, or by its group's template, which has its provider's word.
+func IsSpot(a nodegroups.Assessment, node *corev1.Node) bool {
 	group := a.Group(a.GroupOf(node.Name))
-	if cluster.IsSpot(node) || group != nil && len(group.Templates) > 0 && cluster.IsSpot(group.Templates[0].Node) {
+	return cluster.IsSpot(node) || group != nil && len(group.Templates) > 0 && cluster.IsSpot(group.Templates[0].Node)
+}
+
+// SpotCPUOf is CPUOf for a spot node, and otherwise 0.
+func SpotCPUOf(a nodegroups.Assessment, node *corev1.Node) int64 {
+	if IsSpot(a, node) {
 		return CPUOf(node)
 	}
 	return 0

@@ -107,9 +107,11 @@ func (s Set) Shifted(by time.Duration) Set {
 		shift(&o.Began)
 		shift(&o.Deadline)
 		shift(&o.LandedAt)
-		o.Nodes = slices.Clone(o.Nodes)
-		for n := range o.Nodes {
-			shift(&o.Nodes[n].UsableAt)
+		o.Nodes, o.Hosts = slices.Clone(o.Nodes), slices.Clone(o.Hosts)
+		for _, nodes := range [][]Node{o.Nodes, o.Hosts} {
+			for n := range nodes {
+				shift(&nodes[n].UsableAt)
+			}
 		}
 	}
 	return s

@@ -2,10 +2,7 @@ package shrink
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-
-	"github.com/tandem/tandem/internal/cluster"
 )
 
 const (
@@ -25,14 +22,14 @@ type choice struct {
 	// The rest is the planner's state after it.
 	candidates []candidate
 	to         map[*Move]string
-	spent      map[*cluster.Budget]int
+	spent      spending
 	limits     *limits
 }
 
 // chooseBest returns the units that save the most. Nodes compete for the same room,
 // so where their costs differ, the order that they are tried in decides which go.
 func (p *planner) chooseBest(ordered []*candidate) []unit {
-	spent, limits := maps.Clone(p.spent), p.limits.clone()
+	spent, limits := p.spent.clone(), p.limits.clone()
 	units := p.chooseInOrder(ordered)
 	cheapest, dearest := p.costRange(ordered)
 	if len(units) == 0 || len(slices.Concat(units...)) == len(ordered) || cheapest == dearest {
@@ -51,7 +48,7 @@ func (p *planner) chooseBest(ordered []*candidate) []unit {
 				m.To = ""
 			}
 		}
-		p.spent, p.limits = maps.Clone(spent), limits.clone()
+		p.spent, p.limits = spent.clone(), limits.clone()
 		p.setDestinations(order)
 		if other := p.noteChoice(order, p.chooseInOrder(order)); other.saving > best.saving+leastGain*cheapest {
 			best = other

@@ -161,3 +161,15 @@ func TestInspectSortsANodesPods(t *testing.T) {
 	}
 	equal(t, "pods and blockers", got, []string{"evict", "daemon", "leaving", "ScaleDownDisabled", "PodDisruptionBudget"})
 }
+
+func TestAJobsRetriesAreSharedByAllTheNodesThatGo(t *testing.T) {
+	for limit, want := range map[int32]int{0: 0, 2: 2, 6: 4} {
+		job := &batchv1.Job{ObjectMeta: fixture.Meta("Job", "j"), Spec: batchv1.JobSpec{Parallelism: new(int32(4)), BackoffLimit: &limit}}
+		got := newWorld(t).plan(group(), refuge(), fixture.Edit(func(s *cluster.State) { fixture.Insert(&s.Jobs, job) }),
+			fixture.Times(4, func(i int) fixture.Part { return member(fmt.Sprint("n", i)) }),
+			fixture.Times(4, func(i int) fixture.Part {
+				return fixture.Pod(fmt.Sprint("j", i)).On(fmt.Sprint("n", i)).OwnedBy("Job", "j")
+			}))
+		equal(t, fmt.Sprint("removals under a backoffLimit of ", limit), len(got.removed()), want)
+	}
+}

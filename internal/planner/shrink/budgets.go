@@ -2,9 +2,11 @@ package shrink
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -21,10 +23,19 @@ type claim struct {
 	evictions, lasting map[*cluster.Budget]int
 	// overlaps are the refusals of pods that have more than one budget.
 	overlaps []plan.Reason
+	retries  retries
 }
 
+// spending counts what the nodes that go have been promised: each budget's evictions, and each Job's retries.
+type spending struct {
+	evictions map[*cluster.Budget]int
+	retries   map[*batchv1.Job]int
+}
+
+func (s spending) clone() spending { return spending{maps.Clone(s.evictions), maps.Clone(s.retries)} }
+
 func (r *Inspector) claim(pods []*corev1.Pod, waiting ...*corev1.Pod) claim {
-	var c claim
+	c := claim{retries: r.retriesOf(pods)}
 	for _, pod := range pods {
 		switch covering := r.workloads.BudgetsOf(pod); {
 		case len(covering) > 1:
@@ -46,7 +57,10 @@ func (r *Inspector) claim(pods []*corev1.Pod, waiting ...*corev1.Pod) claim {
 
 func (r *Inspector) spend(c claim) {
 	for one, n := range c.evictions {
-		r.spent[one] += n
+		put(&r.spent.evictions, one, r.spent.evictions[one]+n)
+	}
+	for job, pods := range c.retries {
+		put(&r.spent.retries, job, r.spent.retries[job]+len(pods))
 	}
 }
 
@@ -56,7 +70,7 @@ func (r *Inspector) budgetRefusals(c claim) []plan.Reason {
 	var reasons []plan.Reason
 	for one, n := range c.evictions {
 		n = min(n, c.lasting[one]+1)
-		if r.spent[one]+n <= one.Allowed {
+		if r.spent.evictions[one]+n <= one.Allowed {
 			continue
 		}
 		reason := plan.Reason{
@@ -72,13 +86,13 @@ func (r *Inspector) budgetRefusals(c claim) []plan.Reason {
 			reason.Remedy = countPods
 		}
 		if n <= one.Allowed {
-			reason.Message += fmt.Sprintf(" on top of the %d of other nodes", r.spent[one])
+			reason.Message += fmt.Sprintf(" on top of the %d of other nodes", r.spent.evictions[one])
 			reason.Remedy = "none is needed: the budget refills once those nodes have gone"
 		}
 		reasons = append(reasons, reason)
 	}
 	slices.SortFunc(reasons, func(x, y plan.Reason) int { return strings.Compare(x.Message, y.Message) })
-	return append(reasons, c.overlaps...)
+	return slices.Concat(reasons, c.overlaps, exhaustedJobs(c.retries, r.spent.retries))
 }
 
 // budgetFindings names the budgets that would allow no eviction even with every pod healthy.

@@ -76,7 +76,7 @@ func (p *planner) consolidate(plain []unit) []*replacement {
 	})
 	s.confirm(removed)
 	s.explainRest()
-	if len(s.steps)+len(removed)+len(p.replacements)+len(p.Placed) == 0 && p.allowance.out == 0 && p.allowance.most > 0 && s.trials > 0 {
+	if len(s.steps)+len(removed)+len(p.replacements) == 0 && !p.hasPending() && p.allowance.out == 0 && p.allowance.most > 0 && s.trials > 0 {
 		p.memory.Load = p.memory.Load.settle(s.load, p.State.Now)
 	}
 	return s.gather(removed)
@@ -172,7 +172,7 @@ func (c *candidate) replaceable() bool {
 // run tries each node alone, and then sets of the most wasteful that are left.
 func (s *search) run() {
 	const setTrials = pairedNodes*(pairedNodes-1)/2 + largestSet
-	for _, c := range slices.Clone(s.open) {
+	for _, c := range slices.DeleteFunc(slices.Clone(s.open), func(c *candidate) bool { return c.removed }) {
 		if !s.goesOn(setTrials) {
 			break
 		}

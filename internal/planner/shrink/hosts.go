@@ -20,7 +20,7 @@ func (p *planner) hostsOf(r *replacement, o operation.Operation) (hosts []operat
 		awaited[c.name()] = nil
 	}
 	for _, m := range r.old.moves() {
-		if _, present := cluster.Find(p.State.Nodes, "", m.To); present {
+		if _, present := cluster.Find(p.State.Nodes, "", m.To); present && !m.isSpare() {
 			if awaited[m.To] == nil {
 				awaited[m.To] = grow.Awaited{}
 			}
@@ -71,6 +71,9 @@ func (p *planner) route(u *underWay, planned map[string]string) {
 				m.To = u.usable[m.To].Name()
 			} else if !p.takesPods(m.To) {
 				m.To = ""
+			}
+			if m.isSpare() {
+				continue
 			}
 			if shape := grow.ShapeOf(m.Pod.Pod); places[m.To][shape] > 0 {
 				places[m.To][shape]--

@@ -34,13 +34,12 @@ type Inspector struct {
 	state     *cluster.State
 	workloads *demand.Workloads
 	config    Config
-	// spent counts the evictions that each budget has been promised to.
-	spent map[*cluster.Budget]int
+	spent     spending
 }
 
 // NewInspector takes the time, owners and budgets from a state and its workloads.
 func NewInspector(state *cluster.State, workloads *demand.Workloads, config Config) *Inspector {
-	return &Inspector{state: state, workloads: workloads, config: config, spent: map[*cluster.Budget]int{}}
+	return &Inspector{state: state, workloads: workloads, config: config}
 }
 
 // Inspect applies the plan's rules to one node and the pods bound to it, for a

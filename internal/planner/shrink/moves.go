@@ -146,12 +146,12 @@ func (p *planner) confirm(chosen []unit) []unit {
 			break
 		}
 		chosen = slices.DeleteFunc(chosen, func(u unit) bool {
-			evictions := u.evictions()
-			i := slices.IndexFunc(evictions, func(pod *corev1.Pod) bool { return unsure[pod] || round >= 2*maxConfirmations })
+			moves := u.moves()
+			i := slices.IndexFunc(moves, func(m *Move) bool { return unsure[m.Replaces] || round >= 2*maxConfirmations })
 			if i >= 0 {
 				u.keep(plan.Reason{
 					Check:   plan.CheckNoPlaceToMove,
-					Message: "pod " + nameOf(evictions[i]) + " has no sure place once the plan's other nodes have gone too",
+					Message: "pod " + nameOf(moves[i]) + " has no sure place once the plan's other nodes have gone too",
 					Remedy:  "none is needed: the node is judged again after them",
 				})
 			}

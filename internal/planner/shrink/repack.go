@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/planner/packing"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
@@ -15,6 +16,8 @@ import (
 const (
 	// A repacking chooses among repackedNodes, lets as many others take pods, and knows repackedClasses.
 	repackedNodes, repackedClasses = 32, 128
+	// maxRepackings is how often it starts again without the nodes that a trial shows must stay.
+	maxRepackings = 3
 	// leastRepackGain is how much more a choice must save than that among the nodes whose timers run.
 	leastRepackGain = 0.03
 	// unsteeredSlack is the share of a node that the scheduler is expected to leave unused.
@@ -27,6 +30,8 @@ type repacking struct {
 	*search
 	// joins are the plain removals whose pods are placed anew with the others.
 	joins unit
+	// staying may take pods, and not go.
+	staying unit
 	// nodes has one entry for each host, and mayGo is how many of the first have their pods in the model.
 	nodes unit
 	mayGo int
@@ -40,13 +45,31 @@ type repacking struct {
 
 // repack takes one step for the best set of the most wasteful nodes, if there is one worth taking.
 func (s *search) repack(removed unit) {
-	r := &repacking{search: s, items: map[*simulator.Class]int{}}
+	var staying unit
+	for range maxRepackings {
+		st, chosenFrom := s.proposeRepacking(removed, staying)
+		if st == nil {
+			return
+		}
+		if s.tryRepacked(st) {
+			s.open = slices.DeleteFunc(s.open, func(c *candidate) bool { return slices.Contains(chosenFrom, c) })
+			return
+		}
+		if len(st.renewed) == 0 {
+			return
+		}
+		staying = append(staying, st.renewed...)
+	}
+}
+
+// proposeRepacking returns a step, or nil, and the nodes that need no trial of their own once it is taken.
+func (s *search) proposeRepacking(removed, staying unit) (st *step, judged unit) {
+	r := &repacking{search: s, staying: staying, items: map[*simulator.Class]int{}}
 	most := min(s.allowance.left(), max(largestSet, queuedPerDrain*s.config.Consolidation.DrainParallelism))
 	r.joins = slices.DeleteFunc(slices.Clone(removed), func(c *candidate) bool { return len(c.moves) == 0 })
 	if len(r.joins) >= most || slices.ContainsFunc(r.joins, func(c *candidate) bool { return !r.suits(c) }) {
 		r.joins = nil
 	}
-	var st *step
 	s.Simulator.Try(func() bool {
 		s.unplace(r.joins.moves())
 		if r.chooseNodes(); r.mayGo > 0 {
@@ -55,10 +78,26 @@ func (s *search) repack(removed unit) {
 		}
 		return false
 	})
-	// The nodes that it kept need no trial of their own, unless it could take no more.
-	if st != nil && s.tryRepacked(st) && len(st.old)+len(st.joins) < most {
-		s.open = slices.DeleteFunc(s.open, func(c *candidate) bool { return slices.Contains(r.nodes, c) })
+	// Without steering the model leaves room unused, which a trial may find.
+	if st != nil && len(st.old)+len(st.joins) < most && r.steers(r.samples) {
+		judged = r.nodes
 	}
+	return st, judged
+}
+
+// renewedNodes returns the old nodes for which a step orders one just like them. The arithmetic does not
+// know volumes, spread or limits, and where those bind, such a node would lose its pods for no saving.
+func (st *step) renewedNodes() unit {
+	left := slices.Clone(st.added.Nodes)
+	return slices.DeleteFunc(slices.Clone(st.old), func(c *candidate) bool {
+		at := slices.IndexFunc(left, func(slot *provision.Slot) bool {
+			return slot.Group == c.group.ID && cluster.ZoneOf(slot.Node.Object()) == cluster.ZoneOf(c.node)
+		})
+		if at >= 0 {
+			left = slices.Delete(left, at, at+1)
+		}
+		return at < 0
+	})
 }
 
 // suits leaves to the other trials the nodes whose pods may not go to just any group.
@@ -74,7 +113,7 @@ func (r *repacking) chooseNodes() {
 		if len(r.nodes) == repackedNodes || len(r.samples) > repackedClasses {
 			break
 		}
-		if r.suits(c) && limits.allowAll(unit{c}) {
+		if r.suits(c) && !slices.Contains(r.staying, c) && limits.allowAll(unit{c}) {
 			limits.take(unit{c})
 			r.nodes = append(r.nodes, c)
 		}
@@ -148,7 +187,7 @@ func (r *repacking) model() {
 	}
 	var offers []*provision.Offer
 	for _, group := range r.Provisioner.Groups {
-		if len(group.Closed) == 0 && !group.ZeroOrMax && group.Priority == r.top && group.Size < group.MaxSize {
+		if len(group.Closed) == 0 && !r.Unhelpful[group.ID] && !group.ZeroOrMax && group.Priority == r.top && group.Size < group.MaxSize {
 			offers = append(offers, group.Offers...)
 		}
 	}

@@ -123,6 +123,11 @@ func (p *planner) awaitsPods(u *underWay) bool {
 	})
 }
 
+// hasPending leaves out predicted and scheduled pods, which may be placed for hours.
+func (p *planner) hasPending() bool {
+	return slices.ContainsFunc(p.Placed, func(placed Placed) bool { return placed.Pod.Urgency < demand.Spare })
+}
+
 func (p *planner) backedOff(id string) bool {
 	group := p.Assessment.Group(id)
 	return group != nil && group.Backoff != nil
@@ -241,7 +246,7 @@ func (p *planner) advance(u *underWay) {
 		waitsFor = "the disruption budget"
 	}
 	if failure := p.holdRoom(u); failure != "" && waitsFor == "" {
-		if !p.draining && len(p.Placed) == 0 {
+		if !p.draining && !p.hasPending() {
 			p.bar(u.old, p.groupsOf(u))
 			p.end(u, failure)
 			return
@@ -305,7 +310,7 @@ func (p *planner) holdRoom(u *underWay) (failure string) {
 		waiting := p.waitingPods(u.old, moves)
 		if reasons := p.cannotBear(u.old, waiting); len(reasons) > 0 {
 			failure = reasons[0].Message
-		} else if len(waiting) > 0 && (p.draining || len(p.Placed) > 0) {
+		} else if len(waiting) > 0 && (p.draining || p.hasPending()) {
 			failure = "its pods would wait together with others"
 		}
 		return failure == ""

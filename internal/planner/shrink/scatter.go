@@ -123,7 +123,9 @@ func (s *search) scatterNodes(st *step, moves []*Move) (nodes []scatterNode) {
 	}
 	for _, m := range moves {
 		add(m.To)
-		nodes[at[m.To]].free = nodes[at[m.To]].free.plus(amountsOf(m.class.Needs().Get))
+		if n, known := at[m.To]; known {
+			nodes[n].free = nodes[n].free.plus(amountsOf(m.class.Needs().Get))
+		}
 	}
 	for _, slot := range st.added.Nodes {
 		add(slot.Node.Name())

@@ -32,6 +32,8 @@ type Input struct {
 	Placed, Spare []Placed
 	// Provisioner is needed only for consolidation.
 	Provisioner *provision.Provisioner
+	// Unhelpful holds the groups whose new nodes have lately not held the pods that they were ordered for.
+	Unhelpful map[string]bool
 	// Steered is set if a replacement's pods can be kept to their planned nodes.
 	Steered bool
 	// Costs is the hourly cost of one node, and Growing the nodes that this plan adds, by group.

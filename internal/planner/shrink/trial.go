@@ -24,6 +24,8 @@ type step struct {
 	added provision.Result
 	// repacked is set if it is worth packing its new nodes with full effort.
 	repacked bool
+	// renewed are the nodes for which it was refused, if it was repacked.
+	renewed unit
 	// preferred is set if the pods return to groups of a higher priority.
 	preferred bool
 	// sharing counts the old nodes of this step, and of those before it whose new nodes it uses.
@@ -99,7 +101,7 @@ func (s *search) place(st *step, pool *simulator.Pool, leastPriority int) bool {
 	left := assign(st.moves, Evacuate(s.Simulator, st.old.nodes(), st.moves, pool))
 	request := provision.Request{Allows: func(o *provision.Offer) bool {
 		barred := slices.ContainsFunc(st.old, func(c *candidate) bool { return slices.Contains(s.memory.Barred[c.name()].Groups, o.Group.ID) })
-		return !barred && !o.Group.ZeroOrMax && o.Group.Priority >= leastPriority
+		return !barred && !s.Unhelpful[o.Group.ID] && !o.Group.ZeroOrMax && o.Group.Priority >= leastPriority
 	}, Quick: !st.repacked}
 	last := s.lastOrder()
 	if last != nil && last.sharing+len(st.old) <= largestSet {
@@ -160,6 +162,11 @@ func (s *search) upsets(st *step) (upset bool) {
 
 // accepts weighs a step that can be taken.
 func (s *search) accepts(st *step) bool {
+	if st.repacked {
+		if st.renewed = st.renewedNodes(); len(st.renewed) > 0 {
+			return false
+		}
+	}
 	w := s.worthOf(st.old, st.added.Nodes)
 	if !st.preferred {
 		if w.saving() <= 0 {

@@ -155,7 +155,7 @@ func (h *Header) warns(object string) bool {
 // Restore puts what the header holds into a State. Priorities from a ConfigMap beside the snapshot stand.
 // The saved autoscalers are the snapshot's own, which later files may have replaced.
 func (h *Header) Restore(state *cluster.State, saved []*hpa.Autoscaler) {
-	state.NodeGroups, state.GPULabel, state.Scales, state.Unread = h.NodeGroups, h.GPULabel, h.Scales, h.Unread
+	state.NodeGroups, state.GPULabel, state.Scales, state.Usage, state.Unread = h.NodeGroups, h.GPULabel, h.Scales, h.Usage, h.Unread
 	state.Readings = Realign(h.Readings, saved, state.Autoscalers)
 	for _, warning := range h.Warnings {
 		state.Findings = append(state.Findings, warning.finding())
