@@ -116,6 +116,9 @@ func chooseAutoscaler(autoscalers []*hpa.Autoscaler, workload string) (*hpa.Auto
 	if len(autoscalers) > most {
 		names = append(names, "...")
 	}
+	if len(matches) == 0 {
+		return nil, fmt.Errorf("no autoscaler, or target of one, is named %q; the input has %s", workload, strings.Join(names, ", "))
+	}
 	return nil, fmt.Errorf("--workload must name the one autoscaler that takes the load; the input has %s", strings.Join(names, ", "))
 }
 

@@ -35,7 +35,8 @@ type Repacking struct {
 	// Goes and Takes have an entry for each host. The items that no host takes need new bins.
 	Goes  []bool
 	Takes [][]Portion
-	// Saving is the gains less the cost of those bins.
+	// Bins has the kind of each of those, and Saving is the gains less their cost.
+	Bins   []int
 	Saving float64
 }
 
@@ -67,6 +68,9 @@ func Repack(p Problem, hosts []Host, loose []Portion, most int) (_ Repacking, fo
 	result := Repacking{Saving: best.saving}
 	for _, c := range best.containers[:len(hosts)] {
 		result.Goes, result.Takes = append(result.Goes, c.gone), append(result.Takes, c.portions)
+	}
+	for _, c := range best.containers[len(hosts):] {
+		result.Bins = append(result.Bins, c.bin)
 	}
 	return result, true
 }

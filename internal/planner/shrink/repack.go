@@ -39,8 +39,10 @@ type repacking struct {
 	samples   []*Move
 	items     map[*simulator.Class]int
 	resources []corev1.ResourceName
-	problem   packing.Problem
-	hosts     []packing.Host
+	// offers has an entry for each bin.
+	offers  []*provision.Offer
+	problem packing.Problem
+	hosts   []packing.Host
 }
 
 // repack takes one step for the best set of the most wasteful nodes, if there is one worth taking.
@@ -85,10 +87,15 @@ func (s *search) proposeRepacking(removed, staying unit) (st *step, judged unit)
 	return st, judged
 }
 
-// renewedNodes returns the old nodes for which a step orders one just like them. The arithmetic does not
-// know volumes, spread or limits, and where those bind, such a node would lose its pods for no saving.
+// renewedNodes returns the old nodes for which a step orders one just like them, beyond what the arithmetic
+// proposed. That knows no volumes, spread or limits, and where those bind, such a node would lose its pods for no saving.
 func (st *step) renewedNodes() unit {
 	left := slices.Clone(st.added.Nodes)
+	for _, offer := range st.proposed {
+		if at := slices.IndexFunc(left, func(slot *provision.Slot) bool { return slot.Group == offer.Group.ID }); at >= 0 {
+			left = slices.Delete(left, at, at+1)
+		}
+	}
 	return slices.DeleteFunc(slices.Clone(st.old), func(c *candidate) bool {
 		at := slices.IndexFunc(left, func(slot *provision.Slot) bool {
 			return slot.Group == c.group.ID && cluster.ZoneOf(slot.Node.Object()) == cluster.ZoneOf(c.node)
@@ -185,19 +192,18 @@ func (r *repacking) model() {
 	if !r.steers(r.samples) {
 		slack = unsteeredSlack
 	}
-	var offers []*provision.Offer
 	for _, group := range r.Provisioner.Groups {
 		if len(group.Closed) == 0 && !r.Unhelpful[group.ID] && !group.ZeroOrMax && group.Priority == r.top && group.Size < group.MaxSize {
-			offers = append(offers, group.Offers...)
+			r.offers = append(r.offers, group.Offers...)
 		}
 	}
-	for i, o := range offers {
+	for i, o := range r.offers {
 		r.problem.Bins = append(r.problem.Bins, packing.Bin{Cost: o.Group.Cost / (1 - slack), Room: r.amounts(o.Free), Uses: []packing.Use{{Quota: i, Amount: 1}}})
 		r.problem.Quotas = append(r.problem.Quotas, int64(o.Group.MaxSize-o.Group.Size))
 	}
 	for _, m := range r.samples {
 		item := packing.Item{Need: r.amounts(m.class.Needs().Get)}
-		for _, o := range offers {
+		for _, o := range r.offers {
 			item.Limit = append(item.Limit, limitOf(m, simulator.Selects(m.Pod.Pod, o.Template.Node)))
 		}
 		r.problem.Items = append(r.problem.Items, item)
@@ -259,6 +265,9 @@ func (r *repacking) solve(most int) *step {
 
 func (r *repacking) stepFor(answer packing.Repacking) *step {
 	st := &step{joins: r.joins, moves: r.joins.moves(), hints: map[*Move]string{}, repacked: true}
+	for _, bin := range answer.Bins {
+		st.proposed = append(st.proposed, r.offers[bin])
+	}
 	for i, c := range r.nodes {
 		if answer.Goes[i] {
 			st.old, st.moves = append(st.old, c), append(st.moves, r.heldBy(c)...)

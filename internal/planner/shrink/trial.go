@@ -24,8 +24,9 @@ type step struct {
 	added provision.Result
 	// repacked is set if it is worth packing its new nodes with full effort.
 	repacked bool
-	// renewed are the nodes for which it was refused, if it was repacked.
-	renewed unit
+	// If it is repacked, proposed are the new nodes that the arithmetic counted on, and renewed the old ones for which it was refused.
+	proposed []*provision.Offer
+	renewed  unit
 	// preferred is set if the pods return to groups of a higher priority.
 	preferred bool
 	// sharing counts the old nodes of this step, and of those before it whose new nodes it uses.
