@@ -30,7 +30,9 @@ jobs:
       - name: Test
         run: make unit
       - name: Build the archives and the chart
-        run: make dist
+        run: |
+          yq --inplace '.image.repository = strenv(REPOSITORY) + "/tandem"' deploy/chart/values.yaml
+          make dist
       - name: Push the image
         run: make image IMAGE="$REPOSITORY/tandem:$VERSION"
       - name: Push the chart

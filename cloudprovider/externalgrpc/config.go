@@ -29,10 +29,7 @@ type config struct {
 }
 
 func readConfig(path string) (config, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, err = words.Decode(data)
-	}
+	data, err := words.ReadFile(path)
 	if err != nil {
 		return config{}, err
 	}

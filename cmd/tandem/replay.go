@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -60,7 +61,6 @@ print the waiting, the cost and the churn of each. Nothing is changed.`,
 			if err != nil {
 				return err
 			}
-			result.Skipped = run.State.Skipped
 			if err := writeReport(cmd, &out, progress, result); err != nil {
 				return err
 			}
@@ -82,7 +82,15 @@ func (r *replayFlags) addTo(set *pflag.FlagSet) {
 		"TIME,fail-node=NODE|GROUP or TIME,fail-zone=ZONE[,for=D] or TIME,stock-out=GROUP[,for=D] or TIME,vpa=NAME,cpu=AMOUNT|usage,memory=AMOUNT; repeatable.")
 	set.DurationVar(&r.options.ScoreFrom, "score-from", 0, "Play all of the trace, and score only what follows this much of it, such as 168h.")
 	set.Var(one(&r.options.Headroom, "share", "", replay.ParseShare), "headroom", "Also play with this share of spare replicas, such as 10%. With --predict=on, the default costs about as much as the predictions.")
-	set.StringVar(&r.vary, "vary", "", "SETTING=A,B,C adds a column of results for each value. SETTING is "+replay.OwnSettings+", or a flag such as predict-quantile.")
+	set.Var(&parsedFlag{"string", "", r.setVary}, "vary", "SETTING=A,B,C adds a column of results for each value. SETTING is "+replay.OwnSettings+", or a flag such as predict-quantile.")
+}
+
+func (r *replayFlags) setVary(text string) error {
+	if r.vary != "" {
+		return errors.New("a replay varies one setting at a time")
+	}
+	r.vary = text
+	return nil
 }
 
 func (r *replayFlags) parseVariants(cmd *cobra.Command, shared *flags.Flags, tandem controller.Options) (err error) {

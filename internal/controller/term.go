@@ -106,7 +106,7 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	t.confirmOrders(ctx, t.clock.at(began))
 
 	before := t.memory.Operations
-	t.unsteered = t.steerer.Resting()
+	t.unsteered = t.steerer.Suspended()
 	p := t.decide(ctx, t.state)
 	if err := ctx.Err(); err != nil {
 		return Idle, err

@@ -3,7 +3,6 @@ package flags
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -95,10 +94,7 @@ func (s *Settings) LoadScheduler() error {
 	if s.schedulerConfigFile == "" {
 		return nil
 	}
-	data, err := os.ReadFile(s.schedulerConfigFile)
-	if err == nil {
-		data, err = words.Decode(data)
-	}
+	data, err := words.ReadFile(s.schedulerConfigFile)
 	if err != nil {
 		return fmt.Errorf("--scheduler-config-file: %w", err)
 	}

@@ -56,8 +56,8 @@ func (d *decision) bufferNodes() (names []string) {
 	return names
 }
 
-// bufferStory is what an explanation adds about a pod that only stands for a buffer's room.
-func (d *decision) bufferStory(key string) string {
+// bufferNote is what an explanation adds about a pod that only stands for a buffer's room.
+func (d *decision) bufferNote(key string) string {
 	for _, pod := range d.demand.Pods {
 		if pod.Origin == plan.OriginBuffer && keyOf(pod.Pod) == key {
 			return " It is never created: it stands for spare room that " + pod.Owner + " asks for."

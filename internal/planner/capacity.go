@@ -84,7 +84,7 @@ func (p *peak) describe(report *plan.CapacityReport) {
 	survival := p.survive(p.options.Survive)
 	report.WorstLoss, report.Zones = survival.worst, zones.withSpares(p.sim.Nodes())
 	report.Cost.Priced = p.priced
-	findings := slices.Concat(p.demand.Findings, p.grown.Findings, p.expanderFindings(), survival.findings, grow.ExceededLimits(p.state, p.sim.Nodes(), p.config.Grow))
+	findings := slices.Concat(p.demand.Findings, p.grown.Findings, p.expanderFindings(), survival.findings, p.uncountedRequests(), grow.ExceededLimits(p.state, p.sim.Nodes(), p.config.Grow))
 	for i := range report.NodeGroups {
 		group := &report.NodeGroups[i]
 		group.NodesToSurvive = len(p.nodesOf(group.Name))
@@ -198,6 +198,18 @@ func addCost(cost *plan.CapacityCost, group *plan.GroupCapacity) {
 	cost.NowHourly = provision.RoundCost(cost.NowHourly + group.HourlyCost*float64(group.NodesNow))
 	cost.AtPeakHourly = provision.RoundCost(cost.AtPeakHourly + group.HourlyCost*float64(group.NodesAtPeak))
 	cost.ToSurviveHourly = provision.RoundCost(cost.ToSurviveHourly + group.HourlyCost*float64(group.NodesToSurvive))
+}
+
+func (p *peak) uncountedRequests() (findings []plan.Finding) {
+	for _, request := range p.state.ProvisioningRequests {
+		if !request.Over() {
+			findings = append(findings, plan.Finding{
+				Code: plan.ProvisioningRequestIgnored, Severity: plan.SeverityInfo, Object: request.Namespace + "/" + request.Name,
+				Message: "the peak counts workloads, and not this ProvisioningRequest", Remedy: "add the Job that it is for, or run tandem plan to see its nodes",
+			})
+		}
+	}
+	return findings
 }
 
 func maxSizeTooSmall(group *plan.GroupCapacity) plan.Finding {

@@ -42,15 +42,15 @@ func DecideAndAsk(state *cluster.State, memory Memory, config Config) (*plan.Pla
 	return p, d.memory, d.questions()
 }
 
-// question is the phases in which a plan for now, a *decision, differs from one for the peak.
-type question interface {
+// phases are those in which a plan for now, a *decision, differs from one for the peak.
+type phases interface {
 	collectDemand()
 	cluster() simulator.Cluster
 	fitAndGrow()
 }
 
 // run is the pipeline of every command. It calls conclude with the demand placed in the simulation.
-func (d *decision) run(q question, conclude func() error) (err error) {
+func (d *decision) run(q phases, conclude func() error) (err error) {
 	d.assessCapacity()
 	q.collectDemand()
 	if d.sim, err = simulator.New(q.cluster(), d.config.Scheduler); err != nil {

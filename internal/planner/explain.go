@@ -34,7 +34,7 @@ func Explain(state *cluster.State, memory Memory, config Config, text string) (*
 			return d.explainNode(e, s.name)
 		case subjectPod:
 			err := d.explainPod(e, key)
-			e.Subject, e.Answer = subjectPod+"/"+key, e.Answer+d.preemptionStory(key)+d.bufferStory(key)
+			e.Subject, e.Answer = subjectPod+"/"+key, e.Answer+d.preemptionNote(key)+d.bufferNote(key)
 			return err
 		}
 		if kind, isGang := gangKindOf(s.kind); isGang {

@@ -186,8 +186,8 @@ func victimsOf(placed provision.Placement) []string {
 	return names
 }
 
-// preemptionStory is what an explanation adds about a pod that preempts or is preempted.
-func (d *decision) preemptionStory(key string) string {
+// preemptionNote is what an explanation adds about a pod that preempts or is preempted.
+func (d *decision) preemptionNote(key string) string {
 	for _, placed := range d.grown.Placed {
 		switch victims := victimsOf(placed); {
 		case len(victims) > 0 && keyOf(placed.Pod.Pod) == key:

@@ -49,14 +49,14 @@ func (set blockerSet) sorted() []plan.Blocker {
 // blockers shares out all that the nodes cost beyond their workloads' requests, and adds the requests that are far above use.
 func (t *step) blockers(keptNodes []plan.KeptNode) []plan.Blocker {
 	set, kept, spare := blockerSet{}, keptBy(keptNodes), slacks{}
-	var tenants, withoutGPU []tenant
+	var workloadCosts, withoutGPU []workloadCost
 	for _, node := range t.sim.Nodes() {
 		group, rate := t.assessment.GroupOf(node.Name()), t.rateOf(node)
 		if group == "" {
 			continue
 		}
 		causes, unused, gpu := kept[node.Name()], t.costs[group], cluster.AcceleratorOf(node.Object())
-		tenants, withoutGPU = tenants[:0], withoutGPU[:0]
+		workloadCosts, withoutGPU = workloadCosts[:0], withoutGPU[:0]
 		for _, pod := range node.Pods() {
 			tied := t.workloads.TiedToNode(pod)
 			if tied && len(causes) > 0 {
@@ -68,9 +68,9 @@ func (t *step) blockers(keptNodes []plan.KeptNode) []plan.Blocker {
 				set.charge(t.daemonCause(pod), cost)
 				continue
 			}
-			tenant := t.tenantOf(pod, cost)
-			if tenants = append(tenants, tenant); gpu != "" && requests.Get(gpu) == 0 {
-				withoutGPU = append(withoutGPU, tenant)
+			workloadCost := t.workloadCostOf(pod, cost)
+			if workloadCosts = append(workloadCosts, workloadCost); gpu != "" && requests.Get(gpu) == 0 {
+				withoutGPU = append(withoutGPU, workloadCost)
 			}
 		}
 		for _, cause := range causes {
@@ -86,7 +86,7 @@ func (t *step) blockers(keptNodes []plan.KeptNode) []plan.Blocker {
 			spare.add(blockerKey{plan.CheckIdleGPU, group}, node, withoutGPU)
 		}
 		set.charge(plan.Reason{Check: plan.CheckFragmentation, Object: group}, max(0, unused))
-		spare.add(blockerKey{plan.CheckFragmentation, group}, node, tenants)
+		spare.add(blockerKey{plan.CheckFragmentation, group}, node, workloadCosts)
 	}
 	for key, s := range spare {
 		set[key].Message, set[key].Remedy = s.describe(key.check)

@@ -21,30 +21,30 @@ type slack struct {
 	held map[types.NamespacedName]float64
 }
 
-// tenant is a pod's workload, or a bare pod, and what the pod costs.
-type tenant struct {
+// workloadCost is a pod's workload, or a bare pod, and what the pod costs.
+type workloadCost struct {
 	name types.NamespacedName
 	cost float64
 }
 
-func (t *step) tenantOf(pod *corev1.Pod, cost float64) tenant {
+func (t *step) workloadCostOf(pod *corev1.Pod, cost float64) workloadCost {
 	name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 	if wl := t.workloads.ControllerOf(pod); wl != nil {
 		name.Name = wl.Top().Name
 	}
-	return tenant{name, cost}
+	return workloadCost{name, cost}
 }
 
 // slacks holds them by their cause and group.
 type slacks map[blockerKey]*slack
 
-func (all slacks) add(key blockerKey, node *simulator.Node, tenants []tenant) {
+func (all slacks) add(key blockerKey, node *simulator.Node, workloadCosts []workloadCost) {
 	if all[key] == nil {
 		all[key] = &slack{held: map[types.NamespacedName]float64{}}
 	}
 	s := all[key]
 	s.nodes = append(s.nodes, node)
-	for _, t := range tenants {
+	for _, t := range workloadCosts {
 		s.held[t.name] += t.cost
 	}
 }
@@ -70,21 +70,21 @@ func (s *slack) requested(name corev1.ResourceName) float64 {
 
 // describe gives the message and the remedy.
 func (s *slack) describe(check plan.Check) (message, remedy string) {
-	tenant := s.largest()
+	workloadCost := s.largest()
 	if check == plan.CheckIdleGPU {
-		if tenant == "" {
+		if workloadCost == "" {
 			return "some of its GPUs are not requested", "add a group with fewer GPUs to a node"
 		}
-		return tenant + " runs there and requests no GPU", "let " + tenant + " run on other nodes, and keep such pods off these with a taint"
+		return workloadCost + " runs there and requests no GPU", "let " + workloadCost + " run on other nodes, and keep such pods off these with a taint"
 	}
 	cpu, memory := s.requested(corev1.ResourceCPU), s.requested(corev1.ResourceMemory)
 	message = fmt.Sprintf("%.0f%% of the cpu and %.0f%% of the memory are requested", 100*cpu, 100*memory)
-	if tenant != "" {
-		message += ", the most by " + tenant
+	if workloadCost != "" {
+		message += ", the most by " + workloadCost
 	}
 	switch {
 	case max(cpu, memory) < 0.5:
-		remedy = "add a group of smaller nodes that " + cmp.Or(tenant, "its pods") + " may use, or loosen the selectors, spread and affinity rules"
+		remedy = "add a group of smaller nodes that " + cmp.Or(workloadCost, "its pods") + " may use, or loosen the selectors, spread and affinity rules"
 	case cpu > memory+lopsided:
 		remedy = "cpu runs out first, so add a group with less memory to a core"
 	case memory > cpu+lopsided:

@@ -2,12 +2,16 @@
 package prices
 
 import (
+	"bufio"
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
-	"os"
 	"slices"
 
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tandem/tandem/internal/words"
@@ -20,18 +24,24 @@ type File struct {
 	Spot     map[string]float64 `json:"spot"`
 }
 
-// Read reads and checks a file.
+// Read reads and checks a file. Several YAML documents add up, and the later one wins.
 func Read(path string) (File, error) {
 	var file File
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, err = words.Decode(data)
-	}
+	data, err := words.ReadFile(path)
 	if err != nil {
 		return file, err
 	}
-	if err := yaml.UnmarshalStrict(data, &file); err != nil {
-		return file, fmt.Errorf("want groups, onDemand or spot, each a mapping of names to plain numbers such as 0.192: %w", err)
+	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = yaml.UnmarshalStrict(document, &file)
+		}
+		if err != nil {
+			return file, fmt.Errorf("want groups, onDemand or spot, each a mapping of names to plain numbers such as 0.192: %w", err)
+		}
 	}
 	for _, prices := range []map[string]float64{file.Groups, file.OnDemand, file.Spot} {
 		for _, name := range slices.Sorted(maps.Keys(prices)) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/internal/world"
 )
 
@@ -78,7 +78,7 @@ func (e *Event) set(key, value string) (err error) {
 	case resizes && key == "cpu" && value == "usage":
 		e.FollowUsage = true
 	case resizes && (key == "cpu" || key == "memory"):
-		amount, err := resource.ParseQuantity(value)
+		amount, err := words.ParseQuantity(value)
 		if err != nil || amount.Sign() <= 0 {
 			return fmt.Errorf("%s is %q; it takes a positive quantity such as 500m or 2Gi", key, value)
 		}

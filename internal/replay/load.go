@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -50,17 +51,25 @@ type loadModel struct {
 	example *corev1.Pod
 }
 
+// kedaCron matches the metric of a cron trigger, which follows the clock.
+var kedaCron = regexp.MustCompile(`^s\d+-cron(-|$)`)
+
 func newLoadModel(state *cluster.State, a *hpa.Autoscaler, load Load, config demand.Config) (*loadModel, error) {
 	m := &loadModel{Load: load, autoscaler: a}
-	if !cluster.TargetIsListed(a) || !world.Scales(a.Spec.ScaleTargetRef.Kind) {
-		return nil, fmt.Errorf("%s is a %s; a replay can scale a Deployment, ReplicaSet, StatefulSet or ReplicationController", m.object(), a.Spec.ScaleTargetRef.Kind)
+	if state.NeedsScale(a) || !world.Scales(a.Spec.ScaleTargetRef.Kind) {
+		return nil, fmt.Errorf("%s is a %s; a replay can scale a Deployment, Rollout, ReplicaSet, StatefulSet or ReplicationController", m.object(), a.Spec.ScaleTargetRef.Kind)
 	}
 	alone := world.With(state, func(s *cluster.State) { s.Autoscalers = []*hpa.Autoscaler{a} })
 	target := cluster.NewIndex(alone).Targets()[0]
 	if target.Error != "" {
 		return nil, fmt.Errorf("%s/%s cannot take the load: %s", a.Kind, a.Name, target.Error)
 	}
-	m.metric = slices.IndexFunc(a.Spec.Metrics, func(metric hpa.MetricSpec) bool { return load.Metric == "" || metric.Name() == load.Metric })
+	m.metric = slices.IndexFunc(a.Spec.Metrics, func(metric hpa.MetricSpec) bool {
+		return load.Metric == "" && !kedaCron.MatchString(metric.Name()) || metric.Name() == load.Metric
+	})
+	if m.metric < 0 && load.Metric == "" {
+		return nil, fmt.Errorf("%s/%s has no metric that follows a load", a.Kind, a.Name)
+	}
 	if m.metric < 0 {
 		return nil, fmt.Errorf("--metric is %q, and %s/%s has no metric of that name", load.Metric, a.Kind, a.Name)
 	}

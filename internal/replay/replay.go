@@ -75,7 +75,13 @@ func Run(ctx context.Context, state *cluster.State, loads []Load, options Option
 	}
 	options.Events = slices.SortedStableFunc(slices.Values(options.Events), func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	if mode := &tandem.Planner.Demand.HPA.Mode; *mode == hpa.ModeOff {
-		*mode = hpa.ModeForecast
+		// The run to compare with has the forecast off already.
+		*mode, options.Variants = hpa.ModeForecast, slices.Clone(options.Variants)
+		for i, variant := range options.Variants {
+			if variant.Setting != "hpa-mode" {
+				options.Variants[i].tandem.Planner.Demand.HPA.Mode = hpa.ModeForecast
+			}
+		}
 	}
 	s, err := newSetting(state, loads, options, tandem.Planner)
 	if err != nil {
@@ -88,6 +94,7 @@ func Run(ctx context.Context, state *cluster.State, loads []Load, options Option
 		return nil, err
 	}
 	report := s.report(runs[0], runs[1], runs[2:])
+	report.Skipped = unplayed(state)
 	if share := s.headroom(report); share > 0 {
 		if runs, err = s.playAll(ctx, Variant{tandem: withHeadroom(tandem, share)}); err != nil {
 			return nil, err
@@ -95,6 +102,17 @@ func Run(ctx context.Context, state *cluster.State, loads []Load, options Option
 		report.WithHeadroom = &plan.ReplayHeadroom{Share: share, Run: runs[0].result()}
 	}
 	return report, nil
+}
+
+// unplayed adds to the kinds that were not read those whose Jobs the world never starts.
+func unplayed(state *cluster.State) []plan.SkippedKind {
+	skipped := append(slices.Clone(state.Skipped),
+		plan.SkippedKind{APIVersion: "batch/v1", Kind: cluster.KindCronJob, Count: len(state.CronJobs)},
+		plan.SkippedKind{APIVersion: "keda.sh/v1alpha1", Kind: cluster.KindScaledJob, Count: len(state.ScaledJobs)})
+	slices.SortFunc(skipped, func(a, b plan.SkippedKind) int {
+		return cmp.Or(cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Kind, b.Kind))
+	})
+	return slices.DeleteFunc(skipped, func(kind plan.SkippedKind) bool { return kind.Count == 0 })
 }
 
 func (s *setting) playAll(ctx context.Context, variants ...Variant) ([]*run, error) {

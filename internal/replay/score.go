@@ -126,7 +126,7 @@ func (r *run) result() plan.ReplayRun {
 	return run
 }
 
-// record forgives an overload within the autoscaler's tolerance once
+// record does not count an overload within the autoscaler's tolerance once
 // all its replicas are ready, since it will do no more about that.
 func (s *scaler) record() (under, saturated bool) {
 	const exact = 1 + 1e-9

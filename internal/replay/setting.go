@@ -11,8 +11,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tandem/tandem/hpa"
@@ -134,11 +134,17 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 	rest.CronJobs, rest.ScaledObjects = nil, nil
 	rest.Deployments = edited(state.Deployments, func(d *appsv1.Deployment) { d.CreationTimestamp, d.Status = metav1.Time{}, appsv1.DeploymentStatus{} })
 	rest.StatefulSets = edited(state.StatefulSets, func(s *appsv1.StatefulSet) { s.CreationTimestamp, s.Status = metav1.Time{}, appsv1.StatefulSetStatus{} })
+	rest.Rollouts = edited(state.Rollouts, func(r *cluster.Rollout) { r.CreationTimestamp, r.Status = metav1.Time{}, cluster.RolloutStatus{} })
+	workloads, rolling := demand.NewWorkloads(state, config), map[string]*rollingWorkload{}
+	for _, w := range workloads.Index.Workloads() {
+		if label := hashLabels[w.Kind]; label != "" && w.Object != nil && w.Template != nil {
+			rolling[w.Namespace+"/"+w.String()] = &rollingWorkload{Workload: w, hashLabel: label}
+		}
+	}
 	rest.ReplicaSets = slices.DeleteFunc(slices.Clone(rest.ReplicaSets), func(set *appsv1.ReplicaSet) bool {
 		owner := metav1.GetControllerOfNoCopy(set)
-		return owner != nil && owner.Kind == cluster.KindDeployment && world.Find(rest.Deployments, set.Namespace, owner.Name) != nil
+		return owner != nil && rolling[set.Namespace+"/"+owner.Kind+"/"+owner.Name] != nil
 	})
-	workloads, hashes := demand.NewWorkloads(state, config), map[string]string{}
 	rest.Pods = nil
 	for _, pod := range state.Pods {
 		kind, name, _ := strings.Cut(workloads.Owner(pod), "/")
@@ -152,31 +158,40 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 		if bound {
 			pod.Status = world.LongReady(pod.Status, state.Now)
 		}
-		if kind == cluster.KindDeployment && world.Find(rest.Deployments, pod.Namespace, name) != nil {
-			key := pod.Namespace + "/" + name
-			hashes[key] = cmp.Or(hashes[key], pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], revision)
-			pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hashes[key]})
-			pod.OwnerReferences = controlledBy(cluster.KindReplicaSet, pod.Namespace, name+"-"+hashes[key])
+		if w := rolling[pod.Namespace+"/"+kind+"/"+name]; w != nil {
+			w.hash = cmp.Or(w.hash, pod.Labels[w.hashLabel], revision)
+			pod.Labels = labels.Merge(pod.Labels, labels.Set{w.hashLabel: w.hash})
+			pod.OwnerReferences = controlledBy(cluster.KindReplicaSet, pod.Namespace, name+"-"+w.hash)
 		} else if kind != "" && metav1.GetControllerOfNoCopy(pod) == nil {
 			pod.OwnerReferences = controlledBy(kind, pod.Namespace, name)
 		}
 		rest.Pods = append(rest.Pods, pod)
 	}
-	for _, deployment := range rest.Deployments {
-		world.Put(&rest.ReplicaSets, replicaSetOf(deployment, cmp.Or(hashes[deployment.Namespace+"/"+deployment.Name], revision)))
+	for _, key := range slices.Sorted(maps.Keys(rolling)) {
+		world.Put(&rest.ReplicaSets, rolling[key].replicaSet())
 	}
 	return rest
 }
 
-func replicaSetOf(deployment *appsv1.Deployment, hash string) *appsv1.ReplicaSet {
+// hashLabels has the kinds that keep their pods in ReplicaSets, with the label that tells those apart.
+var hashLabels = map[string]string{cluster.KindDeployment: appsv1.DefaultDeploymentUniqueLabelKey, cluster.KindRollout: cluster.RolloutHashLabel}
+
+// rollingWorkload is a Deployment or Rollout, with the hash that all its pods are given.
+type rollingWorkload struct {
+	*cluster.Workload
+	hashLabel, hash string
+}
+
+func (w *rollingWorkload) replicaSet() *appsv1.ReplicaSet {
+	// A Rollout often has the name of the Deployment whose template it takes.
+	hash := cmp.Or(w.hash, revision+strings.ToLower(strings.TrimPrefix(w.Kind, cluster.KindDeployment)))
+	selector, _ := metav1.ParseToLabelSelector(w.PodSelector().String()) // It was a valid selector before.
 	set := &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-" + hash},
-		Spec:       appsv1.ReplicaSetSpec{Replicas: deployment.Spec.Replicas, Selector: deployment.Spec.Selector, Template: deployment.Spec.Template},
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name + "-" + hash, OwnerReferences: []metav1.OwnerReference{w.Reference()}},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(w.Replicas())), Selector: selector, Template: *w.Template},
 	}
 	set.UID = controlledBy(cluster.KindReplicaSet, set.Namespace, set.Name)[0].UID
-	set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind(cluster.KindDeployment))}
-	set.Spec.Template.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
-	maps.Copy(set.Spec.Template.Labels, deployment.Spec.Template.Labels)
+	set.Spec.Template.Labels = labels.Merge(w.Template.Labels, labels.Set{w.hashLabel: hash})
 	return set
 }
 

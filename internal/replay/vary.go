@@ -10,11 +10,11 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/controller"
 	"github.com/tandem/tandem/internal/predict"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // mostVariants bounds the runs of one replay, and the width of its table.
@@ -144,7 +144,7 @@ func (v *Variant) setTarget(spec *hpa.Spec, metric int) error {
 		}
 		return nil
 	}
-	amount, err := resource.ParseQuantity(v.Value)
+	amount, err := words.ParseQuantity(v.Value)
 	if err != nil || amount.Sign() <= 0 {
 		return fmt.Errorf("the target for %s is a positive quantity, such as 500m or 30", m.Name())
 	}

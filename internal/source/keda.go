@@ -17,6 +17,7 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/source/kinds"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // applyScaledObjects does what KEDA would on seeing the input: each ScaledObject
@@ -109,7 +110,7 @@ func autoscalerOf(state *cluster.State, scaled *cluster.ScaledObject, existing *
 // metricsOf gives every trigger a metric. The error names the first whose target had to be taken as 1.
 func metricsOf(scaled *cluster.ScaledObject) (metrics []hpa.MetricSpec, guessed error) {
 	target := func(of string, kind autoscalingv2.MetricTargetType, text string) autoscalingv2.MetricTarget {
-		amount, err := kinds.ParseQuantity(text)
+		amount, err := words.ParseQuantity(text)
 		if err != nil || amount.Sign() <= 0 {
 			amount, guessed = *resource.NewQuantity(1, resource.DecimalSI), cmp.Or(guessed, errors.New("the target of "+kinds.Printable(of)+" is not known, and is taken as 1"))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/source/kinds"
+	"github.com/tandem/tandem/internal/words"
 )
 
 // WhatIf lists edits to make to the input before planning.
@@ -73,7 +74,7 @@ func ParseMetricEdit(text string) (MetricEdit, error) {
 	}
 	value, edit.Percent = strings.CutSuffix(value, "%")
 	var err error
-	switch edit.Value, err = kinds.ParseQuantity(value); {
+	switch edit.Value, err = words.ParseQuantity(value); {
 	case err != nil:
 		return edit, err
 	case edit.Value.Sign() < 0:

@@ -1,9 +1,10 @@
-// Package words turns the bytes of users' files into text, and counts into phrases.
+// Package words turns the bytes of users' files into text and quantities, and counts into phrases.
 package words
 
 import (
 	"bytes"
 	"errors"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -30,6 +31,15 @@ func Decode(data []byte) ([]byte, error) {
 	}
 	const dosEndOfFile = "\x1a"
 	return bytes.TrimSuffix(bytes.TrimLeft(data, "\uFEFF"), []byte(dosEndOfFile)), nil
+}
+
+// ReadFile reads a file with Decode.
+func ReadFile(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data)
 }
 
 // Damaged reports whether text holds a byte that Decode could not read.

@@ -30,25 +30,27 @@ func controllerOf(object metav1.Object) controllerKey {
 
 // Scales reports whether the world runs the controller of a kind with replicas.
 func Scales(kind string) bool {
-	return slices.Contains([]string{cluster.KindDeployment, cluster.KindReplicaSet, cluster.KindStatefulSet, cluster.KindReplicationController}, kind)
+	return slices.Contains([]string{cluster.KindDeployment, cluster.KindRollout, cluster.KindReplicaSet, cluster.KindStatefulSet, cluster.KindReplicationController}, kind)
 }
 
-// SetReplicas scales a workload. Its pods follow with the next Step. A Deployment has one ReplicaSet, and never rolls.
+// SetReplicas scales a workload. Its pods follow with the next Step. A Deployment or Rollout has one ReplicaSet, and never rolls.
 func (w *World) SetReplicas(namespace, kind, name string, replicas int32) {
 	switch kind {
 	case cluster.KindDeployment:
 		edit(w, w.Deployments, namespace, name, func(o *appsv1.Deployment) { o.Spec.Replicas = &replicas })
-		for _, set := range w.ReplicaSets {
-			if controllerOf(set) == (controllerKey{namespace, kind, name}) {
-				w.SetReplicas(namespace, cluster.KindReplicaSet, set.Name, replicas)
-			}
-		}
+	case cluster.KindRollout:
+		edit(w, w.Rollouts, namespace, name, func(o *cluster.Rollout) { o.Spec.Replicas = &replicas })
 	case cluster.KindReplicaSet:
 		edit(w, w.ReplicaSets, namespace, name, func(o *appsv1.ReplicaSet) { o.Spec.Replicas = &replicas })
 	case cluster.KindStatefulSet:
 		edit(w, w.StatefulSets, namespace, name, func(o *appsv1.StatefulSet) { o.Spec.Replicas = &replicas })
 	case cluster.KindReplicationController:
 		edit(w, w.ReplicationControllers, namespace, name, func(o *corev1.ReplicationController) { o.Spec.Replicas = &replicas })
+	}
+	for _, set := range w.ReplicaSets {
+		if controllerOf(set) == (controllerKey{namespace, kind, name}) {
+			w.SetReplicas(namespace, cluster.KindReplicaSet, set.Name, replicas)
+		}
 	}
 	w.controllersDue = true
 }
@@ -116,6 +118,8 @@ func (w *World) stepControllers() {
 			edit(w, w.Deployments, parent.namespace, parent.name, func(o *appsv1.Deployment) {
 				o.Status = appsv1.DeploymentStatus{ObservedGeneration: o.Generation, Replicas: all, UpdatedReplicas: all, ReadyReplicas: ready, AvailableReplicas: ready}
 			})
+		} else if parent.kind == cluster.KindRollout {
+			edit(w, w.Rollouts, parent.namespace, parent.name, func(o *cluster.Rollout) { o.Status.HPAReplicas, o.Status.ReadyReplicas = all, ready })
 		}
 	}
 	for _, rc := range w.ReplicationControllers {

@@ -14,7 +14,7 @@ import (
 func ownLists(state *cluster.State) *cluster.State {
 	own := *state
 	own.Nodes, own.Pods, own.Autoscalers = slices.Clone(own.Nodes), slices.Clone(own.Pods), slices.Clone(own.Autoscalers)
-	own.Deployments, own.ReplicaSets = slices.Clone(own.Deployments), slices.Clone(own.ReplicaSets)
+	own.Deployments, own.Rollouts, own.ReplicaSets = slices.Clone(own.Deployments), slices.Clone(own.Rollouts), slices.Clone(own.ReplicaSets)
 	own.StatefulSets, own.ReplicationControllers = slices.Clone(own.StatefulSets), slices.Clone(own.ReplicationControllers)
 	own.PersistentVolumeClaims, own.PersistentVolumes = slices.Clone(own.PersistentVolumeClaims), slices.Clone(own.PersistentVolumes)
 	own.CSINodes, own.VerticalPodAutoscalers = slices.Clone(own.CSINodes), slices.Clone(own.VerticalPodAutoscalers)

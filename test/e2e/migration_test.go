@@ -103,7 +103,7 @@ func (g guide) swap(heading string, cloud *harness.Cloud) *harness.Autoscaler {
 func startBesideClusterAutoscaler(t *testing.T, path string) (guide, *harness.Cloud) {
 	helm := harness.Tool(t, "helm")
 	harness.Tool(t, "kubectl")
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{Audit: true})
 	group := harness.Group("general", "4", "16Gi")
 	group.MinSize, group.Size = 1, 1
 	cloud := c.StartCloud(group)

@@ -2,20 +2,18 @@ package declare
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 // maxAmount keeps every quantity's value in thousandths within an int64.
 const maxAmount = 1 << 53
-
-// hugeExponent matches quantities that would take minutes to parse or compare.
-var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
 
 // CheckKey reports whether key can name a label, a taint, a resource or a driver.
 func CheckKey(key string) error {
@@ -46,11 +44,8 @@ func ParseTaint(key, text string) (corev1.Taint, error) {
 
 // ParseAmount reads a quantity that a node could have.
 func ParseAmount(text string) (resource.Quantity, error) {
-	if !hugeExponent.MatchString(text) {
-		amount, err := resource.ParseQuantity(strings.TrimSpace(text))
-		if err == nil && amount.Sign() >= 0 && amount.CmpInt64(maxAmount) <= 0 {
-			return amount, nil
-		}
+	if amount, err := words.ParseQuantity(text); err == nil && amount.Sign() >= 0 && amount.CmpInt64(maxAmount) <= 0 {
+		return amount, nil
 	}
 	return resource.Quantity{}, fmt.Errorf("%q is not a quantity from 0 to 8Pi", text)
 }

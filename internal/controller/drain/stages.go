@@ -45,7 +45,7 @@ type stage struct {
 func (t *target) newStages() []stage {
 	stages := []stage{t.surgeStage()}
 	if len(t.Config.Bands) == 0 {
-		return append(append(stages, t.bandStages(t.Config.MaxGraceSeconds, math.MaxInt64)...), t.detachStage(), t.releaseStage(), t.daemonStage())
+		return append(append(stages, t.bandStages(t.Config.MaxGraceSeconds, math.MaxInt64)...), t.detachStage(), t.deletionDelayStage(), t.daemonStage())
 	}
 	for i, band := range t.Config.Bands {
 		ceiling := int64(math.MaxInt64)
@@ -54,7 +54,7 @@ func (t *target) newStages() []stage {
 		}
 		stages = append(stages, t.bandStages(band.GraceSeconds, ceiling)...)
 	}
-	return append(stages, t.detachStage(), t.releaseStage())
+	return append(stages, t.detachStage(), t.deletionDelayStage())
 }
 
 // empty reads the node afresh, and passes as many stages as are over. It sets t.due
@@ -217,8 +217,8 @@ func (t *target) volumesOf(pods []*corev1.Pod) sets.Set[string] {
 	return volumes
 }
 
-// releaseStage honours delay-deletion annotations, up to their time limit.
-func (t *target) releaseStage() stage {
+// deletionDelayStage honours delay-deletion annotations, up to their time limit.
+func (t *target) deletionDelayStage() stage {
 	return stage{
 		timeout: t.Config.DeletionDelayTimeout,
 		poll: func(_ context.Context, seen fresh) string {

@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// patience is the most that one plan waits for the server, over all its calls. It is Cluster Autoscaler's deadline for one.
-	patience = 5 * time.Second
-	// rest is how long plans do without a server that has used it up.
-	rest = time.Minute
+	// timeout is the most that one plan waits for the server, over all its calls. It is Cluster Autoscaler's deadline for one.
+	timeout = 5 * time.Second
+	// backoff is how long plans do without a server that has used it up.
+	backoff = time.Minute
 	// A plan is made again at most maxRounds times, and asks at most maxQuestions at once.
 	maxRounds, maxQuestions = 8, 32
 	maxReply                = 128 << 20
@@ -36,9 +36,9 @@ type Config struct{ URL, CertFile string }
 
 // Client asks one server. A nil Client asks none. It is not safe for concurrent use.
 type Client struct {
-	conn     *grpc.ClientConn
-	patience time.Duration
-	// timedOut is when the server last used up the patience.
+	conn    *grpc.ClientConn
+	timeout time.Duration
+	// timedOut is when the server last used up the timeout.
 	timedOut time.Time
 }
 
@@ -58,7 +58,7 @@ func New(config Config, chain []provision.Expander) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--grpc-expander-url=%s: %w", config.URL, err)
 	}
-	return &Client{conn: conn, patience: patience}, nil
+	return &Client{conn: conn, timeout: timeout}, nil
 }
 
 // Close releases the connection.
@@ -83,13 +83,13 @@ func (c *Client) Decide(ctx context.Context, state *cluster.State, memory planne
 		var questions []provision.Question
 		d.State = state
 		d.Plan, d.Memory, questions = planner.DecideAndAsk(state, memory, config)
-		if c == nil || len(questions) == 0 || err != nil || round == maxRounds || time.Since(c.timedOut) < rest || config.OutOfTime != nil && config.OutOfTime() {
+		if c == nil || len(questions) == 0 || err != nil || round == maxRounds || time.Since(c.timedOut) < backoff || config.OutOfTime != nil && config.OutOfTime() {
 			return d, err
 		}
 		began := time.Now()
 		var answers map[string][]string
-		answers, err = c.askAll(ctx, questions[:min(len(questions), maxQuestions)], c.patience-waited)
-		if waited += time.Since(began); err != nil && waited >= c.patience {
+		answers, err = c.askAll(ctx, questions[:min(len(questions), maxQuestions)], c.timeout-waited)
+		if waited += time.Since(began); err != nil && waited >= c.timeout {
 			c.timedOut = time.Now()
 		}
 		if len(answers) == 0 {

@@ -149,7 +149,7 @@ func connect(t *testing.T, address Config, chain string) (*Client, planner.Confi
 	client, err := New(address, config.Grow.Expanders)
 	must(t, err)
 	t.Cleanup(client.Close)
-	client.patience = time.Minute
+	client.timeout = time.Minute
 	return client, config
 }
 
@@ -249,7 +249,7 @@ func TestASilentServerIsWaitedForOnce(t *testing.T) {
 		return nil, ctx.Err()
 	})
 	client, config := connect(t, address, "grpc")
-	client.patience = 50 * time.Millisecond
+	client.timeout = 50 * time.Millisecond
 	for _, asked := range []bool{true, false} {
 		d, err := client.Decide(t.Context(), sixPods(), planner.Memory{}, config)
 		if added(d.Plan)["cheap"] != 6 || !unanswered(d.Plan) || (err != nil) != asked {

@@ -44,9 +44,9 @@ func (l Loads) read(ctx context.Context, shard int) (*corev1.ConfigMap, predict.
 	return configMap, history, err
 }
 
-// Load returns what can be read, and an error for each ConfigMap that cannot. mayPass
+// Load returns what can be read, and an error for each ConfigMap that cannot. isTransient
 // says that one of them failed for a reason that asking again could lift.
-func (l Loads) Load(ctx context.Context) (all predict.History, mayPass bool, problems error) {
+func (l Loads) Load(ctx context.Context) (all predict.History, isTransient bool, problems error) {
 	all = predict.History{}
 	for shard := range LoadShards {
 		configMap, history, err := l.read(ctx, shard)

@@ -97,7 +97,7 @@ type nodeWrite struct {
 
 // markNodes gives each node the mark that it should have, and returns how many have one.
 func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted intent) (marked int) {
-	now, look := s.Monotonic(), &look{state: state, intent: wanted}
+	now, pass := s.Monotonic(), &markPass{state: state, intent: wanted}
 	var writes []*nodeWrite
 	present := map[types.UID]bool{}
 	for _, node := range state.Nodes {
@@ -105,7 +105,7 @@ func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted in
 		late := r.Booked || r.Present
 		if record != nil && record.version == node.ResourceVersion && record.version != "" {
 			have = record.written
-		} else if have == (mark{}) && isStarted(node) && !late || have == (mark{}) && !look.wants(node) {
+		} else if have == (mark{}) && isStarted(node) && !late || have == (mark{}) && !pass.wants(node) {
 			continue
 		}
 		if present[node.UID] = true; record == nil {
@@ -115,7 +115,7 @@ func (s *Steerer) markNodes(ctx context.Context, state *cluster.State, wanted in
 		if record.startedAt.IsZero() && isStarted(node) {
 			record.startedAt = now
 		}
-		want, end, undecided := look.markFor(node, record, now)
+		want, end, undecided := pass.markFor(node, record, now)
 		if undecided && record.told != node.ResourceVersion {
 			s.news, record.told = true, node.ResourceVersion
 		}
@@ -145,7 +145,7 @@ func (s *Steerer) writeAll(ctx context.Context, writes []*nodeWrite) (marked int
 		w.record.version, w.record.written, w.record.missed = w.node.ResourceVersion, w.done, false
 		switch {
 		case apierrors.IsForbidden(w.err):
-			s.rest(ctx, w.err)
+			s.suspend(ctx, w.err)
 			w.record.written, w.record.retryAt = markOf(w.node), s.Monotonic().Add(time.Minute)
 		case w.err != nil:
 			klog.FromContext(ctx).V(1).Info("Could not change a node's reservation", "node", w.node.Name, "err", w.err)
@@ -187,21 +187,21 @@ func (s *Steerer) write(ctx context.Context, w *nodeWrite) {
 	}
 }
 
-// look is one look at the cluster, with a plan's intent.
-type look struct {
+// markPass is one look at the cluster, with a plan's intent.
+type markPass struct {
 	state *cluster.State
 	intent
 	// daemons holds NODE/NAMESPACE/NAME for each DaemonSet pod that is bound to a reserved node.
 	daemons map[string]bool
 }
 
-func (l *look) wants(node *corev1.Node) bool {
+func (l *markPass) wants(node *corev1.Node) bool {
 	_, reserved := l.byNode[node.Name]
 	return reserved || l.awaiting && !l.judged[node.Name] && l.state.Now.Sub(node.CreationTimestamp.Time).Abs() < newNode
 }
 
 // markFor returns a node's mark, or else why it has none. Undecided is set if only a new plan can move it on.
-func (l *look) markFor(node *corev1.Node, record *nodeRecord, now time.Time) (_ mark, _ telemetry.ReservationEnd, undecided bool) {
+func (l *markPass) markFor(node *corev1.Node, record *nodeRecord, now time.Time) (_ mark, _ telemetry.ReservationEnd, undecided bool) {
 	r, reserved := l.byNode[node.Name]
 	started := !record.startedAt.IsZero()
 	switch {
@@ -223,7 +223,7 @@ func (l *look) markFor(node *corev1.Node, record *nodeRecord, now time.Time) (_ 
 	}
 }
 
-func (l *look) lacksDaemons(r plan.Reservation) bool {
+func (l *markPass) lacksDaemons(r plan.Reservation) bool {
 	if l.daemons == nil && len(r.DaemonSets) > 0 {
 		l.daemons = map[string]bool{}
 		for _, pod := range l.state.Pods {

@@ -36,7 +36,7 @@ type admission struct {
 func (s *Steerer) admitPods(ctx context.Context, state *cluster.State, wanted intent) {
 	due := s.dueAdmissions(state, wanted)
 	due = due[:min(len(due), max(1, int(podsPerSecond*s.Interval/time.Second)))]
-	for began := s.Monotonic(); len(due) > 0 && s.Monotonic().Sub(began) <= s.Interval && !s.Resting(); {
+	for began := s.Monotonic(); len(due) > 0 && s.Monotonic().Sub(began) <= s.Interval && !s.Suspended(); {
 		// One goes alone until the API server has taken one.
 		batch := due[:1]
 		if s.patched && !s.Inline {
@@ -85,7 +85,7 @@ func (s *Steerer) noteAdmission(ctx context.Context, a *admission) {
 	s.Metrics.SteeringWrite("pod", a.err)
 	pause := time.Minute
 	if apierrors.IsForbidden(a.err) {
-		s.rest(ctx, a.err)
+		s.suspend(ctx, a.err)
 	} else if a.err != nil {
 		klog.FromContext(ctx).V(1).Info("Could not admit a pod to its reservation", "pod", klog.KObj(a.pod), "err", a.err)
 		pause = retryPause

@@ -53,8 +53,8 @@ type Steerer struct {
 
 	mu     sync.Mutex
 	latest intent
-	// restUntil is set after a write was forbidden.
-	restUntil time.Time
+	// suspendedUntil is set after a write was forbidden.
+	suspendedUntil time.Time
 
 	nodes map[types.UID]*nodeRecord
 	pods  map[types.UID]podRecord
@@ -140,7 +140,7 @@ func (s *Steerer) Advance(ctx context.Context) (busy bool) {
 	wanted := s.latest
 	s.mu.Unlock()
 	now := s.Monotonic()
-	if s.Resting() || now.Sub(wanted.madeAt) > planPatience {
+	if s.Suspended() || now.Sub(wanted.madeAt) > planPatience {
 		wanted = intent{}
 	}
 	state := s.Cached()
@@ -162,19 +162,19 @@ func (s *Steerer) EndAll(ctx context.Context) {
 	s.Metrics.ReservedNodes(s.markNodes(ctx, s.Cached(), intent{}))
 }
 
-// rest ends all steering for a while, since a taint that no pod can be made to tolerate only delays them.
-func (s *Steerer) rest(ctx context.Context, err error) {
+// suspend ends all steering for a while, since a taint that no pod can be made to tolerate only delays them.
+func (s *Steerer) suspend(ctx context.Context, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.restUntil.IsZero() {
+	if s.suspendedUntil.IsZero() {
 		klog.FromContext(ctx).Info("Running without steering: --steer-pods needs the rights to patch pods and to update nodes", "refusal", err.Error())
 	}
-	s.restUntil = s.Monotonic().Add(rightsRecheck)
+	s.suspendedUntil = s.Monotonic().Add(rightsRecheck)
 }
 
-// Resting reports whether steering lacks its rights, so that no plan may count on it.
-func (s *Steerer) Resting() bool {
+// Suspended reports whether steering lacks its rights, so that no plan may count on it.
+func (s *Steerer) Suspended() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.Monotonic().Before(s.restUntil)
+	return s.Monotonic().Before(s.suspendedUntil)
 }

@@ -34,8 +34,7 @@ const templateWait = 30 * time.Second
 // gatherRequests makes a set of each ProvisioningRequest that is Tandem's to serve. A pod that
 // consumes a request takes the place of one of its stand-ins, and never orders a node by itself.
 func (p *planner) gatherRequests() {
-	if !p.config.Requests {
-		p.noteIgnoredRequests()
+	if p.noteIgnoredRequests(); !p.config.Requests {
 		return
 	}
 	if slices.Contains(p.State.Unread, cluster.KindProvisioningRequest) {
@@ -71,12 +70,19 @@ func (p *planner) gatherRequests() {
 
 func (p *planner) noteIgnoredRequests() {
 	for _, request := range p.State.ProvisioningRequests {
-		if p.serves(request) && !request.Over() {
-			p.findings = append(p.findings, plan.Finding{
-				Code: plan.ProvisioningRequestIgnored, Severity: plan.SeverityInfo, Object: request.Namespace + "/" + request.Name,
-				Message: "no room is planned for this ProvisioningRequest", Remedy: "set --enable-provisioning-requests",
-			})
+		finding := plan.Finding{Code: plan.ProvisioningRequestIgnored, Severity: plan.SeverityInfo, Object: request.Namespace + "/" + request.Name}
+		switch class := request.Spec.ProvisioningClassName; {
+		case request.Over():
+			continue
+		case class != cluster.ClassCheckCapacity && class != cluster.ClassAtomicScaleUp:
+			finding.Message = fmt.Sprintf("no room is planned for this ProvisioningRequest, whose class is %q", class)
+			finding.Remedy = "unless another controller serves that class, use " + cluster.ClassAtomicScaleUp + " or " + cluster.ClassCheckCapacity
+		case !p.config.Requests && p.serves(request):
+			finding.Message, finding.Remedy = "no room is planned for this ProvisioningRequest", "set --enable-provisioning-requests"
+		default:
+			continue
 		}
+		p.findings = append(p.findings, finding)
 	}
 }
 

@@ -108,8 +108,8 @@ func (h *history) activeBan(cause BanCause, subject, group string) *Ban {
 	return nil
 }
 
-// accuse adds one order's evidence, and starts the ban once there is enough.
-func (h *history) accuse(next Ban) {
+// addEvidence adds one order's evidence, and starts the ban once there is enough.
+func (h *history) addEvidence(next Ban) {
 	i := h.findBan(next.Cause, next.Subject, next.Group)
 	if i < 0 && len(h.bans) < maxBans {
 		i, h.bans = len(h.bans), append(h.bans, Ban{})
@@ -127,8 +127,8 @@ func (h *history) accuse(next Ban) {
 	h.bans[i] = next
 }
 
-// acquit forgets the evidence against orders that have now been seen to help.
-func (h *history) acquit(cause BanCause, subject, group string) {
+// clearBan forgets the evidence against orders that have now been seen to help.
+func (h *history) clearBan(cause BanCause, subject, group string) {
 	if i := h.findBan(cause, subject, group); i >= 0 {
 		h.bans = slices.Delete(h.bans, i, i+1)
 	}
@@ -158,7 +158,7 @@ func (h *history) checkFit(batches []*provision.Batch) {
 		for _, ban := range accused {
 			if !fitted[ban.Group] {
 				ban.Setup, _ = h.setupOf(ban.Group)
-				h.accuse(ban)
+				h.addEvidence(ban)
 			}
 		}
 	}
@@ -177,7 +177,7 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 			return false
 		}
 		// A pod of no known workload that is younger than the node may come with every node.
-		var suspects []*corev1.Pod
+		var possibleAgents []*corev1.Pod
 		for _, bound := range node.Pods() {
 			switch w := h.Index.ControllerOf(bound); {
 			case h.Index.TiedToNode(bound):
@@ -185,8 +185,8 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 				takeOff(sim, bound, node) // It is what the buffer is for.
 			case cluster.RequestOf(bound) != "" || cluster.PodGroupOf(bound) != "":
 				takeOff(sim, bound, node) // It is part of a job, whatever made it.
-			case len(suspects) < maxAgents && (w == nil || w.Object == nil) && bound.Spec.NodeName != "" && !bound.CreationTimestamp.Before(&node.Object().CreationTimestamp):
-				suspects = append(suspects, bound)
+			case len(possibleAgents) < maxAgents && (w == nil || w.Object == nil) && bound.Spec.NodeName != "" && !bound.CreationTimestamp.Before(&node.Object().CreationTimestamp):
+				possibleAgents = append(possibleAgents, bound)
 			default:
 				takeOff(sim, bound, node)
 			}
@@ -195,7 +195,7 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 		if judged = len(refusals) == 0; judged || !h.fitsTemplate(pod, slot.Group, cluster.ZoneOf(node.Object())) {
 			return false
 		}
-		for _, suspect := range suspects {
+		for _, suspect := range possibleAgents {
 			sim.RemovePod(suspect)
 		}
 		if evidence, why, judged = certain, refusals[0].Message, true; sim.Fits(pod, node) {

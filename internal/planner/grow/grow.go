@@ -102,7 +102,7 @@ func Plan(in Input, memory Memory, config Config) (Result, Memory) {
 	}
 	result := Report(in.State, in.Provisioner, in.Provisioner.Provision(request))
 	result.Unplaced = append(result.Unplaced, pinned...)
-	result.Findings = append(result.Findings, quotaFindings(in.State, config)...)
+	result.Findings = append(result.Findings, quotaFindings(in.State, in.Assessment.Groups, config)...)
 	result.LowerBound = result.Result.LowerBound()
 	result.Findings = append(result.Findings, history.banFindings()...)
 	memory = history.remember(&result, config.Steer)

@@ -108,13 +108,13 @@ func (h *history) Assigned(batches []*provision.Batch) provision.Assignments {
 	assigned := provision.Assignments{}
 	h.dealt = h.planned.deal(batches, h.keys)
 	for b, portions := range h.dealt {
-		var entrants func(string) int
+		var admissible func(string) int
 		for _, p := range portions {
 			if node := h.orderedAs[p.holder]; node != nil && node.arrival == nil && node.Reservation != "" {
-				if entrants == nil {
-					entrants = h.entrants(b)
+				if admissible == nil {
+					admissible = h.admissible(b)
 				}
-				p.count = min(p.count, entrants(node.Reservation))
+				p.count = min(p.count, admissible(node.Reservation))
 			}
 			if p.count > 0 && (p.holder.Node != nil || p.holder.Arrival != nil) {
 				assigned.Add(b, p.holder, p.count)

@@ -35,8 +35,8 @@ type orderedNode struct {
 	bookedUntil time.Time
 }
 
-// sighting is a node that has answered an order, or is yet to, and that no record names.
-type sighting struct {
+// unmatchedNode is a node that has answered an order, or is yet to, and that no record names.
+type unmatchedNode struct {
 	name, zone string
 	arrival    *nodegroups.Arrival
 }
@@ -87,16 +87,16 @@ func (f *follower) follow() []*order {
 			}
 		}
 	}
-	seen := f.sightings()
+	seen := f.unmatchedNodes()
 	for _, o := range f.orders {
 		f.match(o, seen[o])
 	}
 	return f.orders[known:]
 }
 
-func (f *follower) sightings() map[*order][]sighting {
-	seen := map[*order][]sighting{}
-	add := func(id string, s sighting) {
+func (f *follower) unmatchedNodes() map[*order][]unmatchedNode {
+	seen := map[*order][]unmatchedNode{}
+	add := func(id string, s unmatchedNode) {
 		o := f.orderOf(operation.ID(id))
 		seen[o] = append(seen[o], s)
 	}
@@ -111,12 +111,12 @@ func (f *follower) sightings() map[*order][]sighting {
 	}
 	for _, name := range slices.Sorted(maps.Keys(zones)) {
 		if !f.claimed[name] {
-			add(f.group.Newcomers[name], sighting{name: name, zone: zones[name]})
+			add(f.group.Newcomers[name], unmatchedNode{name: name, zone: zones[name]})
 		}
 	}
 	for i, arrival := range f.group.Arriving {
 		if arrival.Stage == nodegroups.StageOrdered {
-			add(arrival.Order, sighting{zone: zoneOfArrival(&arrival), arrival: &f.group.Arriving[i]})
+			add(arrival.Order, unmatchedNode{zone: zoneOfArrival(&arrival), arrival: &f.group.Arriving[i]})
 		}
 	}
 	return seen
@@ -142,16 +142,16 @@ func (f *follower) orderOf(id operation.ID) *order {
 	return f.orders[len(f.orders)-1]
 }
 
-// match gives each sighting one of the order's nameless nodes, which differ only in zone and pods.
-func (f *follower) match(o *order, seen []sighting) {
+// match gives each unmatched node one of the order's nameless nodes, which differ only in zone and pods.
+func (f *follower) match(o *order, seen []unmatchedNode) {
 	nameless := slices.DeleteFunc(slices.Clone(o.Nodes), func(node operation.Node) bool { return node.Name != "" })
 	o.lost = o.lost || len(nameless) > len(seen) || len(nameless) > 0 && f.group.Backoff != nil
 	inZone := map[string][]int{}
 	for i, node := range nameless {
 		inZone[node.Zone] = append(inZone[node.Zone], i)
 	}
-	given := make([]*sighting, len(nameless))
-	var others []*sighting
+	given := make([]*unmatchedNode, len(nameless))
+	var others []*unmatchedNode
 	for i, s := range seen {
 		if free := inZone[s.zone]; s.zone != "" && len(free) > 0 {
 			given[free[0]], inZone[s.zone] = &seen[i], free[1:]

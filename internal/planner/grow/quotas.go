@@ -3,6 +3,7 @@ package grow
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -88,7 +89,7 @@ func quotaLimit(quota *cluster.CapacityQuota, name corev1.ResourceName) provisio
 }
 
 // quotaFindings names the quotas that bind nothing.
-func quotaFindings(state *cluster.State, config Config) (findings []plan.Finding) {
+func quotaFindings(state *cluster.State, groups []nodegroups.Group, config Config) (findings []plan.Finding) {
 	for _, quota := range state.CapacityQuotas {
 		if _, err := quota.Nodes(); !config.CapacityQuotas {
 			findings = append(findings, plan.Finding{
@@ -100,7 +101,27 @@ func quotaFindings(state *cluster.State, config Config) (findings []plan.Finding
 				Code: plan.CapacityQuotaInvalid, Severity: plan.SeverityWarning, Object: quota.Name,
 				Message: "this CapacityQuota limits nothing: " + err.Error(), Remedy: "correct it",
 			})
+		} else if name := unknownLimit(quota, state, groups); name != "" {
+			findings = append(findings, plan.Finding{
+				Code: plan.CapacityQuotaInvalid, Severity: plan.SeverityWarning, Object: quota.Name,
+				Message: fmt.Sprintf("its limit on %q binds nothing, since no node or group has a resource or GPU type of that name", name),
+				Remedy:  "correct it; the usual ones are nodes, cpu and memory",
+			})
 		}
 	}
 	return findings
+}
+
+// unknownLimit returns a name that is likely misspelt. An extended resource may rightly be limited before any node has it.
+func unknownLimit(quota *cluster.CapacityQuota, state *cluster.State, groups []nodegroups.Group) corev1.ResourceName {
+	for _, name := range quota.Limited() {
+		has := func(node *corev1.Node) bool { return cluster.QuotaUse(node, name, state.GPULabel) > 0 }
+		offers := func(group nodegroups.Group) bool {
+			return slices.ContainsFunc(group.Templates, func(t nodegroups.Template) bool { return has(t.Node) })
+		}
+		if len(groups) > 0 && !strings.Contains(string(name), "/") && !slices.ContainsFunc(groups, offers) && !slices.ContainsFunc(state.Nodes, has) {
+			return name
+		}
+	}
+	return ""
 }

@@ -165,9 +165,9 @@ func (h *history) holdsAny(pod *corev1.Pod, reservations map[string]bool) bool {
 	return slices.ContainsFunc(h.Tolerated[pod.UID], func(name string) bool { return reservations[name] })
 }
 
-// entrants returns a function that bounds how many of a batch's pods a usable, reserved node still takes.
+// admissible returns a function that bounds how many of a batch's pods a usable, reserved node still takes.
 // Its remembered count includes pods that have been bound since, whose room is gone.
-func (h *history) entrants(b *provision.Batch) func(reservation string) int {
+func (h *history) admissible(b *provision.Batch) func(reservation string) int {
 	holding, free := map[string]int{}, 0
 	for _, pod := range b.Pods {
 		if len(h.Tolerated[pod.UID]) == 0 {
@@ -180,8 +180,8 @@ func (h *history) entrants(b *provision.Batch) func(reservation string) int {
 	return func(reservation string) int { return holding[reservation] + free }
 }
 
-// rivalry finds the pending pods that must not wait behind a reservation.
-type rivalry struct {
+// higherPriorityPods finds the pending pods that must not wait behind a reservation.
+type higherPriorityPods struct {
 	*history
 	// waiting has, for each batch with pending pods that no usable node has room for, where those go. Nil is nowhere.
 	waiting map[*provision.Batch]map[*orderedNode]bool
@@ -193,8 +193,8 @@ type rivalGroup struct {
 	group, zone string
 }
 
-func (h *history) rivals(batches []*provision.Batch, placed map[*provision.Batch][]provision.Placement) rivalry {
-	r := rivalry{h, map[*provision.Batch]map[*orderedNode]bool{}, map[rivalGroup]bool{}}
+func (h *history) rivals(batches []*provision.Batch, placed map[*provision.Batch][]provision.Placement) higherPriorityPods {
+	r := higherPriorityPods{h, map[*provision.Batch]map[*orderedNode]bool{}, map[rivalGroup]bool{}}
 	for _, b := range batches {
 		var nodes map[*orderedNode]bool
 		for _, p := range placed[b] {
@@ -213,7 +213,7 @@ func (h *history) rivals(batches []*provision.Batch, placed map[*provision.Batch
 }
 
 // outrank reports whether a pod of higher priority than one of the reservation's could run on its node, and waits for another.
-func (v rivalry) outrank(r *reserving) bool {
+func (v higherPriorityPods) outrank(r *reserving) bool {
 	for b, nodes := range v.waiting {
 		pod := b.Pods[0].Pod
 		if r.lowest == nil || corehelpers.PodPriority(pod) <= *r.lowest || len(nodes) == 1 && nodes[r.node] {

@@ -47,9 +47,9 @@ func (h *history) followUnused() (still map[string]Unused) {
 		for _, workload := range slices.Sorted(maps.Keys(unused.Workloads)) {
 			switch {
 			case h.holdsAPod(name):
-				h.acquit(NeverAppeared, workload, unused.Group)
+				h.clearBan(NeverAppeared, workload, unused.Group)
 			case state == nodegroups.NodeBeingDeleted || state == "":
-				h.accuse(Ban{
+				h.addEvidence(Ban{
 					Cause: NeverAppeared, Subject: workload, Group: unused.Group, Order: unused.Order, Evidence: unused.Workloads[workload],
 					Message: fmt.Sprintf("node %s was ordered for pods of %s that did not exist yet, and went without ever holding a pod", name, workload),
 				})

@@ -9,13 +9,13 @@ import (
 // maxPaired is the most portions in a bin for which pairs are considered for ejection.
 const maxPaired = 16
 
-// ejector finds room for homeless items by ejecting others. An item gains weight
+// ejector finds room for unplaced items by ejecting others. An item gains weight
 // each time that it finds no free room, and the lightest ones are ejected, so
 // those that are hard to place settle and the easy ones move.
 type ejector struct {
 	*improver
 	trial    []filledBin
-	homeless []Portion
+	unplaced []Portion
 	weights  []float64
 	lacking  []int64
 }
@@ -27,9 +27,9 @@ type ejection struct {
 	weight float64
 }
 
-func (e *ejector) house(steps, budget int) bool {
-	for len(e.homeless) > 0 {
-		item := slices.MaxFunc(e.homeless, func(a, b Portion) int { return cmp.Compare(e.weights[a.Item], e.weights[b.Item]) }).Item
+func (e *ejector) placeAll(steps, budget int) bool {
+	for len(e.unplaced) > 0 {
+		item := slices.MaxFunc(e.unplaced, func(a, b Portion) int { return cmp.Compare(e.weights[a.Item], e.weights[b.Item]) }).Item
 		if len(e.trial) == 0 {
 			return false
 		}
@@ -49,11 +49,11 @@ func (e *ejector) house(steps, budget int) bool {
 		for _, out := range best.out {
 			if out.Count > 0 {
 				e.put(&e.trial[best.at], out.Item, -out.Count)
-				e.homeless = plus(e.homeless, out.Item, out.Count)
+				e.unplaced = plus(e.unplaced, out.Item, out.Count)
 			}
 		}
 		e.put(&e.trial[best.at], item, 1)
-		e.homeless = plus(e.homeless, item, -1)
+		e.unplaced = plus(e.unplaced, item, -1)
 	}
 	return true
 }
@@ -62,7 +62,7 @@ func (e *ejector) house(steps, budget int) bool {
 func (e *ejector) tightest(i int) int {
 	item := &e.problem.Items[i]
 	best, least := -1, math.Inf(1)
-	e.work += len(e.trial) + len(e.homeless)
+	e.work += len(e.trial) + len(e.unplaced)
 	for at := range e.trial {
 		b := &e.trial[at]
 		if !item.fits(b.free) {

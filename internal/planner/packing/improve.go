@@ -188,7 +188,7 @@ func (im *improver) try(c cut, steps, budget int) bool {
 	for n, b := range im.bins {
 		if slices.Contains(c.gone, n) {
 			for _, portion := range b.portions {
-				e.homeless = plus(e.homeless, portion.Item, portion.Count)
+				e.unplaced = plus(e.unplaced, portion.Item, portion.Count)
 			}
 		} else {
 			e.trial = append(e.trial, filledBin{b.bin, slices.Clone(b.free), slices.Clone(b.portions)})
@@ -197,7 +197,7 @@ func (im *improver) try(c cut, steps, budget int) bool {
 	if c.instead != anyBin {
 		e.trial = append(e.trial, im.empty(c.instead))
 	}
-	if im.work += 10 * len(e.trial); !e.house(steps, budget) {
+	if im.work += 10 * len(e.trial); !e.placeAll(steps, budget) {
 		return false
 	}
 	for _, n := range c.gone {

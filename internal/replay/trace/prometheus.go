@@ -68,9 +68,6 @@ func chooseSeries(matrix model.Matrix, choice string) (*model.SampleStream, erro
 	if matrix = slices.DeleteFunc(matrix, func(s *model.SampleStream) bool { return s == nil }); len(matrix) == 0 {
 		return nil, errors.New("the query found no series")
 	}
-	if number, err := strconv.Atoi(choice); err == nil && number >= 1 && number <= len(matrix) {
-		return matrix[number-1], nil
-	}
 	matches := slices.DeleteFunc(slices.Clone(matrix), func(s *model.SampleStream) bool {
 		for label, value := range s.Metric {
 			if choice == string(value) || strings.ReplaceAll(choice, `"`, "") == string(label)+"="+string(value) {
@@ -79,7 +76,16 @@ func chooseSeries(matrix model.Matrix, choice string) (*model.SampleStream, erro
 		}
 		return choice != ""
 	})
-	if len(matches) != 1 {
+	if number, err := strconv.Atoi(choice); err == nil && number >= 1 && number <= len(matrix) {
+		if len(matches) > 1 || len(matches) == 1 && matches[0] != matrix[number-1] {
+			return nil, fmt.Errorf("%s is the number of one series and a label's value in another; give --trace-column=LABEL=VALUE", choice)
+		}
+		return matrix[number-1], nil
+	}
+	if len(matches) == 0 {
+		return nil, fmt.Errorf("none of its series matches --trace-column=%s; the first is %s", choice, matrix[0].Metric)
+	}
+	if len(matches) > 1 {
 		return nil, fmt.Errorf("it has %d series, such as %s; sum them in the query, or name one with --trace-column=LABEL=VALUE", len(matrix), matrix[0].Metric)
 	}
 	return matches[0], nil

@@ -123,6 +123,9 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 		return nil, err
 	}
 	if trimmed := strings.TrimSpace(text); startsAsJSON.MatchString(trimmed) {
+		if options.Kind == Events {
+			return nil, errors.New("a range query holds values, so --trace-kind=events does not apply")
+		}
 		return readRange(trimmed, options.Column)
 	}
 	t, err := readTable(text, options.TimeColumn)

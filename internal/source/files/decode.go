@@ -165,7 +165,9 @@ func (d *decoder) decodeObject(kind *kinds.Kind, source kinds.Document, from ori
 			return item{}, err
 		}
 		decoded.handWritten, decoded.observed = object.GetResourceVersion() == "", newestTime(object)
-		d.base.layOver(kind, object)
+		if err := d.base.layOver(kind, object); err != nil {
+			return item{}, err
+		}
 	}
 	if decoded.handWritten {
 		decoded.warning = complete(object)

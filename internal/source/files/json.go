@@ -94,12 +94,13 @@ func (s *scanner) object() error {
 		return err
 	}
 	itemKind, isList := strings.CutSuffix(object.Kind, "List")
-	if !isList || s.keepWhole(object.Kind) {
+	// A custom kind may be called IPAllowList.
+	if !isList || itemKind != "" && items == noItems || s.keepWhole(object.Kind) {
 		object.JSON = s.text[start:s.position()]
 		s.objects = append(s.objects[:firstItem], object)
 		return nil
 	}
-	if items != '[' && items != 'n' {
+	if items != '[' && items != 'n' && items != noItems {
 		return kinds.ErrorAt(object.Line, "the items of this List are not a list")
 	}
 	if itemKind != "" {
@@ -108,9 +109,11 @@ func (s *scanner) object() error {
 	return nil
 }
 
+const noItems jsontext.Kind = 0
+
 // members reads to the object's end, and returns the JSON kind of its items.
 func (s *scanner) members(object *kinds.Document) (jsontext.Kind, error) {
-	items := jsontext.Kind('n')
+	items := noItems
 	for s.decoder.PeekKind() != '}' {
 		name, err := s.decoder.ReadValue()
 		if err != nil {

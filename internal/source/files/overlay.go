@@ -2,6 +2,7 @@ package files
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -20,18 +21,24 @@ type base map[string][]metav1.Object
 
 // layOver makes a file's object what applying it to the cluster would: it keeps
 // the live one's identity, status, and the fields that others have set.
-func (b base) layOver(kind *kinds.Kind, object metav1.Object) {
+func (b base) layOver(kind *kinds.Kind, object metav1.Object) error {
 	i, found := slices.BinarySearchFunc(b[kind.Name], object, kinds.Compare)
 	if !found {
-		return
+		return nil
+	}
+	if isPatch(object) {
+		return fmt.Errorf("%s has no containers, so it would replace its pods by empty ones; if it is a patch, give the whole manifest, as kustomize build prints it", kind.Describe(object))
 	}
 	live := kind.Copy(b[kind.Name][i])
 	object.SetUID(live.GetUID())
 	object.SetResourceVersion(live.GetResourceVersion())
 	object.SetCreationTimestamp(live.GetCreationTimestamp())
 	object.SetDeletionTimestamp(live.GetDeletionTimestamp())
-	object.SetLabels(labels.Merge(live.GetLabels(), object.GetLabels()))
-	object.SetAnnotations(labels.Merge(live.GetAnnotations(), object.GetAnnotations()))
+	// Nobody else has set anything on a manifest, so what its next version leaves out is removed.
+	if created := live.GetCreationTimestamp(); !created.IsZero() || live.GetResourceVersion() != "" {
+		object.SetLabels(labels.Merge(live.GetLabels(), object.GetLabels()))
+		object.SetAnnotations(labels.Merge(live.GetAnnotations(), object.GetAnnotations()))
+	}
 	// Its controller has not seen this spec yet.
 	object.SetGeneration(live.GetGeneration() + 1)
 	if len(object.GetOwnerReferences()) == 0 {
@@ -41,6 +48,35 @@ func (b base) layOver(kind *kinds.Kind, object metav1.Object) {
 		status.Set(statusOf(live))
 	}
 	keepLiveSpec(object, live)
+	return nil
+}
+
+// isPatch reports whether a workload leaves out its pod template.
+func isPatch(object metav1.Object) bool {
+	var template *corev1.PodTemplateSpec
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		template = &o.Spec.Template
+	case *appsv1.ReplicaSet:
+		template = &o.Spec.Template
+	case *appsv1.StatefulSet:
+		template = &o.Spec.Template
+	case *appsv1.DaemonSet:
+		template = &o.Spec.Template
+	case *batchv1.Job:
+		template = &o.Spec.Template
+	case *batchv1.CronJob:
+		template = &o.Spec.JobTemplate.Spec.Template
+	case *corev1.ReplicationController:
+		template = o.Spec.Template
+	case *cluster.Rollout:
+		if template = o.Spec.Template; o.Spec.WorkloadRef != nil {
+			return false
+		}
+	default:
+		return false
+	}
+	return template == nil || len(template.Spec.Containers) == 0
 }
 
 // statusOf is invalid for a kind that has no status.

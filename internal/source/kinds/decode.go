@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tandem/tandem/internal/words"
 )
 
 // Document is one object of a file. Lists are already opened.
@@ -81,11 +82,6 @@ func (d *Decoder) Decode(object Document, into any, strictness Strictness) error
 	return nil
 }
 
-// hugeExponent marks quantities that would take the parser minutes to expand.
-var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{2,}$`)
-
-const longestQuantity = 64
-
 func decodeQuantity(decoder *jsontext.Decoder, quantity *resource.Quantity) error {
 	kind := decoder.PeekKind()
 	if kind != '"' && kind != '0' && kind != 'n' {
@@ -95,22 +91,8 @@ func decodeQuantity(decoder *jsontext.Decoder, quantity *resource.Quantity) erro
 	if err != nil || kind == 'n' {
 		return err
 	}
-	*quantity, err = ParseQuantity(token.String())
+	*quantity, err = words.ParseQuantity(token.String())
 	return err
-}
-
-// ParseQuantity is resource.ParseQuantity for text that may be anything.
-func ParseQuantity(text string) (resource.Quantity, error) {
-	text = strings.TrimSpace(text)
-	if len(text) > longestQuantity || strings.ContainsAny(text, "eE") && hugeExponent.MatchString(text) {
-		return resource.Quantity{}, fmt.Errorf("the quantity %.40q is out of range", text)
-	}
-	quantity, err := resource.ParseQuantity(text)
-	// The parser takes a bare suffix, such as "Gi", for zero.
-	if err != nil || !strings.ContainsAny(text, "0123456789") {
-		return resource.Quantity{}, fmt.Errorf("%q is not a quantity, such as 500m or 2Gi", text)
-	}
-	return quantity, nil
 }
 
 func (o Document) explain(err error) error {

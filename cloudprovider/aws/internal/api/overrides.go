@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 
 	"gopkg.in/ini.v1"
@@ -29,10 +28,7 @@ func readOverrides(path, region string) (map[string]override, error) {
 	if path == "" {
 		return overrides, nil
 	}
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, err = words.Decode(data)
-	}
+	data, err := words.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
