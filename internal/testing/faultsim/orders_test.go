@@ -150,7 +150,7 @@ func (j *judge) homeless(sim *simulator.Simulator, facts *cluster.State, sound [
 		for range missing {
 			add(j.s.NextPod(workload))
 		}
-		for _, pod := range then.Pods {
+		for pod := range then.AllPods() {
 			if pod.DeletionTimestamp == nil && !slices.Contains(sound, sim.Node(pod.Spec.NodeName)) {
 				sim.RemovePod(pod)
 				add(pod)

@@ -164,6 +164,10 @@ func (s *simulation) changeLoad() {
 	if s.random.IntN(2) == 0 {
 		replicas = maxReplicas - s.random.IntN(6)
 	}
+	if workload.Kind == cluster.KindDeployment && replicas > 2 {
+		// It is there to surge, which takes a single replica.
+		replicas = 1
+	}
 	s.note("the load of %s calls for %d replicas", workload.Name, replicas)
 	s.disturb(0)
 	if workload == s.autoscaled {

@@ -79,7 +79,7 @@ func (t *tally) add(result outcome) {
 }
 
 func (t *tally) report(test *testing.T) {
-	expected := []string{evictionAtRest, replacementOrders}
+	expected := []string{evictionAtRest, evictionAfterSurge, replacementOrders}
 	for _, f := range features() {
 		expected = append(expected, f.name)
 	}

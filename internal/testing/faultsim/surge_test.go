@@ -15,6 +15,8 @@ import (
 
 const noSurgeLeft invariant = "no surge is left behind"
 
+const evictionAfterSurge = "evictions after a surge"
+
 // longestSurge allows for the surge's timeout, the eviction's, and a change of leader.
 const longestSurge = 4 * time.Minute
 
@@ -23,18 +25,25 @@ func surges() feature {
 		name: "surges", oneIn: 4,
 		begin: func(s *simulation, dice *rand.Rand) {
 			s.options.Planner.Shrink.SurgeBeforeEviction, s.options.Drain.SurgeTimeout = true, time.Minute
-			only := s.AddWorkloadOf(cluster.KindDeployment, "only", fixture.Deployment("only", 1, fixture.Template("1", "1Gi")).PodsOn(""))
-			only.StartTime, only.MinAvailable = between(dice, 0, 40*time.Second), 1
+			single := s.AddWorkloadOf(cluster.KindDeployment, "only", fixture.Deployment("only", 1, fixture.Template("1", "1Gi")).PodsOn(""))
+			single.StartTime, single.MinAvailable = between(dice, 0, 40*time.Second), 1
 			s.onStep = append(s.onStep, s.followSurges())
 			s.onWrite = append(s.onWrite, func(call worldtest.Call) {
 				if pod := s.Pod(call.Name); call.Verb == worldtest.Evict && pod != nil && cluster.IsReleased(pod) && world.IsReady(pod) {
-					s.counts["evictions after a surge"]++
+					s.counts[evictionAfterSurge]++
 				}
 			})
 		},
 		safeguards: map[string]sabotage{
 			"giving back the released pods that a leader finds": {
-				breaks: noSurgeLeft, prepare: only([]fault{crashAfter}, nil),
+				breaks: noSurgeLeft, 
+				// With no memory, the next leader has no drain to go on with.
+				prepare: func(s *simulation) { s.options.MemoryConfigMap = ""; only(nil, nil)(s) },
+				fate: func(s *simulation, call worldtest.Call, _ *worldtest.Fate) {
+					if call.Verb == worldtest.PatchPod && !s.options.Planner.Grow.Steer {
+						s.crash(call.Process)
+					}
+				},
 				distort: func(_ *simulation, state *cluster.State) {
 					state.Pods = edited(state.Pods, func(pod *corev1.Pod) { delete(pod.Annotations, cluster.ReleasedAnnotation) })
 				},
