@@ -124,8 +124,7 @@ func (s *Simulator) newClass(pod *corev1.Pod, key string, nodeKeyLength int, tra
 }
 
 // Fingerprint is a short name for the class that is the same in every simulation.
-//
-// Deprecated: it changes when any rule starts to read one of the pods' labels. Compare the *Class.
+// It changes when any rule starts to read one of the pods' labels, so within one simulation compare the *Class.
 func (c *Class) Fingerprint() string {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(c.key)) // hashes do not fail

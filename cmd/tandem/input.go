@@ -106,7 +106,7 @@ func (in *inputFlags) load(cmd *cobra.Command, shared *flags.Flags, progress *pr
 	run.recallLoads(progress)
 	run.Config.Demand.TrustMetrics = len(in.whatIf.Metrics) > 0
 	// A budget makes the plan depend on the machine, so it applies only on request.
-	if budget := settings.Controller.PlanningBudget; budget > 0 && shared.Given("planning-budget") {
+	if budget := settings.PlanningBudget; budget > 0 && shared.Given("planning-budget") {
 		deadline := time.Now().Add(budget)
 		run.Config.OutOfTime = func() bool { return time.Now().After(deadline) }
 	}
@@ -175,10 +175,10 @@ func reading(p source.Progress) string {
 
 // savedMemory reads what a running controller remembers, so that a dry run sees its timers and open orders.
 func savedMemory(ctx context.Context, clients *source.Clients, settings flags.Settings, stderr io.Writer) []byte {
-	if settings.Controller.MemoryConfigMap == "" {
+	if settings.MemoryConfigMap == "" {
 		return nil
 	}
-	data, err := memory.Read(ctx, clients.Kube, settings.Controller.Namespace, settings.Controller.MemoryConfigMap)
+	data, err := memory.Read(ctx, clients.Kube, settings.Namespace, settings.MemoryConfigMap)
 	if err != nil {
 		notify(stderr, "going on without the controller's memory: %v", err)
 		return nil

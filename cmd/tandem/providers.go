@@ -87,7 +87,7 @@ func openKwok(ctx context.Context, settings flags.Settings, cluster *rest.Config
 	if err != nil {
 		return nil, err
 	}
-	options := kwok.Options{Namespace: settings.Controller.Namespace, ReadOnly: mode == readOnly}
+	options := kwok.Options{Namespace: settings.Namespace, ReadOnly: mode == readOnly}
 	if cluster != nil {
 		if options.Client, err = kubernetes.NewForConfig(cluster); err != nil {
 			return nil, err
@@ -108,7 +108,7 @@ func closeProvider(ctx context.Context, provider cloudprovider.CloudProvider) {
 func sourceOptions(settings flags.Settings) source.Options {
 	shrink, groups := settings.Planner.Shrink, settings.Planner.Groups
 	return source.Options{
-		Namespace: settings.Controller.Namespace,
+		Namespace: settings.Namespace,
 		Prices:    settings.Prices,
 		HPA:       settings.Planner.Demand.HPA,
 		GroupDefaults: cloudprovider.Options{

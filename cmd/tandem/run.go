@@ -61,7 +61,7 @@ func runController(cmd *cobra.Command, shared *flags.Flags) error {
 		return usagef("--expander=grpc needs --grpc-expander-url")
 	}
 	cluster, mode := settings.Cluster.ForActing, readWrite
-	if settings.Controller.DryRun {
+	if settings.DryRun {
 		cluster, mode = settings.Cluster.ForReading, readOnly
 	}
 	config, err := cluster()
@@ -70,7 +70,7 @@ func runController(cmd *cobra.Command, shared *flags.Flags) error {
 	} else if err != nil {
 		return err
 	}
-	klog.InfoS("Starting", "version", buildVersion().String(), "cluster", config.Host, "provider", settings.Provider.Name, "dryRun", settings.Controller.DryRun)
+	klog.InfoS("Starting", "version", buildVersion().String(), "cluster", config.Host, "provider", settings.Provider.Name, "dryRun", settings.DryRun)
 
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -111,10 +111,10 @@ func assemble(ctx context.Context, settings flags.Settings, config *rest.Config,
 	deps.Requests = controller.NewRequests(clients.Dynamic)
 
 	driving := replicas.Dependencies{Cached: live.Cached, API: clients.Metrics, Registry: deps.Registry}
-	if !settings.Controller.DryRun {
+	if !settings.DryRun {
 		driving.Events = eventRecorder(ctx, deps.EventClient)
 	}
-	if deps.Replicas, err = replicas.New(replicas.Options{Config: settings.Planner.Demand.HPA, DryRun: settings.Controller.DryRun}, driving); err != nil {
+	if deps.Replicas, err = replicas.New(replicas.Options{Config: settings.Planner.Demand.HPA, DryRun: settings.DryRun}, driving); err != nil {
 		return nil, err
 	}
 	return controller.New(settings.Controller, deps)

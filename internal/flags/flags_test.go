@@ -83,7 +83,7 @@ func TestRemovedAndNewerFlagsParse(t *testing.T) {
 	s := mustParse(t, "--max-empty-bulk-delete=7", "--max-autoprovisioned-node-group-count=3", "--node-autoprovisioning-enabled=false",
 		"--parallel-drain", "--gce-expander-ephemeral-storage-support", "--lease-resource-name=old", "--enable-graceful-degradation",
 		"--enable-inter-pod-affinity-hostname-fast-path", "--scheduler-verbosity=2", "--pending-pods-batching-timeout=1s")
-	if s.Controller.Drain.MaxRemovals != 7 || s.Controller.Leader.Name != "old" {
+	if s.Drain.MaxRemovals != 7 || s.Leader.Name != "old" {
 		t.Errorf("the old names reach nothing: %+v", s.Controller)
 	}
 }
@@ -167,13 +167,13 @@ func TestAChartsArgumentsReachTheirSettings(t *testing.T) {
 		{s.Provider.AutoDiscovery, []string{"asg:tag=a,b", "asg:tag=c"}},
 		{p.Demand.AllowedSchedulers, []string{"a", "b", "c"}},
 		{p.Groups.StartupTaints, []string{"a,b", "c"}},
-		{s.Controller.Namespace, "autoscaling"},
+		{s.Namespace, "autoscaling"},
 		{s.Logging.Verbosity, 4},
 		{p.Shrink.UnneededTime, 5 * time.Minute},
 		{p.Shrink.SkipLocalStorage, false},
 		{p.Demand.ExpendableCutoff, -5},
 		{p.Shrink.UtilizationThreshold, 1.1},
-		{s.Controller.Drain.Bands, []drain.Band{{Priority: 0, GraceSeconds: 60}, {Priority: 1000, GraceSeconds: 30}}},
+		{s.Drain.Bands, []drain.Band{{Priority: 0, GraceSeconds: 60}, {Priority: 1000, GraceSeconds: 30}}},
 		{[]int64{p.Shrink.MinCores, p.Shrink.MinMemoryBytes, p.Shrink.MinGPUs["a100"]}, []int64{8, 2 << 30, 1}},
 		{[]int64{p.Grow.MaxCores, p.Grow.MaxMemoryBytes, p.Grow.MaxGPUs["a100"]}, []int64{64, 4 << 30, 8}},
 	} {

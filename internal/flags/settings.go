@@ -69,7 +69,7 @@ func (f *Flags) Settings() (Settings, error) {
 			problems = append(problems, fmt.Errorf("--bypassed-scheduler-names has %q, which --allowed-scheduler-names lacks", name))
 		}
 	}
-	return f.settings, errors.Join(append(problems, f.settings.checkPredict(), f.settings.Controller.Validate())...)
+	return f.settings, errors.Join(append(problems, f.settings.checkPredict(), f.settings.Validate())...)
 }
 
 // Ignored is a flag that was given and has no effect.

@@ -15,7 +15,7 @@ func loopFlags(s *Settings) topic {
 }
 
 func drainFlags(s *Settings) topic {
-	c, d := &s.Controller, &s.Controller.Drain
+	c, d := &s.Controller, &s.Drain
 	bands := custom("string", "", func(text string) (err error) {
 		d.Bands, err = drain.ParseBands(text)
 		return err
@@ -40,7 +40,7 @@ func drainFlags(s *Settings) topic {
 }
 
 func leaderFlags(s *Settings) topic {
-	l := &s.Controller.Leader
+	l := &s.Leader
 	return topic{"Leader election", Running, []flag{
 		{"leader-elect", boolean(&l.Enabled), "Act only while holding the Lease.", works},
 		{"leader-elect-resource-name", text(&l.Name), "Name of the Lease. Sharing Cluster Autoscaler's keeps the two from acting at once.", works},
@@ -52,7 +52,7 @@ func leaderFlags(s *Settings) topic {
 }
 
 func statusFlags(s *Settings) topic {
-	c, r := &s.Controller, &s.Controller.Routes
+	c, r := &s.Controller, &s.Routes
 	return topic{"Status, metrics and health", Running, []flag{
 		{"address", text(&r.Address), "Where `/metrics` and `/health-check` are served.", works},
 		{"plan-address", text(&r.PlanAddress), "Where the live page is served at `/`, and the latest plan at `/plan`. Off if empty, and on loopback if it names no host.", added},

@@ -34,7 +34,7 @@ func (s *settler) rollOut(before *cluster.State) sets.Set[workloadKey] {
 	s.state.Unapplied, s.capped = state.Unapplied.Clone(), map[workloadKey]bool{}
 	ceilings, rescaled := r.ceilings(before)
 	old, touched := cluster.NewIndex(before), sets.New[workloadKey]()
-	for _, wl := range r.workloads.Index.Workloads() {
+	for _, wl := range r.workloads.Workloads() {
 		// A Job's pods keep their spec.
 		if wl.Template == nil || wl.Parent != nil || wl.Kind == cluster.KindJob || wl.MakesJobs() {
 			continue

@@ -72,7 +72,7 @@ func (d *decision) nodeCalled(name string) (string, error) {
 }
 
 func (d *decision) workloadCalled(s subject) (*cluster.Workload, error) {
-	matches := slices.DeleteFunc(slices.Clone(d.workloads.Index.Workloads()), func(wl *cluster.Workload) bool {
+	matches := slices.DeleteFunc(slices.Clone(d.workloads.Workloads()), func(wl *cluster.Workload) bool {
 		return wl.Name != s.name || s.namespace != "" && wl.Namespace != s.namespace || s.kind != subjectAnyWorkload && !strings.EqualFold(wl.Kind, s.kind)
 	})
 	spell := func(wl *cluster.Workload) string { return strings.ToLower(wl.Kind) + "/" + wl.Key() }

@@ -116,8 +116,8 @@ func fill(v reflect.Value, at time.Time) {
 	case time.Time:
 		v.Set(reflect.ValueOf(at))
 		return
-	case hpa.Mark:
-		v.Set(reflect.ValueOf(hpa.Mark{Replicas: 1, UnixMilli: at.UnixMilli()}))
+	case hpa.Mark: //nolint:staticcheck // It is the saved form that this test is about.
+		v.Set(reflect.ValueOf(hpa.Mark{Replicas: 1, UnixMilli: at.UnixMilli()})) //nolint:staticcheck // As above.
 		return
 	}
 	switch v.Kind() {

@@ -120,11 +120,11 @@ func TestARefusedRequestWaitsEverLonger(t *testing.T) {
 	request := askFor(4)
 	state, config := fixture.State(fourCores("a", 3), request), servingRequests()
 	var memory Memory
-	for _, wait := range []time.Duration{1, 2, 4, 8, 10, 10} {
+	for _, wait := range []int{1, 2, 4, 8, 10, 10} {
 		var p *plan.Plan
 		p, memory = Decide(state, memory, config)
 		until := wantGang(t, p, "ask", plan.GangRefused, "").Until
-		if until.Sub(state.Now) != wait*time.Minute {
+		if until.Sub(state.Now) != time.Duration(wait)*time.Minute {
 			t.Fatalf("it waits %s, want %d minutes", until.Sub(state.Now), wait)
 		}
 		request.Status.Conditions = []metav1.Condition{{Type: cluster.RequestProvisioned, Status: metav1.ConditionFalse, Reason: string(plan.CapacityIsNotFound)}}

@@ -136,7 +136,7 @@ func atRest(state *cluster.State, config demand.Config) *cluster.State {
 	rest.StatefulSets = edited(state.StatefulSets, func(s *appsv1.StatefulSet) { s.CreationTimestamp, s.Status = metav1.Time{}, appsv1.StatefulSetStatus{} })
 	rest.Rollouts = edited(state.Rollouts, func(r *cluster.Rollout) { r.CreationTimestamp, r.Status = metav1.Time{}, cluster.RolloutStatus{} })
 	workloads, rolling := demand.NewWorkloads(state, config), map[string]*rollingWorkload{}
-	for _, w := range workloads.Index.Workloads() {
+	for _, w := range workloads.Workloads() {
 		if label := hashLabels[w.Kind]; label != "" && w.Object != nil && w.Template != nil {
 			rolling[w.Namespace+"/"+w.String()] = &rollingWorkload{Workload: w, hashLabel: label}
 		}

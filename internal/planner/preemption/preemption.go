@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
 	"github.com/tandem/tandem/internal/cluster"
@@ -74,11 +75,19 @@ func (f *Finder) Find(pod *corev1.Pod, class *simulator.Class) (choice Choice, f
 		case !helps:
 			f.candidates = slices.Delete(f.candidates, at, at+1)
 		case slices.Equal(fresh.Victims, best.Victims):
+			if repelsBeyondItsNode(pod) || slices.ContainsFunc(fresh.Victims, repelsBeyondItsNode) {
+				// These victims may have closed other nodes, so the next search starts afresh.
+				f.class = nil
+			}
 			return fresh, true
 		default:
 			f.candidates[at] = fresh
 		}
 	}
+}
+
+func repelsBeyondItsNode(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity), func(term corev1.PodAffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })
 }
 
 // victimsOn takes off every pod of a lower priority, and then spares as many as

@@ -62,7 +62,7 @@ func (p *planner) consolidate(plain []unit) []*replacement {
 		p.limited("the load has only wobbled since the cluster was last found to need no consolidation", "none is needed: the search resumes within an hour, or once the load has changed by a quarter")
 		return nil
 	}
-	removed := unit(slices.Concat(plain...))
+	removed := slices.Concat(plain...)
 	p.Simulator.Try(func() bool {
 		if s.remove(removed) {
 			s.overShare = s.Provisioner.OverShare()

@@ -55,11 +55,11 @@ type decoder struct {
 }
 
 func newDecoder(live *cluster.State) *decoder {
-	d := &decoder{codec: kinds.NewCodec(), all: kinds.All(), kinds: map[string]*kinds.Kind{}, base: base{}}
+	d := &decoder{codec: kinds.NewCodec(), all: kinds.All(), kinds: map[string]*kinds.Kind{}, base: base{live, map[string][]metav1.Object{}}}
 	for _, kind := range d.all {
 		d.kinds[strings.ToLower(kind.Name)] = kind
 		if live != nil {
-			d.base[kind.Name] = kind.Of(live)
+			d.base.objects[kind.Name] = kind.Of(live)
 		}
 	}
 	return d

@@ -16,26 +16,29 @@ import (
 	"github.com/tandem/tandem/internal/source/kinds"
 )
 
-// base holds a live cluster's sorted objects, by kind.
-type base map[string][]metav1.Object
+// base is what files are laid over, with its sorted objects by kind.
+type base struct {
+	state   *cluster.State
+	objects map[string][]metav1.Object
+}
 
 // layOver makes a file's object what applying it to the cluster would: it keeps
 // the live one's identity, status, and the fields that others have set.
 func (b base) layOver(kind *kinds.Kind, object metav1.Object) error {
-	i, found := slices.BinarySearchFunc(b[kind.Name], object, kinds.Compare)
+	i, found := slices.BinarySearchFunc(b.objects[kind.Name], object, kinds.Compare)
 	if !found {
 		return nil
 	}
 	if isPatch(object) {
 		return fmt.Errorf("%s has no containers, so it would replace its pods by empty ones; if it is a patch, give the whole manifest, as kustomize build prints it", kind.Describe(object))
 	}
-	live := kind.Copy(b[kind.Name][i])
+	live := kind.Copy(b.objects[kind.Name][i])
 	object.SetUID(live.GetUID())
 	object.SetResourceVersion(live.GetResourceVersion())
 	object.SetCreationTimestamp(live.GetCreationTimestamp())
 	object.SetDeletionTimestamp(live.GetDeletionTimestamp())
 	// Nobody else has set anything on a manifest, so what its next version leaves out is removed.
-	if created := live.GetCreationTimestamp(); !created.IsZero() || live.GetResourceVersion() != "" {
+	if !b.state.IsUnapplied(live) {
 		object.SetLabels(labels.Merge(live.GetLabels(), object.GetLabels()))
 		object.SetAnnotations(labels.Merge(live.GetAnnotations(), object.GetAnnotations()))
 	}

@@ -36,7 +36,7 @@ func surges() feature {
 		},
 		safeguards: map[string]sabotage{
 			"giving back the released pods that a leader finds": {
-				breaks: noSurgeLeft, 
+				breaks: noSurgeLeft,
 				// With no memory, the next leader has no drain to go on with.
 				prepare: func(s *simulation) { s.options.MemoryConfigMap = ""; only(nil, nil)(s) },
 				fate: func(s *simulation, call worldtest.Call, _ *worldtest.Fate) {
