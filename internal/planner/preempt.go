@@ -55,6 +55,13 @@ func (d *decision) foreseePreemptions(expendable []*corev1.Pod) {
 	for _, victim := range q.victims {
 		d.sim.RemovePod(victim)
 	}
+	// Without victims, growth is free to place the pods better.
+	if len(q.victims) > 0 {
+		for turn, one := range q.scheduled {
+			pod := &d.demand.Pods[one.at]
+			pod.Nominated, pod.Turn = one.node, turn
+		}
+	}
 	d.sim.AddClaims(q.claims.Volumes, q.claims.Devices)
 }
 
@@ -69,6 +76,16 @@ type schedulerQueue struct {
 	successors map[*corev1.Pod]int
 	victims    []*corev1.Pod
 	claims     demand.Claims
+	// scheduled are the pods that have found a node, in their order.
+	scheduled []scheduledPod
+	// retries are the pods that found no node, and whose rules a later pod may yet meet.
+	retries []*alikePods
+}
+
+// scheduledPod is a place in the demand, and its node.
+type scheduledPod struct {
+	at   int
+	node string
 }
 
 func (q *schedulerQueue) run() {
@@ -94,6 +111,20 @@ func (q *schedulerQueue) run() {
 			if q.config.OutOfTime != nil && q.config.OutOfTime() {
 				return
 			}
+			q.schedule(alike, pool, finder)
+		}
+		if len(q.waiting) == 0 {
+			q.retry(pool, finder)
+		}
+	}
+}
+
+// retry gives the refused pods further turns while that places any, as the scheduler does when the cluster changes.
+func (q *schedulerQueue) retry(pool *simulator.Pool, finder *preemption.Finder) {
+	for before := -1; before != len(q.scheduled) && (q.config.OutOfTime == nil || !q.config.OutOfTime()); {
+		retries := q.retries
+		q.retries, before = nil, len(q.scheduled)
+		for _, alike := range retries {
 			q.schedule(alike, pool, finder)
 		}
 	}
@@ -135,22 +166,29 @@ func (q *schedulerQueue) byClass(places []int) []*alikePods {
 func (q *schedulerQueue) schedule(alike *alikePods, pool *simulator.Pool, finder *preemption.Finder) {
 	for i, at := range alike.places {
 		pod := q.demand.Pods[at]
-		if pool.Place(pod.Pod) != nil || !q.workloads.Preempts(pod) {
+		if node := pool.Place(pod.Pod); node != nil {
+			q.scheduled = append(q.scheduled, scheduledPod{at, node.Name()})
+			continue
+		}
+		if !q.workloads.Preempts(pod) {
 			continue
 		}
 		// Each search starts afresh for a class with rules about other pods, so it may be long.
 		if i > 0 && q.config.OutOfTime != nil && q.config.OutOfTime() {
-			return
+			break
 		}
 		choice, found := finder.Find(pod.Pod, alike.class)
 		if !found {
-			return
+			if alike.class.DependsOnPods() {
+				q.retries = append(q.retries, &alikePods{alike.class, alike.places[i:]})
+			}
+			break
 		}
 		for _, victim := range choice.Victims {
 			q.evict(victim)
 		}
 		q.sim.Place(pod.Pod, choice.Node)
-		q.demand.Pods[at].Nominated, q.demand.Pods[at].Victims = choice.Node.Name(), choice.Victims
+		q.demand.Pods[at].Victims, q.scheduled = choice.Victims, append(q.scheduled, scheduledPod{at, choice.Node.Name()})
 	}
 }
 

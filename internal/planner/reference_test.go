@@ -113,9 +113,6 @@ func newReplay(t *testing.T, state *cluster.State) *replay {
 	r.d.foreseePreemptions(nil)
 	for _, pod := range r.d.demand.Pods {
 		r.pods[keyOf(pod.Pod)] = pod.Pod
-		for _, victim := range pod.Victims {
-			r.naive.RemovePod(victim)
-		}
 	}
 	return r
 }
@@ -133,6 +130,9 @@ func (r *replay) placeAll(p *plan.Plan) {
 					r.addNode(node.NodeGroup, node.Name)
 				}
 			}
+		}
+		for _, victim := range step.Preempts {
+			r.naive.RemovePod(r.d.state.Pod(victim))
 		}
 		if err := r.naive.Place(r.pods[step.Pod], step.Node); err != nil {
 			r.t.Fatalf("step %d puts %s on %s, but the scheduler says %v", step.Step, step.Pod, step.Node, err)

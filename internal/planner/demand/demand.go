@@ -44,8 +44,9 @@ type Pod struct {
 	Replaces *corev1.Pod
 	// AsItIs is a pending pod itself, when this one has the size that the VPA's updater is about to give it.
 	AsItIs *corev1.Pod
-	// Nominated is the node on which the pod will preempt its Victims.
+	// Where pods preempt, Nominated is the node that the scheduler finds for this one in its Turn, after evicting its Victims.
 	Nominated string
+	Turn      int
 	Victims   []*corev1.Pod
 }
 
