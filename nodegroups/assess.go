@@ -88,6 +88,8 @@ type groupRun struct {
 	observed  *learn.Observed
 	daemons   []daemon
 	templates []Template
+	// sizeBefore is what the observed template could allocate before this run's nodes had their say.
+	sizeBefore corev1.ResourceList
 }
 
 func newGroupRun(c *cluster, observation Observation, memory groupMemory) *groupRun {

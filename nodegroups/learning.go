@@ -25,6 +25,9 @@ func (g *groupRun) learn() {
 	if g.Template != nil {
 		prior.Declared, prior.Mixed = g.Template.Node, g.Template.Mixed
 	}
+	if prior.Previous != nil {
+		g.sizeBefore = prior.Previous.Allocatable
+	}
 	samples := g.samples(g.memory.RevisedAt)
 	g.memory.Picture = learn.From(samples, prior)
 	switch {
@@ -138,12 +141,13 @@ func (g *groupRun) checkLaunches() *learn.Mismatch {
 	if g.memory.Miss != nil {
 		mismatch = *g.memory.Miss
 	}
-	launches := g.latestLaunches()
+	launches := latestLaunches(g.launches())
 	if slices.ContainsFunc(launches, func(m *member) bool { return !m.started() }) {
-		mismatch.Allocatable = g.sharedMismatch(launches).Allocatable
+		mismatch.Allocatable = g.shortfall(launches, mismatch)
 		mismatch.Node, mismatch.At = cmp.Or(mismatch.Node, launches[0].node.Name), launches[0].node.CreationTimestamp.UTC()
 	}
-	usable := slices.DeleteFunc(launches, func(m *member) bool { return m.state != NodeReady })
+	// A later order whose nodes are still starting must not hide what an earlier one's show.
+	usable := latestLaunches(slices.DeleteFunc(g.launches(), func(m *member) bool { return m.state != NodeReady }))
 	if slices.ContainsFunc(usable, func(m *member) bool { return !m.started() }) {
 		shared := g.sharedMismatch(usable)
 		mismatch.Node, mismatch.Labels, mismatch.Taints = shared.Node, shared.Labels, shared.Taints
@@ -156,11 +160,33 @@ func (g *groupRun) checkLaunches() *learn.Mismatch {
 	return g.memory.Miss
 }
 
-func (g *groupRun) latestLaunches() []*member {
-	var latest []*member
+// shortfall returns the resources that all the launches have less of than was expected. If they have outvoted
+// the older nodes, they match the template, but only for as long as they stay. So the size before them counts too.
+func (g *groupRun) shortfall(launches []*member, known learn.Mismatch) corev1.ResourceList {
+	short := g.sharedMismatch(launches).Allocatable
+	for name, learned := range g.observed.Allocatable {
+		_, found := short[name]
+		_, noted := known.Allocatable[name]
+		fell := learned.Cmp(g.sizeBefore[name]) < 0 || noted && !known.At.Before(launches[0].history.OrderedAt.Truncate(time.Second))
+		if !found && fell && !slices.ContainsFunc(launches, func(m *member) bool { return learned.Cmp(m.node.Status.Allocatable[name]) != 0 }) {
+			short[name] = learned
+		}
+	}
+	return short
+}
+
+func (g *groupRun) launches() (launches []*member) {
 	for _, m := range g.members {
+		if m.launched() && m.state != NodeBeingDeleted && !m.history.OrderedAt.Before(g.memory.RevisedAt) && len(g.templates) > 0 {
+			launches = append(launches, m)
+		}
+	}
+	return launches
+}
+
+func latestLaunches(launches []*member) (latest []*member) {
+	for _, m := range launches {
 		switch at := m.history.OrderedAt; {
-		case !m.launched() || m.state == NodeBeingDeleted || at.Before(g.memory.RevisedAt) || len(g.templates) == 0:
 		case len(latest) == 0 || at.After(latest[0].history.OrderedAt):
 			latest = []*member{m}
 		case at.Equal(latest[0].history.OrderedAt):

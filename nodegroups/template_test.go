@@ -194,6 +194,30 @@ func TestOneLaunchCorrectsWhatOlderNodesAgreeOn(t *testing.T) {
 	equal(t, "memory once the miss has expired", amount(seeWith(), "memory"), "16Gi")
 }
 
+func TestACorrectionOutlastsLaunchesThatOutvotedTheOlderNodes(t *testing.T) {
+	w := newWorld(t)
+	old := parts{group(), member("old0"), member("old1"), member("old2")}
+	small := fixture.Times(5, func(i int) fixture.Part {
+		return bornAt(fmt.Sprint("new", i), time.Minute).Has("cpu", "1").UnreadyFor(0)
+	})
+	w.see(old...)
+	w.order(3, 5)
+	w.at(time.Minute).see(append(old, small)...)
+	w.at(70 * time.Second).see(append(old, small)...)
+	equal(t, "cpu once they have gone", amount(w.at(30 * time.Minute).see(old...).Templates[0], "cpu"), "1")
+}
+
+func TestALaterOrderDoesNotHideAnEarlierOnesTaint(t *testing.T) {
+	w := newWorld(t)
+	first := bornAt("first", time.Minute).Taint("surprise", "")
+	w.see(group(), member("old"))
+	w.order(1, 1)
+	w.at(time.Minute).see(group(), member("old"), first)
+	w.order(2, 1)
+	g := w.at(130*time.Second).see(group(), member("old"), first, bornAt("second", 2*time.Minute).UnreadyFor(0))
+	equal(t, "taints", len(g.Templates[0].Node.Spec.Taints), 1)
+}
+
 func TestOddNodeAmongThoseLaunchedTogetherIsNoMiss(t *testing.T) {
 	w := newWorld(t)
 	w.see(group())
