@@ -132,6 +132,17 @@ func TestABlockerThatAppearsDuringTheBootCallsAReplacementOff(t *testing.T) {
 	})
 }
 
+func TestABudgetThatCanAllowNoEvictionCallsAReplacementOff(t *testing.T) {
+	replacing(t, func(s *stage) {
+		s.start()
+		time.Sleep(90 * time.Second)
+		s.Do(func() { s.web.MinAvailable = 4 })
+		time.Sleep(10 * time.Minute)
+		s.wantResizes("a+1", "a-1")
+		s.wantOnly("dear-1", 0)
+	})
+}
+
 func TestThePodsOfSeveralOldNodesAreEvictedOnce(t *testing.T) {
 	replacing(t, func(s *stage) {
 		s.options.Planner.Shrink.Consolidation.Budgets, s.options.Planner.Shrink.UtilizationThreshold = nil, 0

@@ -156,3 +156,15 @@ func TestABufferCountsAtThePeakAndIsExplained(t *testing.T) {
 		t.Errorf("got %+v and %v", e, err)
 	}
 }
+
+func TestANodeStaysIfTheSchedulerWouldPutItsPodsIntoABuffersRoom(t *testing.T) {
+	pod := func(cpu, node string) fixture.Part {
+		return fixture.Pod("on-"+node).Requests(cpu, "").On(node).OwnedBy("ReplicaSet", node)
+	}
+	// The plan has the buffer on the emptier of the others, and room for the pod on the fuller.
+	for cpu, removals := range map[string]int{"2": 0, "1": 1} {
+		p := buffering(newLoops(t)).decide(fixture.Group("g", "4", "16Gi"), fourCores("g-1", "g"), pod("1", "g-1"), fixture.Node("full", "4", "16Gi"), pod("3", "full"),
+			fixture.Node("roomy", "4", "16Gi"), pod("1500m", "roomy"), spare(1, cpu))
+		expect(t, "removals with a buffer of "+cpu, len(p.ScaleDowns), removals)
+	}
+}

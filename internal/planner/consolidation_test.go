@@ -242,3 +242,27 @@ func TestNoNodeIsReplacedByItsLikeOnTheSavingOfOthers(t *testing.T) {
 	p := consolidating(t).decide(pricedWith(apart, "data", 8, 0.5, "2", "2", "2"), priced("big", 12, 2, "7", "7"), priced("small", 14, 0.2), labelled)
 	expect(t, "replacements", swaps(p), []string{"big-0+big-1>1 small"})
 }
+
+func TestAReplacementsFirstDrainDoesNotCountOnItsLast(t *testing.T) {
+	spread := func(pod fixture.PodBuilder) { pod.Spread(corev1.LabelHostname, "app") }
+	for atOnce, want := range map[int][]string{1: nil, 2: {"small-0+small-1>"}} {
+		l := consolidating(t)
+		l.config.Shrink.Consolidation.DrainParallelism = atOnce
+		pinned := func(pod fixture.PodBuilder) { spread(pod.Annotate("karpenter.sh/do-not-disrupt", "true")) }
+		p := l.decide(pricedWith(pinned, "big", 8, 0.8, "1 1", "1 1"), pricedWith(spread, "small", 1, 0.1, "1", "1"))
+		expect(t, fmt.Sprint(atOnce, " at once"), swaps(p), want)
+	}
+}
+
+func TestAPodThatFitsNowhereIsNoLoad(t *testing.T) {
+	l := consolidating(t)
+	l.decide(priced("a", 4, 0.1, "4"), pendingPods(1, asking("100", "")))
+	expect(t, "the peak", l.memory.Shrink.Load.Peak.CPU, 4000)
+}
+
+func TestAnEbbIsNeverInTheFuture(t *testing.T) {
+	l := consolidating(t)
+	l.memory.Shrink.Load.EbbedAt = fixture.Now().Add(time.Hour)
+	l.decide(priced("a", 4, 0.1, "4"))
+	expect(t, "when", l.memory.Shrink.Load.EbbedAt, fixture.Now())
+}

@@ -99,9 +99,10 @@ func (s *search) measure() {
 			s.room = s.room.plus(s.roomOf(c))
 		}
 	}
-	for _, pod := range s.Demand.Pods {
-		if pod.Urgency == demand.Needed {
-			s.load = s.load.plus(requestsOf(pod.Pod))
+	// A pod that fits nowhere is no load, and its going would pass for an ebb.
+	for _, placed := range s.Placed {
+		if placed.Pod.Urgency == demand.Needed {
+			s.load = s.load.plus(requestsOf(placed.Pod.Pod))
 		}
 	}
 	for _, w := range s.Demand.Workloads {

@@ -82,10 +82,14 @@ func (p *planner) evacuate(u unit) bool {
 			return false
 		}
 		if u[0].waiting = p.waitingPods(u, own); !u[0].unready {
-			if reasons := append(p.cannotBear(u, u[0].waiting), p.crowdedSurges(u, own)...); len(reasons) > 0 {
+			if reasons := p.drainRefusals(u, own, u[0].waiting); len(reasons) > 0 {
 				u.keep(reasons...)
 				return false
 			}
+		}
+		if !u[0].unready && p.breaksUpSpare(own, nil) {
+			u.keep(brokenSpare())
+			return false
 		}
 		assign(incoming, onward)
 		for _, m := range slices.Concat(incoming, own) {

@@ -230,7 +230,7 @@ func (p *planner) advance(u *underWay) {
 	for _, c := range u.old {
 		p.screenNode(c)
 		for _, reason := range c.reasons {
-			if !isPassing(reason.Check) {
+			if !isPassing(reason.Check) || p.isFrozen(c, reason) {
 				p.end(u, "node "+c.name()+" must stay: "+reason.Message)
 				return
 			}
@@ -273,6 +273,19 @@ func (p *planner) advance(u *underWay) {
 // isPassing reports whether a blocker is of a kind that goes away by itself.
 func isPassing(check plan.Check) bool {
 	return slices.Contains([]plan.Check{plan.CheckPodDisruptionBudget, plan.CheckAwaitedPods, plan.CheckRollout, plan.CheckTimeBudget, plan.CheckNodeGroup}, check)
+}
+
+// isFrozen reports whether a blocker is a budget that no recovery will refill. While pods are on the move, its counts may be short.
+func (p *planner) isFrozen(c *candidate, blocker plan.Reason) bool {
+	if blocker.Check != plan.CheckPodDisruptionBudget || p.draining || p.hasPending() {
+		return false
+	}
+	for budget := range p.claim(c.evict).evictions {
+		if nameOf(budget) == blocker.Object && budget.Frozen() {
+			return true
+		}
+	}
+	return false
 }
 
 // holdRoom evacuates the old nodes to the places that were planned, or else to any. It says

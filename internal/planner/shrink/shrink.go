@@ -116,6 +116,8 @@ type planner struct {
 	awaited map[string][]demand.Pod
 	// spare holds the buffers' pods on each node.
 	spare map[string][]demand.Pod
+	// attractive has the hosts in the order in which the scheduler prefers them, once that is needed.
+	attractive []*simulator.Node
 	// successors says where the demand has put the pods that are about to be replaced.
 	successors map[*corev1.Pod]string
 	owners     map[string]operation.Operation

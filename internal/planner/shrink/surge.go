@@ -131,19 +131,12 @@ func (p *planner) crowdedSurges(u unit, moves []*Move) (reasons []plan.Reason) {
 	if len(surging) == 0 {
 		return nil
 	}
-	successors := make([]*Move, len(surging))
-	for i, m := range surging {
-		// A move has its pod's name, and here both exist at once.
-		successors[i] = new(*m)
-		successors[i].Pod.Pod = new(*m.Pod.Pod)
-		successors[i].Name, successors[i].UID = m.Name+"-successor", m.UID+"-successor"
-	}
 	p.Simulator.Try(func() bool {
 		p.unplace(moves)
 		for _, c := range u {
 			p.addTainted(c, c.evict)
 		}
-		for _, m := range p.refused(successors) {
+		for _, m := range p.refused(asSuccessors(surging)) {
 			reasons = append(reasons, surgeReason(m.Replaces, "affinity or spread rules refuse the new pod while the old ones run"))
 		}
 		return false

@@ -52,7 +52,9 @@ func (m Memory) resumed(now time.Time, config Config) Memory {
 		}
 	}
 	if config.Consolidation.Enabled {
-		next.Load = m.Load
+		if next.Load = m.Load; m.Load.EbbedAt.After(now) {
+			next.Load.EbbedAt = now
+		}
 	}
 	return next
 }

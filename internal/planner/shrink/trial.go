@@ -33,6 +33,13 @@ type step struct {
 	sharing int
 }
 
+func (st *step) addedNodes() (nodes []*simulator.Node) {
+	for _, slot := range st.added.Nodes {
+		nodes = append(nodes, slot.Node)
+	}
+	return nodes
+}
+
 // try takes a step for a set of nodes of one priority, if there is one worth taking.
 func (s *search) try(set unit) bool {
 	claim := s.claim(set.evictions())
@@ -151,14 +158,38 @@ func (s *search) upsets(st *step) (upset bool) {
 			return false
 		})
 	}
-	if upset {
+	if upset || s.strandsInTurn(st) {
 		return true
 	}
 	waiting := s.waitingPods(st.old, st.old.moves())
 	for _, c := range st.old {
 		c.waiting = waiting
 	}
-	return len(s.cannotBear(st.old, waiting)) > 0 || len(s.crowdedSurges(st.old, st.old.moves())) > 0
+	return len(s.drainRefusals(st.old, st.old.moves(), waiting)) > 0 || s.breaksUpSpare(st.moves, st.addedNodes())
+}
+
+// strandsInTurn reports whether the pods of a step's first drains would have no place until later
+// ones are over. A node that waits for its turn is still a spread domain, and still holds its pods.
+func (s *search) strandsInTurn(st *step) (stranded bool) {
+	atOnce := max(1, s.config.Consolidation.DrainParallelism)
+	if len(st.old) <= atOnce || !st.old.dependsOnPods() {
+		return false
+	}
+	inTurn := unit(slices.SortedFunc(slices.Values(st.old), func(a, b *candidate) int { return cmp.Compare(a.name(), b.name()) }))
+	s.Simulator.Try(func() bool {
+		s.unplace(inTurn.moves())
+		var nodes []*simulator.Node
+		for _, c := range inTurn {
+			nodes = append(nodes, s.Simulator.AddNode(simulator.Machine{Node: c.node, Pods: c.evict}))
+		}
+		pool := s.Simulator.NewPool(append(st.addedNodes(), s.hosts...))
+		for from := 0; from < len(inTurn) && !stranded; from += atOnce {
+			to := min(from+atOnce, len(inTurn))
+			stranded = slices.Contains(Evacuate(s.Simulator, nodes[from:to], inTurn[from:to].moves(), pool), "")
+		}
+		return false
+	})
+	return stranded
 }
 
 // accepts weighs a step that can be taken.

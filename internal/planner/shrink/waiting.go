@@ -51,6 +51,55 @@ func (p *planner) waitingPods(u unit, moves []*Move) (waiting []*corev1.Pod) {
 	return waiting
 }
 
+// tetheredRefusals lists the budgets that would stall a drain halfway. A pod's affinity may hold it to the domain of
+// the pods that are still on the unit's nodes. If that has no room, it runs again only once they have all been evicted.
+func (p *planner) tetheredRefusals(u unit, moves []*Move) []plan.Reason {
+	tethered := func(m *Move) bool {
+		affinity := m.Spec.Affinity
+		return affinity != nil && affinity.PodAffinity != nil && len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 &&
+			!m.isSpare() && len(p.Workloads.BudgetsOf(m.Replaces)) > 0
+	}
+	if !slices.ContainsFunc(moves, tethered) {
+		return nil
+	}
+	var waiting []*corev1.Pod
+	p.Simulator.Try(func() bool {
+		p.unplace(moves)
+		for _, c := range u {
+			p.addTainted(c, c.evict)
+		}
+		for i, to := range Evacuate(p.Simulator, nil, asSuccessors(moves), p.pool) {
+			if to == "" && tethered(moves[i]) {
+				waiting = append(waiting, moves[i].Replaces)
+			}
+		}
+		return false
+	})
+	if len(waiting) == 0 {
+		return nil
+	}
+	return p.budgetRefusals(p.claim(u.evictions(), waiting...))
+}
+
+// asSuccessors returns copies that can be placed while the old pods run, since a move has its pod's name.
+func asSuccessors(moves []*Move) []*Move {
+	successors := make([]*Move, len(moves))
+	for i, m := range moves {
+		successors[i] = new(*m)
+		successors[i].Pod.Pod = new(*m.Pod.Pod)
+		successors[i].Name, successors[i].UID = m.Name+"-successor", m.UID+"-successor"
+	}
+	return successors
+}
+
+// drainRefusals says why a unit whose pods have just been placed would not get there by way of its drain.
+func (p *planner) drainRefusals(u unit, moves []*Move, waiting []*corev1.Pod) []plan.Reason {
+	if reasons := append(p.cannotBear(u, waiting), p.crowdedSurges(u, moves)...); len(reasons) > 0 {
+		return reasons
+	}
+	return p.tetheredRefusals(u, moves)
+}
+
 // addTainted puts a removed node back as its drain will show it, with some of its pods.
 func (p *planner) addTainted(c *candidate, pods []*corev1.Pod) {
 	tainted := *c.node

@@ -51,6 +51,22 @@ func TestADrainStartsOnlyIfItsPodsCanWaitForTheNodeToGo(t *testing.T) {
 	}
 }
 
+func TestPodsThatKeepTogetherChangeZoneOnlyIfTheBudgetLetsThemAllGo(t *testing.T) {
+	together := fixture.Template("100m", "").With(func(p *corev1.Pod) {
+		p.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+			TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "app"}},
+		}}}}
+	})
+	for _, tc := range []struct {
+		zone    string
+		allowed int32
+		want    checks
+	}{{"a", 1, nil}, {"b", 2, nil}, {"b", 1, checks{plan.CheckPodDisruptionBudget}}} {
+		o := newWorld(t).plan(group(), member("n").Zone("a"), refuge().Zone(tc.zone), fixture.Deployment("app", 2, together).PodsOn("n", "n"), budget("b", allowing(tc.allowed)))
+		equal(t, fmt.Sprintf("%+v", tc), o.kept("n"), tc.want)
+	}
+}
+
 func TestDrainsThatLeaveAWorkloadWaitingGoOneAtATime(t *testing.T) {
 	w := newWorld(t)
 	w.config.UnneededTime = 0
