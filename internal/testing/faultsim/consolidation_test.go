@@ -87,8 +87,8 @@ func beginConsolidation(s *simulation, dice *rand.Rand) {
 }
 
 // saved returns the operations that a successor would find.
-func (w *consolidationWatch) saved() operation.Set {
-	if saved := w.ConfigMap(w.options.MemoryConfigMap); saved != nil {
+func (s *simulation) saved() operation.Set {
+	if saved := s.ConfigMap(s.options.MemoryConfigMap); saved != nil {
 		return must(planner.DecodeMemory([]byte(saved.Data["memory.json"]))).Operations
 	}
 	return operation.Set{}

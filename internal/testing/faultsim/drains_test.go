@@ -2,6 +2,7 @@ package faultsim
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -10,13 +11,19 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
+	"github.com/tandem/tandem/internal/world"
+	"github.com/tandem/tandem/simulator"
 )
 
 const notForDrains invariant = "no order is made for a drain's own pods"
 
 const evictionAtRest = "a pod is evicted from a cluster at rest"
+
+// placementTries bounds a random search for a way to place some pods.
+const placementTries = 2000
 
 // drainWatch knows that an order is for a drain's pods, if every pod had a sound node and only evictions have happened since.
 type drainWatch struct {
@@ -32,6 +39,7 @@ func drainOrders() feature {
 		begin: func(s *simulation, _ *rand.Rand) {
 			w := &drainWatch{simulation: s}
 			s.onStep, s.onWrite = append(s.onStep, w.step), append(s.onWrite, w.write)
+			s.excuses = append(s.excuses, w.schedulerWastedRoom)
 		},
 		safeguards: map[string]sabotage{
 			"planning a node that is being removed as gone": {breaks: notForDrains, prepare: spreadThinly, distort: ageRemovals},
@@ -56,6 +64,10 @@ func (w *drainWatch) atRest() bool {
 		if len(w.Running(workload)) != int(w.ReplicasOf(workload)) {
 			return false
 		}
+	}
+	// A slow reading of the cloud makes a plan about a load that has changed since.
+	if leader := w.leader(); leader != nil && leader.Facts != nil && leader.Facts.Now.Before(w.disturbedUntil) {
+		return false
 	}
 	// A removal under way may have been planned for another load, and a machine that is still to come may be a new spread domain.
 	return !slices.ContainsFunc(w.Groups, func(g *worldtest.Group) bool {
@@ -90,6 +102,50 @@ func (w *drainWatch) write(call worldtest.Call) {
 		}
 		w.disturb(0)
 	}
+}
+
+// schedulerWastedRoom reports whether the nodes that stay had room for the evicted pods and the
+// buffer, and have it no more because of where the scheduler has bound some of those pods.
+func (w *drainWatch) schedulerWastedRoom(order worldtest.Call) bool {
+	if w.evicted == "" || w.uniform {
+		return false
+	}
+	facts, _ := w.judge.facts[order.Sent].WithoutReservations()
+	return !w.canSettle(facts, facts.Now) && w.canSettle(facts, w.restSince)
+}
+
+// canSettle searches the nodes that stay for places for the buffer, the pods that have none, and the pods made since some time.
+func (w *drainWatch) canSettle(facts *cluster.State, since time.Time) (found bool) {
+	sim := must(simulator.New(planner.Cluster(facts, facts.Pods), nil))
+	defer sim.Close()
+	var pods []*corev1.Pod
+	for _, pod := range facts.Pods {
+		node, workload := sim.Node(pod.Spec.NodeName), w.WorkloadOf(pod)
+		if workload == nil || node != nil && !isBeingRemoved(node.Object()) && !pod.CreationTimestamp.After(since) {
+			continue
+		}
+		// Other pods that are stopping or released have their successors already.
+		if sim.RemovePod(pod); workload.Kind == cluster.KindStatefulSet || pod.DeletionTimestamp == nil && !cluster.IsReleased(pod) {
+			pods = append(pods, world.With(pod, func(p *corev1.Pod) { p.Spec.NodeName, p.DeletionTimestamp = "", nil }))
+		}
+	}
+	for _, node := range sim.Nodes() {
+		if isBeingRemoved(node.Object()) {
+			sim.RemoveNode(node)
+		}
+	}
+	pods = append(pods, w.bufferPods(facts)...)
+	nodes, dice := sim.Nodes(), rand.New(rand.NewPCG(w.seed, 0))
+	for try := 0; try < placementTries && !found; try++ {
+		dice.Shuffle(len(pods), reflect.Swapper(pods))
+		found = sim.Try(func() bool {
+			return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+				dice.Shuffle(len(nodes), reflect.Swapper(nodes))
+				return !slices.ContainsFunc(nodes, func(node *simulator.Node) bool { return sim.Place(pod, node) })
+			})
+		})
+	}
+	return found
 }
 
 // spreadThinly gives every node one small pod of a host spread, so that an evicted one fits nowhere while its node lasts.

@@ -3,6 +3,7 @@ package faultsim
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tandem/tandem/internal/cluster"
+	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 	"github.com/tandem/tandem/internal/world"
 )
@@ -19,6 +22,8 @@ const notRepeated invariant = "no ordered node stays unused while the same order
 const (
 	flawTaint     = "example.com/undeclared"
 	timeToBeFound = 10 * time.Second
+	// timeToLoseTaint is how long a new node's undeclared taint is taken for one that a controller is about to remove.
+	timeToLoseTaint = time.Minute
 )
 
 // flaws make a node useless, in ways that neither its group's template nor its older members show.
@@ -67,6 +72,7 @@ func (j *judge) followMachines() {
 			case o == nil || node == nil:
 			case holding[m.Name] > 0:
 				o.helped = true
+			case drain.HasTaint(node, flawTaint) && time.Since(m.BootsAt) < timeToBeFound+timeToLoseTaint:
 			case o.idleAt.IsZero() && time.Since(m.BootsAt) >= timeToBeFound && !m.Going() && world.IsOpen(withoutFlaw(node)):
 				o.idleAt = time.Now()
 			}
@@ -91,7 +97,8 @@ func (j *judge) checkRepeat(call worldtest.Call, g *worldtest.Group, facts *clus
 	for _, pod := range facts.Pods {
 		inVain := 0
 		for _, o := range j.ordered {
-			if !o.helped && !o.idleAt.IsZero() && o.idleAt.Before(facts.Now) && o.group == g && waiting(o.facts, pod) && waiting(facts, pod) {
+			unused := !o.helped && !o.idleAt.IsZero() && o.idleAt.Before(facts.Now)
+			if unused && o.group == g && waiting(o.facts, pod) && waiting(facts, pod) && j.couldHelp(o, pod) {
 				inVain++
 			}
 		}
@@ -99,4 +106,35 @@ func (j *judge) checkRepeat(call worldtest.Call, g *worldtest.Group, facts *clus
 			j.fail(notRepeated, "%s: %s has waited through %d such orders, whose nodes took no pod", call, pod.Name, inVain)
 		}
 	}
+}
+
+// noteMeaning asks the saved memory which workloads an order is for.
+func (j *judge) noteMeaning(call worldtest.Call) {
+	var workloads []operation.Workload
+	for _, o := range j.s.saved().Of(operation.Order, operation.Sent) {
+		if o.Group == call.Name && o.Resize.Add == call.Count {
+			workloads = append(workloads, o.Resize.Workloads...)
+		}
+	}
+	j.meantFor[sentOrder{call.Sent, call.Name}] = workloads
+}
+
+// couldHelp is false if an order was only for a request, a gang or a buffer, whose nodes rightly stand empty. It is also
+// false for a pod with a spread, if another order of the same plan brought no node: the pod may be waiting for that one's domain.
+func (j *judge) couldHelp(o order, pod *corev1.Pod) bool {
+	if len(o.meantFor) > 0 && !slices.ContainsFunc(o.meantFor, func(w operation.Workload) bool {
+		kind, name, _ := strings.Cut(w.Owner, "/")
+		return world.Scales(kind) && name != "gang"
+	}) {
+		return false
+	}
+	for sent := range j.meantFor {
+		delivered := func(other order) bool {
+			return other.facts == o.facts && other.group.Name == sent.group && (other.helped || !other.idleAt.IsZero())
+		}
+		if len(pod.Spec.TopologySpreadConstraints) > 0 && j.facts[sent.at] == o.facts && !slices.ContainsFunc(j.ordered, delivered) {
+			return false
+		}
+	}
+	return true
 }

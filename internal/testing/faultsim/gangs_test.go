@@ -148,6 +148,7 @@ func (q *queue) submit() {
 		}
 	}
 	q.put(request)
+	q.s.disturb(time.Minute)
 }
 
 func (q *queue) step() {

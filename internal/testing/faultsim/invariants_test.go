@@ -10,6 +10,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/drain"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 	"github.com/tandem/tandem/internal/world"
 )
@@ -42,6 +43,8 @@ type violation struct {
 // loadSettled is how long after the storm the last late call has landed, and an autoscaler has found its level.
 const loadSettled = 3 * time.Minute
 
+const deletionRequested = "tandem.autoscaling/deletion-requested"
+
 // judge checks the invariants against the world itself, never against the controller's view of it.
 type judge struct {
 	s         *simulation
@@ -52,6 +55,8 @@ type judge struct {
 	// facts holds, by the time that each order was sent, the cluster that its plan was about.
 	facts   map[time.Time]*cluster.State
 	ordered []order
+	// meantFor has an entry for every order that was sent, whatever became of it.
+	meantFor map[sentOrder][]operation.Workload
 	// uncounted holds the machines that a planner cannot be sure of until they register: those
 	// that the cloud launched by itself, and those that were booting when the leader's clock was off.
 	uncounted sets.Set[*worldtest.Machine]
@@ -75,6 +80,7 @@ func newJudge(s *simulation) judge {
 	return judge{
 		s: s, bounds: bounds, facts: map[time.Time]*cluster.State{}, uncounted: sets.New[*worldtest.Machine](),
 		doubted: map[*worldtest.Machine]time.Time{}, slipped: map[string]time.Time{}, cordoned: sets.New[string](),
+		meantFor: map[sentOrder][]operation.Workload{},
 	}
 }
 
@@ -99,6 +105,7 @@ func (j *judge) onSend(call worldtest.Call, fate worldtest.Fate) {
 	}
 	if call.Verb == worldtest.IncreaseSize {
 		j.facts[call.Sent] = j.s.replicas[call.Process].Facts
+		j.noteMeaning(call)
 	}
 }
 
@@ -142,10 +149,18 @@ func (j *judge) checkDeletion(call worldtest.Call) {
 		// Nobody can know of a node that registers, or a pod that is forced on it, once the call has left.
 		if node := j.s.Node(m.Name); node != nil && node.CreationTimestamp.Time.Before(lastChance(call)) {
 			j.checkEmpty(call, node)
-			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled))
+			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled)) && !j.deletionInDoubt(call)
 		}
 	}
 	j.checkBounds(call, -fewer)
+}
+
+// deletionInDoubt reports whether another node is closed for a deletion that did not happen. It is planned as gone, and will be back.
+func (j *judge) deletionInDoubt(call worldtest.Call) bool {
+	return slices.ContainsFunc(j.s.Nodes, func(node *corev1.Node) bool {
+		machine, _ := j.s.MachineOf(node)
+		return node.Annotations[deletionRequested] != "" && !machine.Going() && !slices.Contains(call.Machines, node.Spec.ProviderID)
+	})
 }
 
 // lastChance is a call's departure, less the latency of the few reads that lead up to it.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/planner"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 	"github.com/tandem/tandem/internal/world"
@@ -25,6 +26,8 @@ type order struct {
 	group *worldtest.Group
 	// Its machines are the count that the group launched after its first so many.
 	after, count int
+	// meantFor has the workloads that it names in the saved memory, if it is there.
+	meantFor []operation.Workload
 	// helped is set once one of them has held a pod, and idleAt when one first stood open without any.
 	helped bool
 	idleAt time.Time
@@ -63,19 +66,26 @@ func (j *judge) checkOrder(call worldtest.Call) {
 		j.fail(nothingFlaps, "%s: a node was removed under the same load", call)
 	}
 	j.checkRepeat(call, g, facts)
-	j.ordered = append(j.ordered, order{facts: facts, group: g, after: g.Launched(), count: call.Count})
+	j.ordered = append(j.ordered, order{facts: facts, meantFor: j.meantFor[sentOrder{call.Sent, call.Name}], group: g, after: g.Launched(), count: call.Count})
 }
 
 // hadRoom reports whether the pods that lacked a sound node would all have fitted on the
-// sound machines. A plan need not find a lucky fit, so it takes several naive ways to agree.
+// sound machines. Those on a doubtful node may have to leave it, or may stay and bind others by their rules.
 func (j *judge) hadRoom(facts *cluster.State, granted []nodegroups.Machine) bool {
+	return j.fitsNaively(facts, granted, func(*corev1.Node) bool { return true }) && j.fitsNaively(facts, granted, isBeingRemoved)
+}
+
+// fitsNaively takes several naive ways to agree, since a plan need not find a lucky fit. Pods leave the unsound nodes that go.
+func (j *judge) fitsNaively(facts *cluster.State, granted []nodegroups.Machine, goes func(*corev1.Node) bool) bool {
 	sim := must(simulator.New(planner.Cluster(facts, facts.Pods), nil))
 	defer sim.Close()
 	sound := j.soundNodes(sim, facts)
 	for _, machine := range granted {
 		sound = append(sound, j.addEmpty(sim, machine))
 	}
-	homeless, known := j.homeless(sim, facts, sound)
+	homeless, known := j.homeless(sim, facts, func(node *simulator.Node) bool {
+		return node == nil || !slices.Contains(sound, node) && goes(node.Object())
+	})
 	cpu := func(pod *corev1.Pod) int64 { return pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue() }
 	for _, way := range [][2]int{{1, 1}, {1, -1}, {-1, 1}, {-1, -1}} {
 		slices.SortStableFunc(homeless, func(a, b *corev1.Pod) int { return way[0] * cmp.Compare(cpu(a), cpu(b)) })
@@ -118,9 +128,9 @@ func (j *judge) addEmpty(sim *simulator.Simulator, machine nodegroups.Machine) *
 	return sim.AddNode(simulator.Machine{Node: machine.Node, CSINode: machine.CSINode})
 }
 
-// homeless returns the pods that wanted a node, and takes them off the unsound ones.
+// homeless returns the pods that wanted a node, and takes them off those that they must leave.
 // They are not known while a StatefulSet has claims yet to make.
-func (j *judge) homeless(sim *simulator.Simulator, facts *cluster.State, sound []*simulator.Node) (pods []*corev1.Pod, known bool) {
+func (j *judge) homeless(sim *simulator.Simulator, facts *cluster.State, mustLeave func(*simulator.Node) bool) (pods []*corev1.Pod, known bool) {
 	add := func(pod *corev1.Pod) {
 		pods = append(pods, world.With(pod, func(p *corev1.Pod) {
 			p.Name, p.Spec.NodeName = fmt.Sprint("homeless-", len(pods)), ""
@@ -151,7 +161,7 @@ func (j *judge) homeless(sim *simulator.Simulator, facts *cluster.State, sound [
 			add(j.s.NextPod(workload))
 		}
 		for pod := range then.AllPods() {
-			if pod.DeletionTimestamp == nil && !slices.Contains(sound, sim.Node(pod.Spec.NodeName)) {
+			if pod.DeletionTimestamp == nil && mustLeave(sim.Node(pod.Spec.NodeName)) {
 				sim.RemovePod(pod)
 				add(pod)
 			}

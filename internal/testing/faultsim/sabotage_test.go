@@ -77,7 +77,7 @@ func drainSafeguards() map[string]sabotage {
 			},
 		},
 		"keeping a node closed while its deletion is in doubt": {
-			breaks: podsEvicted, prepare: only([]fault{cloudLate}, nil), fate: loseAnnotation("tandem.autoscaling/deletion-requested"),
+			breaks: podsEvicted, prepare: only([]fault{cloudLate}, nil), fate: loseAnnotation(deletionRequested),
 		},
 		"noting whose cordon it is": {
 			breaks: cordonsKept, prepare: only([]fault{cloudError}, []fault{cordon}), fate: loseAnnotation("tandem.autoscaling/cordoned"),
