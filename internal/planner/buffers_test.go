@@ -12,6 +12,7 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/fixture"
 )
 
@@ -166,5 +167,16 @@ func TestANodeStaysIfTheSchedulerWouldPutItsPodsIntoABuffersRoom(t *testing.T) {
 		p := buffering(newLoops(t)).decide(fixture.Group("g", "4", "16Gi"), fourCores("g-1", "g"), pod("1", "g-1"), fixture.Node("full", "4", "16Gi"), pod("3", "full"),
 			fixture.Node("roomy", "4", "16Gi"), pod("1500m", "roomy"), spare(1, cpu))
 		expect(t, "removals with a buffer of "+cpu, len(p.ScaleDowns), removals)
+	}
+}
+
+func TestNoNodeIsOrderedForABufferWhileADrainsPodsAreMoving(t *testing.T) {
+	for draining, want := range map[bool]orders{true: {}, false: {"g": 1}} {
+		l := buffering(newLoops(t))
+		if draining {
+			l.memory.Operations, _ = l.memory.Operations.Add(operation.Operation{Kind: operation.Drain, Phase: operation.Evicting, Group: "g", Deadline: fixture.Now().Add(time.Hour)})
+		}
+		p := l.decide(fixture.Group("g", "4", "16Gi"), fourCores("g-1", "g"), pendingPods(1, asking("3", "1Gi")), spare(1, "2"))
+		expect(t, "orders", ordersIn(p), want)
 	}
 }

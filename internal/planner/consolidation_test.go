@@ -266,3 +266,30 @@ func TestAnEbbIsNeverInTheFuture(t *testing.T) {
 	l.decide(priced("a", 4, 0.1, "4"))
 	expect(t, "when", l.memory.Shrink.Load.EbbedAt, fixture.Now())
 }
+
+func TestOfPodsOfOneSizeTheChoosierGetsTheRoomThatExists(t *testing.T) {
+	l := consolidating(t, "nodes=1")
+	l.config.Grow.Steer = true
+	choosy := func(pod fixture.PodBuilder) {
+		if pod.Name == "dear-0-1" {
+			pod.Select("disk", "ssd")
+		}
+	}
+	p := l.decide(pricedWith(choosy, "dear", 2, 0.5, "1 1"), priced("cheap", 1, 0.1), fixture.Node("host", "1", "64Gi").Label("disk", "ssd"))
+	expect(t, "replacements", swaps(p), []string{"dear-0>1 cheap"})
+}
+
+func TestAnUnsteeredMoveLeavesRoomInTheZoneOfAPodsVolume(t *testing.T) {
+	pod := func(name, cpu, node string) fixture.PodBuilder {
+		return fixture.Pod(name).Requests(cpu, "").On(node).OwnedBy("ReplicaSet", name)
+	}
+	// The scheduler would send the free pod to the emptier node, which is the only one that the other can use.
+	for zone, removals := range map[string]int{"a": 1, "b": 0} {
+		l := consolidating(t)
+		l.config.Shrink.UtilizationThreshold = 0
+		p := l.decide(fixture.Group("g", "4", "16Gi").Zone("a").Price(1), fourCores("g-1", "g").Zone("a"), pod("free", "2", "g-1"), pod("tied", "1", "g-1").Mount("data"),
+			fixture.StorageClass("zonal"), fixture.Claim("data", "zonal").BoundIn("a"),
+			fixture.Node("empty", "2", "16Gi").Zone("a"), fixture.Node("busy", "8", "16Gi").Zone(zone), pod("other", "5", "busy"))
+		expect(t, "removals with the busy node in zone "+zone, len(p.Removals()), removals)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
+	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/nodegroups"
 )
@@ -135,6 +136,7 @@ func (h *history) Hold(batches []*provision.Batch, placed []provision.Placement)
 			b.Held = new(ban.reason())
 		}
 	}
+	h.holdBuffers(batches, placed)
 	var covered tally[*order]
 	for _, o := range h.orders {
 		if !o.lost {
@@ -156,6 +158,24 @@ func (h *history) Hold(batches []*provision.Batch, placed []provision.Placement)
 		}
 		if awaited && b.Held == nil && b.Left() > 0 && b.Left() <= count {
 			b.Held = &plan.Reason{Check: plan.CheckSettling, Message: "nodes ordered for it are still joining; it is planned again once the scheduler has filled them"}
+		}
+	}
+}
+
+// holdBuffers orders nothing for a buffer that may lack its room only because of where this plan has put a drain's pods.
+func (h *history) holdBuffers(batches []*provision.Batch, placed []provision.Placement) {
+	if len(h.Operations.Of(operation.Drain)) == 0 {
+		return
+	}
+	moving := 0
+	for _, p := range placed {
+		if p.Pod.Urgency == demand.Needed && p.Slot.State == plan.NodePresent && !p.Waits && p.Pod.Gang == "" {
+			moving++
+		}
+	}
+	for _, b := range batches {
+		if b.Urgency == demand.Spare && b.Held == nil && b.Left() > 0 && b.Left() <= moving {
+			b.Held = &plan.Reason{Check: plan.CheckSettling, Message: "a drain's pods are still moving; it is planned again once the scheduler has bound them"}
 		}
 	}
 }

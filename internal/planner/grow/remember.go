@@ -158,7 +158,7 @@ func (h *history) countPods(result Result) (kept map[string]map[string]int) {
 		}
 	}
 	for _, b := range result.Batches {
-		if b.Held != nil && b.Held.Check == plan.CheckSettling {
+		if b.Held != nil && b.Held.Check == plan.CheckSettling && len(h.covering[b]) > 0 {
 			waiting[b], awaited[b] = waiting[b]+b.Left(), h.covering[b][0].holder
 		}
 		if o := awaited[b]; o != nil && waiting[b] > 0 {

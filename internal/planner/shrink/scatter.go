@@ -71,6 +71,7 @@ func (s *search) scatter(st *step) (worst []*Move) {
 		return nil
 	}
 	nodes, needs, open := s.scatterNodes(st, moves), make([]Amounts, len(moves)), make([][]int, len(moves))
+	shutOut := s.shutOutByVolumes(moves, nodes)
 	for i, m := range moves {
 		needs[i] = amountsOf(m.class.Needs().Get)
 		if like := slices.IndexFunc(moves[:i], func(other *Move) bool { return other.class == m.class }); like >= 0 {
@@ -78,7 +79,7 @@ func (s *search) scatter(st *step) (worst []*Move) {
 			continue
 		}
 		for n, node := range nodes {
-			if needs[i].within(node.free) && simulator.Selects(m.Pod.Pod, node.Object()) {
+			if needs[i].within(node.free) && simulator.Selects(m.Pod.Pod, node.Object()) && !shutOut[seat{m.class, n}] {
 				open[i] = append(open[i], n)
 			}
 		}
@@ -110,6 +111,34 @@ func (s *search) scatter(st *step) (worst []*Move) {
 		}
 	}
 	return worst
+}
+
+// seat is a kind of pod on one of the scatter's nodes.
+type seat struct {
+	class *simulator.Class
+	node  int
+}
+
+// shutOutByVolumes finds where a pod with claims cannot go even before any has moved: out of its volumes' zone, or past an attach limit.
+func (s *search) shutOutByVolumes(moves []*Move, nodes []scatterNode) (shutOut map[seat]bool) {
+	claimants := slices.DeleteFunc(slices.Clone(moves), func(m *Move) bool {
+		return m.class.DependsOnPods() || !slices.ContainsFunc(m.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	})
+	if len(claimants) == 0 {
+		return nil
+	}
+	s.Simulator.Try(func() bool {
+		s.unplace(moves)
+		for _, m := range claimants {
+			for n, node := range nodes {
+				if _, known := shutOut[seat{m.class, n}]; !known {
+					put(&shutOut, seat{m.class, n}, !s.Simulator.Fits(m.Pod.Pod, node.Node))
+				}
+			}
+		}
+		return false
+	})
+	return shutOut
 }
 
 // scatterNodes returns the moves' destinations, the step's new nodes and the emptiest others.

@@ -73,7 +73,7 @@ func (s *search) attempt(st *step, leastPriority int) (taken bool) {
 	for _, m := range st.moves {
 		sizes[m] = requestsOf(m.Pod.Pod).size()
 	}
-	slices.SortStableFunc(st.moves, func(a, b *Move) int { return cmp.Compare(sizes[b], sizes[a]) })
+	slices.SortStableFunc(st.moves, func(a, b *Move) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), b.ruleCount()-a.ruleCount()) })
 	for _, m := range st.moves {
 		st.from = append(st.from, m.To)
 	}
@@ -96,6 +96,15 @@ func (s *search) attempt(st *step, leastPriority int) (taken bool) {
 		st.hints = map[*Move]string{}
 	}
 	return false
+}
+
+// ruleCount breaks ties of size. A pod with rules has fewer new nodes to choose from, so it gets the room that exists first.
+func (m *Move) ruleCount() int {
+	count := len(m.Spec.NodeSelector) + len(m.Spec.TopologySpreadConstraints)
+	if m.Spec.Affinity != nil {
+		count++
+	}
+	return count
 }
 
 // place is Evacuate and then Provision.
