@@ -28,9 +28,13 @@ const placementTries = 2000
 // drainWatch knows that an order is for a drain's pods, if every pod had a sound node and only evictions have happened since.
 type drainWatch struct {
 	*simulation
-	// restSince is zero unless that has held since the last disturbance. evicted is the first pod since.
+	// restSince is zero unless that has held since the last disturbance. evicted is the first pod since, and drained has the nodes of all.
 	restSince time.Time
 	evicted   string
+	drained   []string
+	// movingSince is the first eviction since the last disturbance, at rest or not. stateful has the StatefulSets' pods of that time.
+	movingSince time.Time
+	stateful    []*corev1.Pod
 }
 
 func drainOrders() feature {
@@ -49,7 +53,10 @@ func drainOrders() feature {
 
 func (w *drainWatch) step() {
 	if !w.disturbedUntil.Before(w.restSince) {
-		w.restSince, w.evicted = time.Time{}, ""
+		w.restSince, w.evicted, w.drained = time.Time{}, "", nil
+	}
+	if !w.disturbedUntil.Before(w.movingSince) {
+		w.movingSince = time.Time{}
 	}
 	if w.restSince.IsZero() && time.Now().After(w.disturbedUntil) && w.atRest() {
 		w.restSince = time.Now()
@@ -85,19 +92,25 @@ func (w *drainWatch) metric() (value string, age time.Duration, found bool) {
 }
 
 func (w *drainWatch) write(call worldtest.Call) {
+	if call.Verb == worldtest.Evict && w.movingSince.IsZero() {
+		w.movingSince = time.Now()
+		w.stateful = w.PodsWhere(func(pod *corev1.Pod) bool { return len(pod.Spec.Volumes) > 0 && pod.DeletionTimestamp == nil })
+	}
 	if !w.disturbedUntil.Before(w.restSince) {
 		return
 	}
 	switch call.Verb {
 	case worldtest.Evict:
-		if pod := w.Pod(call.Name); pod != nil && !cluster.BelongsToNode(pod) && w.evicted == "" {
-			w.evicted = call.Name
-			w.counts[evictionAtRest]++
+		if pod := w.Pod(call.Name); pod != nil && !cluster.BelongsToNode(pod) {
+			if w.drained = append(w.drained, pod.Spec.NodeName); w.evicted == "" {
+				w.evicted = call.Name
+				w.counts[evictionAtRest]++
+			}
 		}
 	case worldtest.PutScale:
 		w.disturb(0)
 	case worldtest.IncreaseSize:
-		if w.evicted != "" && w.judge.facts[call.Sent].Now.After(w.restSince) && !w.excused(call) {
+		if facts := w.judge.facts[call.Sent]; w.evicted != "" && facts.Now.After(w.restSince) && !w.calledOff(facts) && !w.excused(call) {
 			w.judge.fail(notForDrains, "%s: every pod ran at %s, before %s was evicted", call, w.restSince.Format(time.TimeOnly), w.evicted)
 		}
 		w.disturb(0)
@@ -107,11 +120,11 @@ func (w *drainWatch) write(call worldtest.Call) {
 // schedulerWastedRoom reports whether the nodes that stay had room for the evicted pods and the
 // buffer, and have it no more because of where the scheduler has bound some of those pods.
 func (w *drainWatch) schedulerWastedRoom(order worldtest.Call) bool {
-	if w.evicted == "" || w.uniform {
+	if w.movingSince.IsZero() || w.uniform {
 		return false
 	}
 	facts, _ := w.judge.facts[order.Sent].WithoutReservations()
-	return !w.canSettle(facts, facts.Now) && w.canSettle(facts, w.restSince)
+	return !w.canSettle(facts, facts.Now) && w.canSettle(facts, w.movingSince)
 }
 
 // canSettle searches the nodes that stay for places for the buffer, the pods that have none, and the pods made since some time.
@@ -126,7 +139,12 @@ func (w *drainWatch) canSettle(facts *cluster.State, since time.Time) (found boo
 		}
 		// Other pods that are stopping or released have their successors already.
 		if sim.RemovePod(pod); workload.Kind == cluster.KindStatefulSet || pod.DeletionTimestamp == nil && !cluster.IsReleased(pod) {
-			pods = append(pods, world.With(pod, func(p *corev1.Pod) { p.Spec.NodeName, p.DeletionTimestamp = "", nil }))
+			pods = append(pods, unbound(pod))
+		}
+	}
+	for _, pod := range w.stateful {
+		if world.Find(facts.Pods, pod.Namespace, pod.Name) == nil {
+			pods = append(pods, unbound(pod))
 		}
 	}
 	for _, node := range sim.Nodes() {
@@ -146,6 +164,15 @@ func (w *drainWatch) canSettle(facts *cluster.State, since time.Time) (found boo
 		})
 	}
 	return found
+}
+
+func unbound(pod *corev1.Pod) *corev1.Pod {
+	return world.With(pod, func(p *corev1.Pod) { p.Spec.NodeName, p.DeletionTimestamp = "", nil })
+}
+
+// calledOff reports whether a node has been given back after an eviction. The plan had it gone, and now it is a spread domain again.
+func (w *drainWatch) calledOff(facts *cluster.State) bool {
+	return slices.ContainsFunc(facts.Nodes, func(node *corev1.Node) bool { return slices.Contains(w.drained, node.Name) && !isBeingRemoved(node) })
 }
 
 // spreadThinly gives every node one small pod of a host spread, so that an evicted one fits nowhere while its node lasts.

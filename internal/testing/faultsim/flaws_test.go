@@ -9,12 +9,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/drain"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 	"github.com/tandem/tandem/internal/world"
+	"github.com/tandem/tandem/nodegroups"
 )
 
 const notRepeated invariant = "no ordered node stays unused while the same order is repeated"
@@ -35,6 +37,11 @@ func flaws() []func(*corev1.Node) {
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: flawTaint, Effect: corev1.TaintEffectNoSchedule})
 		},
 	}
+}
+
+func isFlawed(node *corev1.Node) bool {
+	has := node.Status.Allocatable
+	return has.Cpu().MilliValue() < 250 || has.Memory().Value() < 1<<30 || drain.HasTaint(node, flawTaint)
 }
 
 func flawedNodes() feature {
@@ -119,22 +126,37 @@ func (j *judge) noteMeaning(call worldtest.Call) {
 	j.meantFor[sentOrder{call.Sent, call.Name}] = workloads
 }
 
-// couldHelp is false if an order was only for a request, a gang or a buffer, whose nodes rightly stand empty. It is also
-// false for a pod with a spread, if another order of the same plan brought no node: the pod may be waiting for that one's domain.
+// couldHelp reports whether nothing but a fault of an order's nodes would keep a pod off them.
 func (j *judge) couldHelp(o order, pod *corev1.Pod) bool {
-	if len(o.meantFor) > 0 && !slices.ContainsFunc(o.meantFor, func(w operation.Workload) bool {
+	// The nodes of a request, a gang or a buffer rightly stand empty.
+	forPods := len(o.meantFor) == 0 || slices.ContainsFunc(o.meantFor, func(w operation.Workload) bool {
 		kind, name, _ := strings.Cut(w.Owner, "/")
 		return world.Scales(kind) && name != "gang"
-	}) {
-		return false
-	}
-	for sent := range j.meantFor {
-		delivered := func(other order) bool {
-			return other.facts == o.facts && other.group.Name == sent.group && (other.helped || !other.idleAt.IsZero())
-		}
-		if len(pod.Spec.TopologySpreadConstraints) > 0 && j.facts[sent.at] == o.facts && !slices.ContainsFunc(j.ordered, delivered) {
+	})
+	return forPods && j.reachesVolumes(o.group, pod) && (len(pod.Spec.TopologySpreadConstraints) == 0 || !j.countedOnLostOrder(o.facts))
+}
+
+func (j *judge) reachesVolumes(g *worldtest.Group, pod *corev1.Pod) bool {
+	for _, volume := range pod.Spec.Volumes {
+		claim := world.Find(j.s.PersistentVolumeClaims, pod.Namespace, volume.PersistentVolumeClaim.ClaimName)
+		bound := world.Find(j.s.PersistentVolumes, "", claim.Spec.VolumeName)
+		if bound != nil && !slices.ContainsFunc(g.Templates, func(t nodegroups.Template) bool { return volumehelpers.CheckNodeAffinity(bound, t.Node.Labels) == nil }) {
 			return false
 		}
 	}
 	return true
+}
+
+// countedOnLostOrder reports whether a plan made or awaited an order that has brought no node. A spread may wait for that one's domain.
+func (j *judge) countedOnLostOrder(facts *cluster.State) bool {
+	for sent := range j.meantFor {
+		planned := j.facts[sent.at]
+		age := facts.Now.Sub(planned.Now)
+		if age >= 0 && age <= j.s.options.Planner.Groups.MaxNodeProvisionTime && !slices.ContainsFunc(j.ordered, func(o order) bool {
+			return o.facts == planned && o.group.Name == sent.group && (o.helped || !o.idleAt.IsZero())
+		}) {
+			return true
+		}
+	}
+	return false
 }

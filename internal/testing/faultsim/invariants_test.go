@@ -70,6 +70,9 @@ type judge struct {
 	restlessAt time.Time
 	// shrunk is set once a working node has been removed under a settled load.
 	shrunk bool
+	// lowestCost is the least that the machines have cost since the storm while every pod ran, and cheapenedAt when that was reached.
+	lowestCost  float64
+	cheapenedAt time.Time
 }
 
 func newJudge(s *simulation) judge {
@@ -149,7 +152,7 @@ func (j *judge) checkDeletion(call worldtest.Call) {
 		// Nobody can know of a node that registers, or a pod that is forced on it, once the call has left.
 		if node := j.s.Node(m.Name); node != nil && node.CreationTimestamp.Time.Before(lastChance(call)) {
 			j.checkEmpty(call, node)
-			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled)) && !j.deletionInDoubt(call)
+			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled)) && !isFlawed(node) && !j.deletionInDoubt(call)
 		}
 	}
 	j.checkBounds(call, -fewer)
@@ -193,7 +196,10 @@ func (j *judge) afterStep() (over bool) {
 	if amiss != "" {
 		j.restlessAt = time.Now()
 	}
-	if time.Since(j.s.calmAt) > settleTime {
+	if amiss != podsRun {
+		j.followCost()
+	}
+	if time.Since(j.s.calmAt) > settleTime && time.Since(j.cheapenedAt) > savingTime {
 		if amiss == "" {
 			amiss, detail = nothingFlaps, "the controller keeps writing"
 		}
@@ -201,6 +207,16 @@ func (j *judge) afterStep() (over bool) {
 		return true
 	}
 	return time.Since(j.restlessAt) >= quietTime
+}
+
+func (j *judge) followCost() {
+	cost := 0.0
+	for _, g := range j.s.Groups {
+		cost += g.Price * float64(g.Target())
+	}
+	if j.cheapenedAt.IsZero() || cost < j.lowestCost {
+		j.lowestCost, j.cheapenedAt = cost, time.Now()
+	}
 }
 
 func (j *judge) takeStock() {

@@ -25,6 +25,8 @@ const (
 	// quietTime is how long everything must then stay right, and settleTime how long it has to get there.
 	quietTime  = 3 * time.Minute
 	settleTime = 30 * time.Minute
+	// savingTime is how much longer it has whenever the cluster gets cheaper than ever, since a budget of one node makes for a long way down.
+	savingTime = 8 * time.Minute
 
 	maxReplicas    = 12
 	minAutoscaled  = 1
