@@ -32,7 +32,7 @@ type drainWatch struct {
 	restSince time.Time
 	evicted   string
 	drained   []string
-	// movingSince is the first eviction since the last disturbance, at rest or not. stateful has the StatefulSets' pods of that time.
+	// movingSince is the first eviction or surge since the last disturbance, at rest or not. stateful has the StatefulSets' pods of that time.
 	movingSince time.Time
 	stateful    []*corev1.Pod
 }
@@ -92,7 +92,9 @@ func (w *drainWatch) metric() (value string, age time.Duration, found bool) {
 }
 
 func (w *drainWatch) write(call worldtest.Call) {
-	if call.Verb == worldtest.Evict && w.movingSince.IsZero() {
+	pod := w.Pod(call.Name)
+	surges := call.Verb == worldtest.PatchPod && pod != nil && pod.Spec.NodeName != ""
+	if (call.Verb == worldtest.Evict || surges) && w.movingSince.IsZero() {
 		w.movingSince = time.Now()
 		w.stateful = w.PodsWhere(func(pod *corev1.Pod) bool { return len(pod.Spec.Volumes) > 0 && pod.DeletionTimestamp == nil })
 	}
@@ -101,7 +103,7 @@ func (w *drainWatch) write(call worldtest.Call) {
 	}
 	switch call.Verb {
 	case worldtest.Evict:
-		if pod := w.Pod(call.Name); pod != nil && !cluster.BelongsToNode(pod) {
+		if pod != nil && !cluster.BelongsToNode(pod) {
 			if w.drained = append(w.drained, pod.Spec.NodeName); w.evicted == "" {
 				w.evicted = call.Name
 				w.counts[evictionAtRest]++
