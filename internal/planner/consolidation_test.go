@@ -293,3 +293,22 @@ func TestAnUnsteeredMoveLeavesRoomInTheZoneOfAPodsVolume(t *testing.T) {
 		expect(t, "removals with the busy node in zone "+zone, len(p.Removals()), removals)
 	}
 }
+
+func TestAnUnsteeredMoveCountsOnNoRoomThatASpreadForbids(t *testing.T) {
+	spread := func(pod fixture.PodBuilder) {
+		if pod.Name == "big-0-0" {
+			pod.Label("app", "other")
+			return
+		}
+		if pod.Spread(corev1.LabelHostname, "app"); pod.Spec.NodeName != "big-0" {
+			pod.Annotate("karpenter.sh/do-not-disrupt", "true")
+		}
+	}
+	// The small pod would take an empty new node, and the tiny node keeps the spread off the big one that has room.
+	for steer, want := range map[bool]string{true: "big-0>2 small", false: "big-0>3 small"} {
+		l := consolidating(t, "nodes=1")
+		l.config.Grow.Steer = steer
+		p := l.decide(pricedWith(spread, "big", 8, 1, "1 2 2", "2 2"), priced("small", 2, 0.1), fixture.Node("tiny", "100m", "1Gi"))
+		expect(t, fmt.Sprint("steered: ", steer), swaps(p), []string{want})
+	}
+}

@@ -87,7 +87,7 @@ func (p *planner) evacuate(u unit) bool {
 				return false
 			}
 		}
-		if !u[0].unready && p.breaksUpSpare(own, nil) {
+		if !u[0].unready && len(p.Spare) > 0 && p.rehearse(u, own, nil).breaksUpSpare {
 			u.keep(brokenSpare())
 			return false
 		}

@@ -174,7 +174,16 @@ func (s *search) upsets(st *step) (upset bool) {
 	for _, c := range st.old {
 		c.waiting = waiting
 	}
-	return len(s.drainRefusals(st.old, st.old.moves(), waiting)) > 0 || s.breaksUpSpare(st.moves, st.addedNodes())
+	if len(s.drainRefusals(st.old, st.old.moves(), waiting)) > 0 {
+		return true
+	}
+	// The scatter knows nothing of pods' rules. Steering holds pods to their places, but keeps no room for a buffer.
+	unsure := st.old.dependsOnPods() && !s.steers(st.moves)
+	if !unsure && len(s.Spare) == 0 {
+		return false
+	}
+	r := s.rehearse(st.old, st.moves, st.addedNodes())
+	return r.breaksUpSpare || unsure && r.strandsRuled
 }
 
 // strandsInTurn reports whether the pods of a step's first drains would have no place until later
