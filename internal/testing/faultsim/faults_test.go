@@ -244,7 +244,7 @@ func (s *simulation) strikeNode(f fault, node *corev1.Node) bool {
 		s.judge.uncounted.Insert(g.Lose(machine, s.between(time.Second, time.Minute)))
 	case f == podSlipsIn && isBeingRemoved(node):
 		workload := pick(s.random, s.Workloads)
-		if workload == s.autoscaled || workload.Kind != cluster.KindReplicaSet || !s.wouldFit(s.NextPod(workload), node) {
+		if workload == s.autoscaled || workload.Kind != cluster.KindReplicaSet || s.keepsToAZone(workload) || !s.wouldFit(s.NextPod(workload), node) {
 			return false
 		}
 		s.Scale(workload, s.ReplicasOf(workload)+1)

@@ -91,6 +91,17 @@ func beginGangs(s *simulation, dice *rand.Rand) {
 	})
 }
 
+// keepsToAZone reports whether a workload is a gang that one pod in another zone would leave unable to run.
+func (s *simulation) keepsToAZone(workload *worldtest.Workload) bool {
+	group := world.Find(s.PodGroups, fixture.Namespace, workload.Name)
+	return group != nil && group.TopologyKey() != ""
+}
+
+// gangWaits reports whether the gang lacks nodes. While a backoff denies it the rest, it gives back those that it has.
+func (s *simulation) gangWaits() bool {
+	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && cluster.PodGroupOf(pod) == "gang" })
+}
+
 // provisioningRequests adds a queue that admits one job after another by Kueue's rules, and a request that cannot be met.
 func provisioningRequests() feature {
 	return feature{name: "ProvisioningRequests", oneIn: 4, begin: beginRequests, safeguards: map[string]sabotage{

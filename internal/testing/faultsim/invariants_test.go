@@ -152,7 +152,7 @@ func (j *judge) checkDeletion(call worldtest.Call) {
 		// Nobody can know of a node that registers, or a pod that is forced on it, once the call has left.
 		if node := j.s.Node(m.Name); node != nil && node.CreationTimestamp.Time.Before(lastChance(call)) {
 			j.checkEmpty(call, node)
-			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled)) && !isFlawed(node) && !j.deletionInDoubt(call)
+			j.shrunk = j.shrunk || call.Sent.After(j.s.calmAt.Add(loadSettled)) && !isFlawed(node) && !j.s.gangWaits() && !j.deletionInDoubt(call)
 		}
 	}
 	j.checkBounds(call, -fewer)
