@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
+	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/controller/drain"
 	"github.com/tandem/tandem/internal/planner/operation"
@@ -59,7 +60,15 @@ func flawedNodes() feature {
 		},
 		safeguards: map[string]sabotage{
 			"banning an order that did not help": {
-				breaks: notRepeated, prepare: func(s *simulation) { only(nil, nil)(s); s.AddDaemonSet() },
+				breaks: notRepeated,
+				prepare: func(s *simulation) {
+					only(nil, nil)(s)
+					s.AddDaemonSet()
+					// The ban is for what no template learns, and a new revision discards what one has.
+					s.onStep = append(s.onStep, func() {
+						s.Groups[0].Declared = world.With(s.Groups[0].Declared, func(t *cloudprovider.Template) { t.Revision = time.Now().String() })
+					})
+				},
 				// A change to a DaemonSet lifts every ban.
 				distort: func(_ *simulation, state *cluster.State) {
 					state.DaemonSets = edited(state.DaemonSets, func(set *appsv1.DaemonSet) { set.Generation = state.Now.Unix() })
