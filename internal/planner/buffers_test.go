@@ -180,3 +180,23 @@ func TestNoNodeIsOrderedForABufferWhileADrainsPodsAreMoving(t *testing.T) {
 		expect(t, "orders", ordersIn(p), want)
 	}
 }
+
+func TestNoPodIsEvictedWhileABufferMovesToNewNodes(t *testing.T) {
+	for moving, target := range map[bool]int{true: 2, false: 1} {
+		l, old := buffering(consolidating(t)), fourCores("dear-1", "dear")
+		if moving {
+			var id operation.ID
+			l.memory.Operations, id = l.memory.Operations.Add(operation.Operation{
+				Kind: operation.Replace, Phase: operation.Launching, Group: "g", Deadline: fixture.Now().Add(time.Hour),
+				Nodes: []operation.Node{{Name: old.Name, UID: old.UID}}, Resize: operation.Resize{Add: 1},
+			})
+			l.memory.Operations, _ = l.memory.Operations.Add(operation.Operation{Kind: operation.Order, Parent: id, Phase: operation.Launching, Group: "g", Nodes: []operation.Node{{}}})
+			l.memory.Groups = l.memory.Groups.OrderedAs("order-2", "g", 1, 1, fixture.Now())
+		}
+		group := fixture.Group("g", "2", "16Gi").Target(target)
+		p := l.decide(group, fixture.Group("dear", "4", "16Gi"), old, spare(1, "2"), fixture.Node("g-1", "2", "16Gi").In("g"),
+			fixture.Pod("small").Requests("500m", "").On("g-1").OwnedBy("ReplicaSet", "small"), fixture.Node("host", "1", "16Gi"))
+		kept := slices.ContainsFunc(p.KeptNodes, func(n plan.KeptNode) bool { return n.Node == "g-1" })
+		expect(t, "whether the pod's node stays", kept, moving)
+	}
+}

@@ -22,6 +22,10 @@ func (p *planner) rehearse(u unit, moves []*Move, added []*simulator.Node) (r re
 	if moves = slices.DeleteFunc(slices.Clone(moves), (*Move).isSpare); len(moves) == 0 {
 		return r
 	}
+	// The new nodes of a replacement that moves a buffer are empty and have no soft taint yet, so they would get the pods.
+	if slices.ContainsFunc(p.replaced, func(c *candidate) bool { return c.replacement.ordered && len(p.spare[c.name()]) > 0 }) {
+		return rehearsal{breaksUpSpare: true}
+	}
 	slices.SortFunc(moves, func(a, b *Move) int {
 		switch {
 		case a.surges == b.surges:

@@ -15,9 +15,10 @@ import (
 // replacement is a set of nodes that go together, and the new ones that they need first.
 type replacement struct {
 	old unit
-	// added is empty once the nodes have been ordered, and id is set.
+	// added is empty once the nodes have been ordered, and id is set. ordered says that there were some.
 	added   provision.Result
 	id      operation.ID
+	ordered bool
 	purpose operation.Purpose
 	saving  float64
 	message string

@@ -257,7 +257,7 @@ func (p *planner) advance(u *underWay) {
 	if len(u.old) == 0 {
 		return
 	}
-	r := &replacement{old: u.old, id: u.ID, purpose: u.Purpose, saving: u.Saving, message: u.Message}
+	r := &replacement{old: u.old, id: u.ID, ordered: u.Resize.Add > 0, purpose: u.Purpose, saving: u.Saving, message: u.Message}
 	for _, c := range u.old {
 		c.removed, c.replacement, p.byName[c.name()] = true, r, c
 	}
