@@ -154,6 +154,19 @@ func TestBadDisruptionBudgetsAreRefused(t *testing.T) {
 	}
 }
 
+func FuzzDisruptionBudget(f *testing.F) {
+	f.Add("nodes=10%")
+	f.Add("nodes=0;schedule=0 8 * * 1-5;duration=8h;timezone=Europe/Berlin")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := shrink.ParseDisruptionBudget(text); err != nil {
+			return
+		}
+		if p := consolidating(t, text, "nodes=1").decide(priced("a", 4, 0.2, "4", "4"), priced("b", 4, 0.1)); len(p.Removals()) > 1 {
+			t.Errorf("it lifts a lower budget: %+v", p.Replacements)
+		}
+	})
+}
+
 func TestPodsReturnToThePreferredGroupAndNeverLeaveIt(t *testing.T) {
 	decide := func(parts ...fixture.Part) *plan.Plan {
 		l := consolidating(t)

@@ -247,3 +247,14 @@ func TestTheLoadIsTheReplicasThatWouldBeAtTheTarget(t *testing.T) {
 		}
 	}
 }
+
+func FuzzSchedule(f *testing.F) {
+	f.Add(`[{"cron": "0 8 * * 1-5", "timezone": "Europe/Berlin", "duration": "2h", "replicas": 40}]`)
+	f.Add(`[{"cron": "TZ=UTC * * 30 2 *", "duration": "2562047h", "replicas": 2147483647}]`)
+	f.Fuzz(func(t *testing.T, schedule string) {
+		scaler := queueOf(4).With(func(a *hpa.Autoscaler) { a.Annotations = map[string]string{demand.ScheduleAnnotation: schedule} })
+		if p, _ := planner.Decide(fullNode(scaler), planner.Memory{}, planner.DefaultConfig()); len(p.Placements) > int(scaler.Spec.MaxReplicas) {
+			t.Errorf("%d pods are planned for", len(p.Placements))
+		}
+	})
+}

@@ -285,3 +285,17 @@ func BenchmarkOneWorkload(b *testing.B) {
 		scenarios.Estimate(s.Record(now, &Load{Replicas: 20, Metric: "cpu", Unit: 1}, 20, boot), twenty, boot)
 	}
 }
+
+func FuzzDecode(f *testing.F) {
+	whole, _, _ := noisy(1).Encode(1 << 20)
+	f.Add(whole)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		history, err := Decode(data)
+		if err != nil {
+			return
+		}
+		if _, _, err := history.Encode(1 << 20); err != nil {
+			t.Errorf("what was read cannot be saved: %v", err)
+		}
+	})
+}
