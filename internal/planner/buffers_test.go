@@ -200,3 +200,11 @@ func TestNoPodIsEvictedWhileABufferMovesToNewNodes(t *testing.T) {
 		expect(t, "whether the pod's node stays", kept, moving)
 	}
 }
+
+func TestABufferDoesNotHoldAHostSpreadToOnePodANode(t *testing.T) {
+	web := fixture.Deployment("web", 1, fixture.Template("500m", "1Gi").Spread(corev1.LabelHostname, "web")).PodsOn("b")
+	p := buffering(newLoops(t)).decide(fixture.Group("g", "4", "16Gi"), fourCores("a", "g"), fourCores("b", "g"), fourCores("c", "g"),
+		fixture.Pod("small").Requests("1", "").On("a"), spare(1, "3"), web, queueOf(10))
+	expect(t, "orders", ordersIn(p), orders{"g": 1})
+	expect(t, "unplaced", len(p.Unplaced), 0)
+}

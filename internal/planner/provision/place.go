@@ -112,17 +112,34 @@ func (s *search) fitPresent(assigned Assignments) {
 	s.placeNominated()
 	pool := s.sim.NewPool(s.Nodes)
 	guide := s.newGuide(assigned, func(slot *Slot) bool { return slot.State == plan.NodePresent })
+	fit := func(batches []*Batch) {
+		untilStuck(batches, func(b *Batch) bool { return s.note(&s.placed, b, guide.place(b)) })
+		untilStuck(batches, func(b *Batch) bool { return s.inTime(b) && s.note(&s.placed, b, pool.Place(b.Pods[b.Placed].Pod)) })
+	}
 	for level := range demand.Expected + 1 {
 		batches := slices.DeleteFunc(slices.Clone(s.batches), func(b *Batch) bool { return b.Urgency != level })
+		if level == demand.Spare {
+			fit(aheadOfBuffers(unfinished(s.batches)))
+		}
 		if level == demand.Resizing {
 			s.resizeInPlace(batches)
 		}
-		untilStuck(batches, func(b *Batch) bool { return s.note(&s.placed, b, guide.place(b)) })
-		untilStuck(batches, func(b *Batch) bool { return s.inTime(b) && s.note(&s.placed, b, pool.Place(b.Pods[b.Placed].Pod)) })
+		fit(batches)
 		if level == demand.Resizing {
 			s.keepRoomOfDisplaced(batches)
 		}
 	}
+}
+
+// aheadOfBuffers returns the batches with a spread, if there is a buffer. The scheduler sees no buffer, and
+// in the plan a node that one has filled would be an empty domain, which allows every other only one such pod.
+func aheadOfBuffers(batches []*Batch) []*Batch {
+	if !slices.ContainsFunc(batches, func(b *Batch) bool { return b.Urgency == demand.Spare }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(batches), func(b *Batch) bool {
+		return b.Urgency == demand.Spare || b.Urgency == demand.Resizing || len(b.Class.Spreads()) == 0
+	})
 }
 
 // inTime sets a batch aside if the time is up before it is first looked at. The

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -105,6 +106,10 @@ func (s *search) play(slots []*Slot, assigned Assignments) *round {
 	// A level batch is held back until every node has some of it, so it takes its room first.
 	untilStuck(batches, func(b *Batch) bool { return b.level && asAssigned(b) })
 	untilStuck(batches, func(b *Batch) bool { return b.level && len(assigned[b]) > 0 && (asAssigned(b) || anywhere(b)) })
+	if spread := aheadOfBuffers(batches); len(spread) > 0 && len(slots) > 0 {
+		untilStuck(batches, func(b *Batch) bool { return b.Urgency != demand.Spare && asAssigned(b) })
+		untilStuck(spread, anywhere)
+	}
 	untilStuck(batches, asAssigned)
 	if len(slots) > 0 {
 		untilStuck(batches, anywhere)
