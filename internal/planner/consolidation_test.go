@@ -194,6 +194,16 @@ func TestAWobbleMovesNothingAndAnEbbDoes(t *testing.T) {
 	expect(t, "a dip that lasts", []int{at(0, 98), at(30, 88), at(61, 88)}, []int{0, 0, 1})
 }
 
+func TestAWobbleDrainsNoUnderusedNodeAndAnEmptyOneGoes(t *testing.T) {
+	full := strings.Repeat(" 1", 10)
+	removals := func(l *loops, minute int, first, last string) int {
+		return len(l.at(time.Duration(minute) * time.Minute).decide(priced("a", 10, 0.5, first, full, full, full, full, full, full, full, last)).Removals())
+	}
+	l := consolidating(t)
+	expect(t, "at rest, underused, empty", []int{removals(l, 0, full, full), removals(l, 1, "1 1 1 1 1 1", "1 1"), removals(l, 2, full, "")}, []int{0, 0, 1})
+	expect(t, "an hour later", removals(l, 70, "1 1 1 1 1 1", "1 1"), 1)
+}
+
 func TestANewNodeDoesNotUpsetAHostSpread(t *testing.T) {
 	spread := func(pod fixture.PodBuilder) { pod.Spread(corev1.LabelHostname, "app") }
 	p := consolidating(t, "nodes=1").decide(pricedWith(spread, "big", 4, 0.86, "1 1 1", "1 1 1"), priced("small", 3, 0.2))

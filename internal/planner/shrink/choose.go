@@ -50,6 +50,11 @@ func (u unit) moves() []*Move {
 }
 
 func (p *planner) choose() {
+	var s *search
+	if p.consolidating {
+		s = p.newSearch()
+		s.keepThroughWobble()
+	}
 	p.keepPartsOfWholes()
 	ordered := p.inOrder()
 	p.setDestinations(ordered)
@@ -60,7 +65,7 @@ func (p *planner) choose() {
 	}
 	if p.consolidating {
 		plain := p.destinations
-		found := p.consolidate(chosen)
+		found := s.consolidate(chosen)
 		p.replacements, p.destinations = append(p.replacements, found...), plain
 		chosen = slices.DeleteFunc(chosen, func(u unit) bool { return u[0].replacement != nil })
 		for _, r := range found {

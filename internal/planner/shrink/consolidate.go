@@ -51,13 +51,29 @@ type search struct {
 	counted map[*candidate]bool
 }
 
-// consolidate returns the replacements that can be made on top of the plain removals.
-func (p *planner) consolidate(plain []unit) []*replacement {
+// newSearch measures the load, and notes it in the memory.
+func (p *planner) newSearch() *search {
 	s := &search{planner: p, loads: map[*candidate]Amounts{}, counted: map[*candidate]bool{}, trials: baseTrials + len(p.State.Nodes)/nodesPerTrial}
 	s.measure()
 	p.memory.Load = p.memory.Load.observe(s.load, p.State.Now)
 	// After an ebb, a way back to the groups that a move left is another move.
 	maps.DeleteFunc(p.memory.Barred, func(_ string, bar Bar) bool { return bar.At.Before(p.memory.Load.EbbedAt) })
+	return s
+}
+
+// keepThroughWobble holds plain scale-down to the search's rule: the next rise would buy back a node that is drained now.
+func (s *search) keepThroughWobble() {
+	for _, c := range s.candidates {
+		if len(c.reasons) == 0 && len(c.evict) > 0 && !c.unready && s.memory.Load.wobbles(s.load) {
+			c.keep(plan.CheckNotWorthMoving, "the load has only wobbled since the cluster was last at rest", "none is needed: the node is judged again within an hour")
+		}
+	}
+}
+
+// consolidate returns the replacements that can be made on top of the plain removals.
+func (s *search) consolidate(plain []unit) []*replacement {
+	p := s.planner
+	s.measureRoom()
 	if p.memory.Load.wobbles(s.load) {
 		p.limited("the load has only wobbled since the cluster was last found to need no consolidation", "none is needed: the search resumes within an hour, or once the load has changed by a quarter")
 		return nil
@@ -94,11 +110,6 @@ func (s *search) measure() {
 		}
 		s.loads[c], s.load = load, s.load.plus(load)
 	}
-	for _, c := range s.candidates {
-		if !c.removed {
-			s.room = s.room.plus(s.roomOf(c))
-		}
-	}
 	// A pod that fits nowhere is no load, and its going would pass for an ebb.
 	for _, placed := range s.Placed {
 		if placed.Pod.Urgency == demand.Needed {
@@ -115,6 +126,14 @@ func (s *search) measure() {
 		s.top = max(s.top, group.Priority)
 	}
 	s.prices = pricesFor(s.load, s.Provisioner.Groups)
+}
+
+func (s *search) measureRoom() {
+	for _, c := range s.candidates {
+		if !c.removed {
+			s.room = s.room.plus(s.roomOf(c))
+		}
+	}
 }
 
 func (s *search) roomOf(c *candidate) Amounts { return amountsOf(c.simulated.Allocatable) }
