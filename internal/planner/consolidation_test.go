@@ -191,6 +191,8 @@ func TestAWobbleMovesNothingAndAnEbbDoes(t *testing.T) {
 	expect(t, "at rest, lower, higher, lower", []int{at(0, 98), at(1, 88), at(2, 100), at(3, 82)}, []int{0, 0, 0, 0})
 	expect(t, "after an ebb", at(4, 70), 3)
 	l = consolidating(t)
+	expect(t, "a change that hardly shows in the sum", []int{at(0, 91), at(1, 90)}, []int{0, 0})
+	l = consolidating(t)
 	expect(t, "a dip that lasts", []int{at(0, 98), at(30, 88), at(61, 88)}, []int{0, 0, 1})
 }
 

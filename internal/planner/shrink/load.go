@@ -1,7 +1,6 @@
 package shrink
 
 import (
-	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,7 @@ import (
 )
 
 const (
-	// A load within steady of another is the same. One that is further off than wobble has really changed.
+	// A load within steady of its peak is at it. One that is further off than wobble has really changed.
 	steady, wobble = 0.02, 0.22
 	// wobbleTime is how long a wobble may be taken for one.
 	wobbleTime = time.Hour
@@ -75,8 +74,9 @@ func (l Load) observe(load Amounts, now time.Time) Load {
 func (l Load) dips(load Amounts) bool { return load.size() < (1-steady)*l.Peak.size() }
 
 // wobbles reports whether the load has moved a little since the cluster was found to need no consolidation.
+// Any move counts, since services that rise and fall can leave the sum nearly as it was.
 func (l Load) wobbles(load Amounts) bool {
-	return !l.SettledAt.IsZero() && (l.dips(load) || math.Abs(load.size()-l.Settled.size()) > steady*l.Settled.size())
+	return !l.SettledAt.IsZero() && (l.dips(load) || load != l.Settled)
 }
 
 func (l Load) settle(load Amounts, now time.Time) Load {
