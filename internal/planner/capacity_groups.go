@@ -44,7 +44,7 @@ func (p *peak) usableOn(group *provision.Group) []plan.ResourceCapacity {
 }
 
 // samplesOn returns one pod of each workload that is placed on the nodes.
-func (p *peak) samplesOn(nodes []*simulator.Node, placed map[*simulator.Node][]provision.Placement) []*corev1.Pod {
+func (p *peak) samplesOn(nodes []*simulator.Node, placed map[*simulator.Node][]*provision.Placement) []*corev1.Pod {
 	seen := map[*simulator.Class]bool{}
 	var samples []*corev1.Pod
 	for _, node := range nodes {

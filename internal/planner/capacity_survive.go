@@ -88,7 +88,7 @@ func (d damage) exceeds(other damage) bool {
 	return cmp.Or(cmp.Compare(d.unplaced, other.unplaced), cmp.Compare(d.cost, other.cost), cmp.Compare(d.pods, other.pods)) > 0
 }
 
-func (p *peak) damageOf(s scenario, podsOn map[*simulator.Node][]provision.Placement) (d damage) {
+func (p *peak) damageOf(s scenario, podsOn map[*simulator.Node][]*provision.Placement) (d damage) {
 	for _, node := range s.nodes() {
 		if len(podsOn[node]) > 0 {
 			d.pods, d.cost = d.pods+len(podsOn[node]), provision.RoundCost(d.cost+p.costs[p.groupOf[node]])
@@ -121,13 +121,13 @@ func workloadName(placed provision.Placement) string {
 	return placed.Pod.Namespace + "/" + cmp.Or(owner, placed.Pod.Name)
 }
 
-func (p *peak) play(s scenario, podsOn map[*simulator.Node][]provision.Placement) (spares []*provision.Slot, unplaced []plan.Unplaced, volumes []lostVolume) {
+func (p *peak) play(s scenario, podsOn map[*simulator.Node][]*provision.Placement) (spares []*provision.Slot, unplaced []plan.Unplaced, volumes []lostVolume) {
 	p.sim.Try(func() bool {
 		var pods []demand.Pod
 		for _, node := range s.nodes() {
 			for _, placed := range podsOn[node] {
-				if claim, lost := p.confinedVolume(placed, s.zone); lost {
-					volumes = append(volumes, lostVolume{placed, claim})
+				if claim, lost := p.confinedVolume(*placed, s.zone); lost {
+					volumes = append(volumes, lostVolume{*placed, claim})
 				} else {
 					pods = append(pods, placed.Pod)
 				}
@@ -149,7 +149,7 @@ func (p *peak) addSpares(spares []*provision.Slot) {
 	}
 }
 
-func (p *peak) scenarios(loss Loss, podsOn map[*simulator.Node][]provision.Placement) []scenario {
+func (p *peak) scenarios(loss Loss, podsOn map[*simulator.Node][]*provision.Placement) []scenario {
 	switch {
 	case loss.Zone:
 		return p.zoneLosses()

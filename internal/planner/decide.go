@@ -149,7 +149,7 @@ func (d *decision) shrinkInput() shrink.Input {
 	in := shrink.Input{
 		State: d.state, Assessment: d.assessment, Workloads: d.workloads, Demand: d.demand, Operations: d.memory.Operations,
 		Simulator: d.sim, Provisioner: d.provisioner, Steered: d.config.Grow.Steer, Costs: d.costs, Growing: map[string]int{}, OutOfTime: d.config.OutOfTime,
-		Unhelpful: d.memory.Grow.Unhelpful(d.state.Now),
+		Unhelpful: d.memory.Grow.Unhelpful(d.state.Now), Placed: make([]shrink.Placed, 0, len(d.grown.Placed)),
 	}
 	for _, placed := range d.grown.Placed {
 		list := &in.Placed

@@ -35,7 +35,7 @@ func (d *decision) nodeFills() []plan.Node {
 }
 
 // describeNode takes the node to be present.
-func (d *decision) describeNode(node *simulator.Node, placed []provision.Placement) plan.Node {
+func (d *decision) describeNode(node *simulator.Node, placed []*provision.Placement) plan.Node {
 	object := node.Object()
 	return plan.Node{
 		Name: node.Name(), NodeGroup: d.assessment.GroupOf(node.Name()), State: plan.NodePresent,
@@ -43,15 +43,15 @@ func (d *decision) describeNode(node *simulator.Node, placed []provision.Placeme
 	}
 }
 
-func (d *decision) placedByNode() map[*simulator.Node][]provision.Placement {
-	placed := map[*simulator.Node][]provision.Placement{}
-	for _, p := range d.grown.Placed {
-		placed[p.Slot.Node] = append(placed[p.Slot.Node], p)
+func (d *decision) placedByNode() map[*simulator.Node][]*provision.Placement {
+	placed := map[*simulator.Node][]*provision.Placement{}
+	for i, p := range d.grown.Placed {
+		placed[p.Slot.Node] = append(placed[p.Slot.Node], &d.grown.Placed[i])
 	}
 	return placed
 }
 
-func (d *decision) fillOf(node *simulator.Node, placed []provision.Placement) []plan.Fill {
+func (d *decision) fillOf(node *simulator.Node, placed []*provision.Placement) []plan.Fill {
 	fills := make([]plan.Fill, 0, 4)
 	for name, allocatable := range node.Capacity().All() {
 		fills = append(fills, plan.Fill{

@@ -22,7 +22,13 @@ func (c *collector) sortExistingPods() {
 		draining[node.Name] = node.DeletionTimestamp != nil ||
 			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == nodegroups.TaintToBeDeleted })
 	}
-	c.demand.Bound = make([]*corev1.Pod, 0, len(c.state.Pods))
+	unbound := 0
+	for _, pod := range c.state.Pods {
+		if pod.Spec.NodeName == "" {
+			unbound++
+		}
+	}
+	c.demand.Bound, c.demand.Pods = make([]*corev1.Pod, 0, len(c.state.Pods)), slices.Grow(c.demand.Pods, unbound)
 	for _, pod := range c.state.Pods {
 		if cluster.Finished(pod) {
 			continue

@@ -20,10 +20,10 @@ const (
 )
 
 // newPods returns the placements on new nodes, by group.
-func newPods(placed []provision.Placement) map[string][]provision.Placement {
-	byGroup := map[string][]provision.Placement{}
-	for _, p := range placed {
-		if p.Slot.State == plan.NodeNew {
+func newPods(placed []provision.Placement) map[string][]*provision.Placement {
+	byGroup := map[string][]*provision.Placement{}
+	for i := range placed {
+		if p := &placed[i]; p.Slot.State == plan.NodeNew {
 			byGroup[p.Slot.Group] = append(byGroup[p.Slot.Group], p)
 		}
 	}
@@ -31,7 +31,7 @@ func newPods(placed []provision.Placement) map[string][]provision.Placement {
 }
 
 // workloadsOf counts pods by workload, the most first.
-func workloadsOf(placed []provision.Placement) (workloads []operation.Workload) {
+func workloadsOf(placed []*provision.Placement) (workloads []operation.Workload) {
 	counts := map[operation.Workload]int{}
 	for _, p := range placed {
 		w := operation.Workload{Namespace: p.Pod.Namespace, Owner: p.Pod.Owner}
@@ -51,7 +51,7 @@ func workloadsOf(placed []provision.Placement) (workloads []operation.Workload) 
 }
 
 // whyGroup says why pods got this group's nodes, going by the first of them, which is the most urgent and the largest.
-func (h *history) whyGroup(chosen string, placed []provision.Placement) string {
+func (h *history) whyGroup(chosen string, placed []*provision.Placement) string {
 	if len(placed) == 0 {
 		return "it is below its minimum size"
 	}

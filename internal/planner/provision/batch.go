@@ -84,6 +84,7 @@ func (s *search) makeBatches() {
 		return
 	}
 	byKey := map[key]*Batch{}
+	batchOf, sizes := make([]*Batch, len(pods)), map[*Batch]int{}
 	for i, class := range s.sim.Classify(pods) {
 		pod := s.Pods[i]
 		k := key{class, corehelpers.PodPriority(pod.Pod), pod.Urgency, pod.MayOrder}
@@ -91,7 +92,14 @@ func (s *search) makeBatches() {
 			byKey[k] = newBatch(class, pod)
 			s.batches = append(s.batches, byKey[k])
 		}
-		byKey[k].Pods = append(byKey[k].Pods, pod)
+		batchOf[i] = byKey[k]
+		sizes[batchOf[i]]++
+	}
+	for _, b := range s.batches {
+		b.Pods = make([]demand.Pod, 0, sizes[b])
+	}
+	for i, b := range batchOf {
+		b.Pods = append(b.Pods, s.Pods[i])
 	}
 	slices.SortStableFunc(s.batches, func(a, b *Batch) int {
 		return cmp.Or(a.rank(b), cmp.Compare(b.size, a.size))

@@ -99,6 +99,10 @@ func (s *search) play(slots []*Slot, assigned Assignments) *round {
 	s.addNodes(slots)
 	batches := slices.DeleteFunc(unfinished(s.batches), func(b *Batch) bool { return b.TimedOut })
 
+	if len(slots) > 0 {
+		// A Placement is large, so growing the list would take much of a plan's time.
+		r.placed = make([]Placement, 0, len(s.Pods)-len(s.placed))
+	}
 	pool := s.sim.NewPool(s.nodesOf(slots))
 	anywhere := func(b *Batch) bool { return s.note(&r.placed, b, pool.Place(b.Pods[b.Placed].Pod)) }
 	guide := s.newGuide(assigned, func(slot *Slot) bool { return slot.Node != nil })

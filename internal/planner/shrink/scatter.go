@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// The scheduler is played scatterRuns times, on at most scatteredMoves pods and roomyNodes nodes that no move names.
-	scatterRuns, scatteredMoves, roomyNodes = 12, 200, 32
+	// The scheduler is played scatterRuns times, on a step's pods and earlier ones up to scatteredMoves, and roomyNodes nodes that no move names.
+	scatterRuns, scatteredMoves, roomyNodes = 12, 48, 32
 	// otherScores is how far the scheduler's other plugins may outweigh a node's share of free room.
 	otherScores = 0.15
 	// maxPaddings is how often nodes are added for the pods that it would strand.
@@ -96,7 +96,11 @@ func (s *search) scatter(st *step) (worst []*Move) {
 				if !needs[i].within(free[n]) {
 					continue
 				}
-				if score := free[n].minus(needs[i]).shareOf(nodes[n].size) + otherScores*random.Float64(); best < 0 || score > bestScore {
+				share := free[n].minus(needs[i]).shareOf(nodes[n].size)
+				if share+otherScores <= bestScore {
+					continue
+				}
+				if score := share + otherScores*random.Float64(); best < 0 || score > bestScore {
 					best, bestScore = n, score
 				}
 			}

@@ -113,7 +113,7 @@ type planner struct {
 	longestCooldown time.Duration
 
 	// awaited holds the demand that is placed on each node.
-	awaited map[string][]demand.Pod
+	awaited map[string][]*demand.Pod
 	// spare holds the buffers' pods on each node.
 	spare map[string][]demand.Pod
 	// attractive has the hosts in the order in which the scheduler prefers them, once that is needed.
@@ -156,7 +156,7 @@ func newPlanner(in Input, memory Memory, config Config) *planner {
 		Inspector:  NewInspector(in.State, in.Workloads, config),
 		memory:     memory.resumed(in.State.Now, config),
 		owners:     in.Operations.Owners(),
-		awaited:    map[string][]demand.Pod{},
+		awaited:    map[string][]*demand.Pod{},
 		successors: map[*corev1.Pod]string{},
 		byName:     map[string]*candidate{},
 		summaries:  map[*simulator.Class]string{},
@@ -201,9 +201,9 @@ func (p *planner) run(active bool) {
 // notePlacements also puts back the pods whose successors are planned elsewhere:
 // they still run, and what has yet to happen frees no node.
 func (p *planner) notePlacements() {
-	for _, placed := range p.Placed {
+	for i, placed := range p.Placed {
 		if placed.Pod.HoldsNode && !p.isDaemon(placed.Pod.Pod) {
-			p.awaited[placed.Node] = append(p.awaited[placed.Node], placed.Pod)
+			p.awaited[placed.Node] = append(p.awaited[placed.Node], &p.Placed[i].Pod)
 		}
 		if placed.Pod.Replaces != nil {
 			p.successors[placed.Pod.Replaces] = placed.Node

@@ -164,7 +164,7 @@ func (p *planner) nextMemory() Memory {
 	}
 	for _, c := range p.candidates {
 		// A drain's pods may be planned onto any node, which says nothing of its need.
-		passing := p.draining && !slices.ContainsFunc(p.awaited[c.name()], func(pod demand.Pod) bool { return pod.Urgency != demand.Needed })
+		passing := p.draining && !slices.ContainsFunc(p.awaited[c.name()], func(pod *demand.Pod) bool { return pod.Urgency != demand.Needed })
 		judged := slices.ContainsFunc(c.reasons, func(r plan.Reason) bool {
 			if r.Check == plan.CheckUtilization {
 				return !p.consolidating || c.unblocked
