@@ -48,7 +48,7 @@ func startCourt(t *testing.T) (*harness.Cluster, *extender) {
 	t.Cleanup(server.Close)
 	c := harness.Start(t, harness.Options{NoControllerManager: true, NoScheduler: true, Kubelet: kubelet.Options{ReadyDelay: time.Millisecond}})
 	// A preemptor that misses its victims' last event would otherwise wait five minutes for its next turn.
-	c.StartScheduler("--pod-max-in-unschedulable-pods-duration=10s", "--config=" + harness.WriteFile(t, "scheduler.yaml", fmt.Sprintf(schedulerConfig, c.Kubeconfig, server.URL)))
+	c.StartScheduler("--pod-max-in-unschedulable-pods-duration=10s", "--config="+harness.WriteFile(t, "scheduler.yaml", fmt.Sprintf(schedulerConfig, c.Kubeconfig, server.URL)))
 	return c, e
 }
 
