@@ -2,11 +2,15 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tandem/tandem/test/harness"
+	"github.com/tandem/tandem/test/kubelet"
 )
 
 const sidecarInjector = `
@@ -45,10 +49,41 @@ spec:
       containers: [{name: main, image: agent, resources: {requests: {cpu: 100m}}}]
 `
 
+// startSlowCluster has a boot, and pods that stop, slowly enough for many loops to see each.
+func startSlowCluster(t *testing.T, nodes int) (*harness.Cluster, *harness.Cloud) {
+	c := harness.Start(t, harness.Options{Kubelet: kubelet.Options{StopDelay: 20 * time.Second}})
+	group := harness.Group("general", "4", "16Gi")
+	group.Size, group.BootTime = nodes, 45*time.Second
+	cloud := c.StartCloud(group)
+	c.AwaitNodes(nodes)
+	return c, cloud
+}
+
+func TestHostSpreadReplicasShrinkWithNoOrder(t *testing.T) {
+	t.Parallel()
+	c, cloud := startSlowCluster(t, 10)
+	web := harness.Deployment("web", 30, "500m", "1Gi")
+	web.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+		{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: web.Spec.Selector},
+	}
+	c.Create(web)
+	c.AwaitReadyPods("app=web", 30)
+
+	c.RunTandem(harness.Launch{Cloud: cloud}, briskly()...)
+	// Only with seven nodes is each at least half used.
+	for nodes := 9; nodes >= 7; nodes-- {
+		c.Eventually(fmt.Sprint("at most ", nodes, " nodes are left"), func() error { return harness.Equal(len(c.Nodes()) <= nodes, true) })
+	}
+	c.AwaitReadyPods("app=web", 30)
+	cloud.AwaitLoops(5)
+	if orders := cloud.Orders(); len(orders) > 0 || len(c.Nodes()) != 7 {
+		t.Errorf("%d nodes are left, after the orders %v", len(c.Nodes()), orders)
+	}
+}
+
 func TestADaemonSetWithAnInjectedSidecarWastesOneLaunch(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Options{})
-	cloud := c.StartCloud(harness.Group("general", "4", "16Gi"))
+	c, cloud := startSlowCluster(t, 0)
 	c.Apply(sidecarInjector)
 	c.Eventually("the policy to take effect", func() error {
 		probe := harness.Pod("probe", "1", "1Gi")
