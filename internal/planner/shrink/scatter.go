@@ -96,11 +96,7 @@ func (s *search) scatter(st *step) (worst []*Move) {
 				if !needs[i].within(free[n]) {
 					continue
 				}
-				share := free[n].minus(needs[i]).shareOf(nodes[n].size)
-				if share+otherScores <= bestScore {
-					continue
-				}
-				if score := share + otherScores*random.Float64(); best < 0 || score > bestScore {
+				if score := free[n].minus(needs[i]).shareOf(nodes[n].size) + otherScores*random.Float64(); best < 0 || score > bestScore {
 					best, bestScore = n, score
 				}
 			}
