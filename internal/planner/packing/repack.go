@@ -55,10 +55,14 @@ func Repack(p Problem, hosts []Host, loose []Portion, most int) (_ Repacking, fo
 		if next == nil {
 			continue
 		}
-		if next.saving > best.saving+epsilon {
+		isBest, isTaken := next.saving > best.saving+epsilon, next.score > current.score+r.slack*left*math.Log(1-r.random.Float64())
+		if isBest || isTaken {
+			next = next.clone()
+		}
+		if isBest {
 			best = next
 		}
-		if next.score > current.score+r.slack*left*math.Log(1-r.random.Float64()) {
+		if isTaken {
 			current = next
 		}
 	}
@@ -93,6 +97,12 @@ type arrangement struct {
 	saving, score float64
 }
 
+func (a *arrangement) clone() *arrangement {
+	copied := *a
+	copied.containers = slices.Clone(a.containers)
+	return &copied
+}
+
 type repacker struct {
 	problem Problem
 	hosts   []Host
@@ -107,6 +117,8 @@ type repacker struct {
 	loose, waiting []int
 	weights        []float64
 	open           []int
+	// neighbour is reused, since most tries are thrown away.
+	neighbour arrangement
 }
 
 func newRepacker(p Problem, hosts []Host, most int) *repacker {
@@ -142,9 +154,10 @@ func (r *repacker) first(loose []Portion) *arrangement {
 	return nil
 }
 
-// vary returns a neighbour of an arrangement, or nil if its items do not all find a place.
+// vary returns a neighbour of an arrangement, or nil if its items do not all find a place. It lasts until the next call.
 func (r *repacker) vary(from *arrangement) *arrangement {
-	a := &arrangement{containers: slices.Clone(from.containers), gone: from.gone}
+	a := &r.neighbour
+	*a = arrangement{containers: append(a.containers[:0], from.containers...), gone: from.gone}
 	clear(r.loose)
 	r.work += len(a.containers) + len(r.loose)
 	for range r.random.IntN(3) {
