@@ -61,8 +61,11 @@ func (s *Simulator) AddPod(pod *corev1.Pod, node *Node) {
 }
 
 // RemovePod takes a pod off the node that it names, and says whether it was there.
-func (s *Simulator) RemovePod(pod *corev1.Pod) bool {
-	node := s.byName[pod.Spec.NodeName]
+func (s *Simulator) RemovePod(pod *corev1.Pod) bool { return s.RemovePodFrom(pod, pod.Spec.NodeName) }
+
+// RemovePodFrom is RemovePod for a pod that may only be planned onto the node, and so need not name it.
+func (s *Simulator) RemovePodFrom(pod *corev1.Pod, nodeName string) bool {
+	node := s.byName[nodeName]
 	if node == nil {
 		return false
 	}

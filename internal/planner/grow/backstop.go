@@ -182,13 +182,13 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 			switch w := h.Index.ControllerOf(bound); {
 			case h.Index.TiedToNode(bound):
 			case b.Urgency == demand.Spare && shapeOf(bound) == shapeOf(pod):
-				takeOff(sim, bound, node) // It is what the buffer is for.
+				sim.RemovePodFrom(bound, node.Name()) // It is what the buffer is for.
 			case cluster.RequestOf(bound) != "" || cluster.PodGroupOf(bound) != "":
-				takeOff(sim, bound, node) // It is part of a job, whatever made it.
+				sim.RemovePodFrom(bound, node.Name()) // It is part of a job, whatever made it.
 			case len(possibleAgents) < maxAgents && (w == nil || w.Object == nil) && bound.Spec.NodeName != "" && !bound.CreationTimestamp.Before(&node.Object().CreationTimestamp):
 				possibleAgents = append(possibleAgents, bound)
 			default:
-				takeOff(sim, bound, node)
+				sim.RemovePodFrom(bound, node.Name())
 			}
 		}
 		refusals := sim.Refusals(pod, node, "the node")
@@ -204,13 +204,6 @@ func (h *history) misfit(b *provision.Batch, slot *provision.Slot) (evidence int
 		return false
 	})
 	return evidence, why, judged
-}
-
-// takeOff also removes a pod that is only planned onto the node, and so does not name it.
-func takeOff(sim *simulator.Simulator, pod *corev1.Pod, node *simulator.Node) {
-	named := *pod
-	named.Spec.NodeName = node.Name()
-	sim.RemovePod(&named)
 }
 
 // isOutOfOrder reports a fault of this one machine, which the group's own backoff deals with.

@@ -80,7 +80,7 @@ func (p *planner) liftSpare(nodes []*simulator.Node) (lifted []*corev1.Pod) {
 		for _, pod := range slices.Clone(node.Pods()) {
 			if p.meter.spare[pod] {
 				lifted = append(lifted, pod)
-				p.Simulator.RemovePod(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: corev1.PodSpec{NodeName: node.Name()}})
+				p.Simulator.RemovePodFrom(pod, node.Name())
 			}
 		}
 	}

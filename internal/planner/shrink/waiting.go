@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/tandem/tandem/internal/cluster"
@@ -115,7 +114,7 @@ func (p *planner) placeAgain(moves []*Move) []*Move {
 
 func (p *planner) unplace(moves []*Move) {
 	for _, m := range moves {
-		p.Simulator.RemovePod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name}, Spec: corev1.PodSpec{NodeName: m.To}})
+		p.Simulator.RemovePodFrom(m.Pod.Pod, m.To)
 	}
 }
 
