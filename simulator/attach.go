@@ -68,7 +68,7 @@ func (v *volumes) attached(pods []*corev1.Pod) map[string]string {
 			return
 		}
 		if drivers == nil {
-			drivers = map[string]string{}
+			drivers = make(map[string]string, len(pods))
 		}
 		drivers[volume] = driver
 	}

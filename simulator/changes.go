@@ -107,7 +107,7 @@ func (s *Simulator) setNodeLive(node *Node, live bool) {
 }
 
 func (s *Simulator) admit(node *Node, r *resident) {
-	r.Node = node.entry
+	r.Node, r.mayClaim = node.entry, len(r.Pod.Spec.Volumes)+len(r.Pod.Spec.ResourceClaims) > 0
 	s.index.Register(&r.Resident)
 	s.namespaces.ensure(r.Pod.Namespace)
 	node.insert(len(node.residents), r)
@@ -134,8 +134,10 @@ func (s *Simulator) evict(node *Node, at int) *resident {
 
 func (s *Simulator) setLive(r *resident, live bool) {
 	s.index.SetLive(&r.Resident, live)
-	s.volumes.countUser(r.Pod, live)
-	s.devices.countUser(r.Pod, live)
+	if r.mayClaim {
+		s.volumes.countUser(r.Pod, live)
+		s.devices.countUser(r.Pod, live)
+	}
 }
 
 // release gives up the volumes and devices that an evicted pod held.

@@ -31,7 +31,7 @@ type step struct {
 
 // preFilter runs the plugins against the engine's current view.
 func (s *Simulator) preFilter(plugins []*engine.Plugin, pod *corev1.Pod) *preFiltered {
-	p := &preFiltered{pod: pod, state: framework.NewCycleState()}
+	p := &preFiltered{pod: pod, state: framework.NewCycleState(), steps: make([]step, 0, len(plugins))}
 	for _, plugin := range plugins {
 		next := step{plugin: plugin}
 		if plugin.Pre != nil {
@@ -140,7 +140,11 @@ func (a *attempt) stages(node *Node) iter.Seq[*preFiltered] {
 		if class.traits.usesVolumes || class.traits.usesDevices {
 			if a.claims == nil {
 				s.volumes.ensureStores()
-				a.claims = s.preFilter(class.plugins.claim, a.pod)
+				plugins := class.plugins.volume
+				if class.traits.usesDevices {
+					plugins = class.plugins.claim
+				}
+				a.claims = s.preFilter(plugins, a.pod)
 			}
 			yield(a.claims)
 		}

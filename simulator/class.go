@@ -50,7 +50,9 @@ type claimRef struct {
 // Classify returns each pod's class. Classifying pods together finds the claims
 // that they share and the labels that their rules read.
 func (s *Simulator) Classify(pods []*corev1.Pod) []*Class {
-	s.classes.wanted = map[claimRef]int{}
+	if s.classes.wanted == nil || len(s.classes.wanted) > 0 {
+		s.classes.wanted = map[claimRef]int{}
+	}
 	for _, pod := range pods {
 		s.index.NoteRules(pod, s.hardSpread(pod))
 		for key := range s.volumes.claimsOf(pod) {
@@ -59,6 +61,10 @@ func (s *Simulator) Classify(pods []*corev1.Pod) []*Class {
 		for key := range deviceClaimsOf(pod) {
 			s.classes.wanted[claimRef{key, true}]++
 		}
+	}
+	s.classes.followSelectorKeys(s.index.SelectorKeys())
+	if len(s.classes.byPod) == 0 && len(pods) > 1 {
+		s.classes.byPod = make(map[*corev1.Pod]*Class, len(pods))
 	}
 	classes := make([]*Class, len(pods))
 	for i, pod := range pods {

@@ -34,6 +34,8 @@ type resident struct {
 	topology.Resident
 	requests Resources
 	info     *framework.PodInfo
+	// mayClaim is set if the pod has volumes or device claims.
+	mayClaim bool
 	// volumes is set if placing the pod reserved volumes for its claims.
 	volumes *volumeReservation
 	// extraClaim is set if the DRA plugin made a claim for the pod's extended resources.

@@ -92,8 +92,8 @@ type pluginSet struct {
 	node []*engine.Plugin
 	// shared plugins' state holds for a whole class.
 	shared []*engine.Plugin
-	// claim plugins' state is made for each pod.
-	claim []*engine.Plugin
+	// claim plugins' state is made for each pod. volume are those of them that a pod without devices needs.
+	claim, volume []*engine.Plugin
 	// spread and affinity read other nodes, and are nil if switched off.
 	spread, affinity *engine.Plugin
 	fitsResources    bool
@@ -108,7 +108,9 @@ func newPluginSet(c *config.KubeSchedulerProfile, plugins []engine.Plugin) *plug
 		switch plugin := &plugins[i]; plugin.Name() {
 		case names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeDeclaredFeatures:
 			set.node = append(set.node, plugin)
-		case names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone, names.DynamicResources:
+		case names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone:
+			set.claim, set.volume = append(set.claim, plugin), append(set.volume, plugin)
+		case names.DynamicResources:
 			set.claim = append(set.claim, plugin)
 		case names.PodTopologySpread:
 			set.spread = plugin

@@ -44,7 +44,7 @@ func isPlainSum(pod *corev1.Pod) bool {
 	for i := range spec.Containers {
 		requests := spec.Containers[i].Resources.Requests
 		// Fractions of a byte are rounded once for the pod, not for each container.
-		if memory := requests[corev1.ResourceMemory]; len(spec.Containers) > 1 && memory.MilliValue()%1000 != 0 {
+		if len(spec.Containers) > 1 && requests.Memory().MilliValue()%1000 != 0 {
 			return false
 		}
 		for j := range statuses {
@@ -66,6 +66,16 @@ func sameList(a, b corev1.ResourceList) bool {
 }
 
 func (r *Resources) addList(list corev1.ResourceList, ceiling int64) {
+	// Most lists hold just these two, and looking them up is much quicker than walking a map.
+	if len(list) == 2 {
+		cpu, hasCPU := list[corev1.ResourceCPU]
+		memory, hasMemory := list[corev1.ResourceMemory]
+		if hasCPU && hasMemory {
+			r.cpu = min(ceiling, r.cpu+amountOf(corev1.ResourceCPU, &cpu, ceiling))
+			r.memory = min(ceiling, r.memory+amountOf(corev1.ResourceMemory, &memory, ceiling))
+			return
+		}
+	}
 	for name, quantity := range list {
 		r.set(name, min(ceiling, r.Get(name)+amountOf(name, &quantity, ceiling)))
 	}

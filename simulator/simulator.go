@@ -127,6 +127,10 @@ func (s *Simulator) load(cluster *Cluster) {
 		}
 	}
 	residents := make([]resident, len(cluster.Pods))
+	s.index.Grow(len(residents))
+	for _, node := range s.nodes {
+		node.residents = slices.Grow(node.residents, len(residents)/len(s.nodes))
+	}
 	for i, pod := range cluster.Pods {
 		if node := s.byName[pod.Spec.NodeName]; node != nil {
 			residents[i].Pod, residents[i].requests = pod, Requests(pod)

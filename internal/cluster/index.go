@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 )
@@ -16,8 +17,10 @@ import (
 type Index struct {
 	state      *State
 	namespaces map[string]*namespace
-	workloads  []*Workload
-	byNode     map[string][]*corev1.Pod
+	// latest is the namespace last asked for. Pods are sorted, so it is mostly the next one too.
+	latest    *namespace
+	workloads []*Workload
+	byNode    map[string][]*corev1.Pod
 }
 
 // NewIndex keeps the state.
@@ -34,6 +37,9 @@ type namespace struct {
 	byLabel map[string]labelled
 
 	workloads map[ref]*Workload
+	// latest is the controller last found, by latestRef. Its pods are next to each other.
+	latest    *Workload
+	latestRef *metav1.OwnerReference
 	// ordered has the workloads by kind and name, and then those that the State does not list.
 	ordered []*Workload
 	adopted map[*corev1.Pod]*Workload
@@ -51,11 +57,15 @@ type labelled struct {
 }
 
 func (x *Index) namespace(name string) *namespace {
+	if x.latest != nil && x.latest.name == name {
+		return x.latest
+	}
 	ns := x.namespaces[name]
 	if ns == nil {
 		ns = &namespace{state: x.state, name: name, pods: InNamespace(x.state.Pods, name)}
 		x.namespaces[name] = ns
 	}
+	x.latest = ns
 	return ns
 }
 

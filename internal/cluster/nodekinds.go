@@ -11,26 +11,26 @@ import (
 const CapacityTypeLabel = "tandem.autoscaling/capacity-type"
 
 // spotLabels are the labels by which clouds and installers mark spot nodes, with the value that says so.
-var spotLabels = map[string]string{
-	CapacityTypeLabel:                       "spot",
-	"eks.amazonaws.com/capacityType":        "spot",
-	"karpenter.sh/capacity-type":            "spot",
-	"node.kubernetes.io/lifecycle":          "spot",
-	"node-lifecycle":                        "spot",
-	"kubernetes.azure.com/scalesetpriority": "spot",
-	"kubernetes.azure.com/priority":         "spot",
-	"cloud.google.com/gke-spot":             "true",
-	"cloud.google.com/gke-preemptible":      "true",
-	"cloud.google.com/gke-provisioning":     "spot",
-	"node-role.kubernetes.io/spot-worker":   "true",
-	"cluster.x-k8s.io/interruptible":        "",
+var spotLabels = []struct{ key, value string }{
+	{CapacityTypeLabel, "spot"},
+	{"eks.amazonaws.com/capacityType", "spot"},
+	{"karpenter.sh/capacity-type", "spot"},
+	{"node.kubernetes.io/lifecycle", "spot"},
+	{"node-lifecycle", "spot"},
+	{"kubernetes.azure.com/scalesetpriority", "spot"},
+	{"kubernetes.azure.com/priority", "spot"},
+	{"cloud.google.com/gke-spot", "true"},
+	{"cloud.google.com/gke-preemptible", "true"},
+	{"cloud.google.com/gke-provisioning", "spot"},
+	{"node-role.kubernetes.io/spot-worker", "true"},
+	{"cluster.x-k8s.io/interruptible", ""},
 }
 
 // IsSpot reports whether a node or template is labelled as one that the cloud may take back.
 // A member is also spot if its group's template is.
 func IsSpot(node *corev1.Node) bool {
-	for key, spot := range spotLabels {
-		if value, set := node.Labels[key]; set && strings.EqualFold(value, spot) {
+	for _, spot := range spotLabels {
+		if value, set := node.Labels[spot.key]; set && strings.EqualFold(value, spot.value) {
 			return true
 		}
 	}

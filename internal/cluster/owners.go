@@ -129,9 +129,17 @@ func (ns *namespace) withOwners() *namespace {
 
 func (ns *namespace) controllerOf(pod *corev1.Pod) *Workload {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return ns.workloads[refTo(owner.APIVersion, owner.Kind, owner.Name)]
+		return ns.referredTo(owner)
 	}
 	return ns.adopted[pod]
+}
+
+// referredTo is nil if the workload is unknown.
+func (ns *namespace) referredTo(owner *metav1.OwnerReference) *Workload {
+	if last := ns.latestRef; ns.latest == nil || last.Name != owner.Name || last.Kind != owner.Kind || last.APIVersion != owner.APIVersion {
+		ns.latest, ns.latestRef = ns.workloads[refTo(owner.APIVersion, owner.Kind, owner.Name)], owner
+	}
+	return ns.latest
 }
 
 // named returns the workload, adding one without an object if it is unknown.
@@ -166,7 +174,10 @@ func (ns *namespace) linkOwners() {
 		if owner == nil {
 			continue
 		}
-		w := ns.named(refTo(owner.APIVersion, owner.Kind, owner.Name))
+		w := ns.referredTo(owner)
+		if w == nil {
+			w = ns.named(refTo(owner.APIVersion, owner.Kind, owner.Name))
+		}
 		w.Pods = append(w.Pods, pod)
 		// A dump may leave out ReplicaSets, whose names tell their Deployment's.
 		if w.Object == nil && w.Kind == KindReplicaSet && w.Parent == nil {

@@ -116,7 +116,9 @@ func (s *State) MarkUnapplied(object metav1.Object) {
 }
 
 // IsUnapplied reports whether an object is in Unapplied.
-func (s *State) IsUnapplied(object metav1.Object) bool { return s.Unapplied.Has(object.GetUID()) }
+func (s *State) IsUnapplied(object metav1.Object) bool {
+	return len(s.Unapplied) > 0 && s.Unapplied.Has(object.GetUID())
+}
 
 // ZoneRemoved is the code of the notice on a group whose zones a what-if has all taken out.
 const ZoneRemoved = "ZoneRemoved"

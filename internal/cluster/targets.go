@@ -63,9 +63,10 @@ func TargetKind(a *hpa.Autoscaler) schema.GroupKind {
 
 func (ns *namespace) resolve(a *hpa.Autoscaler) hpa.Target {
 	var t hpa.Target
+	var selector labels.Selector
 	target := targetOf(a)
 	if w := ns.workloads[target]; w != nil && w.Object != nil && target.listedAs().scalable {
-		t = w.target()
+		t, selector = w.target()
 	} else if scale, found := ns.state.Scales[a.Key()]; found {
 		t = hpa.Target{Error: scale.Error, Replicas: scale.Replicas, StatusReplicas: scale.StatusReplicas, Selector: scale.Selector, AssumedReady: scale.StatusReplicas}
 	} else if pods := ns.ownedBy(target); len(pods) > 0 {
@@ -77,14 +78,18 @@ func (ns *namespace) resolve(a *hpa.Autoscaler) hpa.Target {
 		return hpa.Target{Error: t.Error}
 	}
 	// hpa.Decide reports an empty or invalid selector.
-	if selector, err := labels.Parse(t.Selector); err == nil && !selector.Empty() {
+	if selector == nil {
+		selector, _ = labels.Parse(t.Selector)
+	}
+	if selector != nil && t.Selector != "" && !selector.Empty() {
 		t.Pods = ns.selected(selector)
 	}
 	t.Foreign = ns.foreign(t.Pods, target)
 	return t
 }
 
-func (w *Workload) target() hpa.Target {
+// target also returns the selector, unless that is known only as text.
+func (w *Workload) target() (hpa.Target, labels.Selector) {
 	t := hpa.Target{Replicas: ptr.Deref(w.scale.wanted, 1), StatusReplicas: w.scale.present, Template: w.Template}
 	if w.scale.observed == 0 && w.scale.present == 0 {
 		t.StatusReplicas = t.Replicas // No controller has seen it.
@@ -92,13 +97,13 @@ func (w *Workload) target() hpa.Target {
 	t.AssumedReady = cmp.Or(w.scale.ready, t.StatusReplicas)
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err != nil {
-		return hpa.Target{Error: fmt.Sprintf("the selector of %s is invalid: %v", w.Name, err)}
+		return hpa.Target{Error: fmt.Sprintf("the selector of %s is invalid: %v", w.Name, err)}, nil
 	}
 	t.Selector = selector.String()
-	if rollout, ok := w.Object.(*Rollout); ok {
-		t.Selector = cmp.Or(rollout.Status.Selector, t.Selector)
+	if rollout, ok := w.Object.(*Rollout); ok && rollout.Status.Selector != "" {
+		t.Selector, selector = rollout.Status.Selector, nil
 	}
-	return t
+	return t, selector
 }
 
 // ownersOf yields the chain of an object's owners, and whether each is listed. It ends at the first that is not.

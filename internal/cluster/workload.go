@@ -74,7 +74,9 @@ type Workload struct {
 	// Pods are those it controls directly, finished ones included.
 	Pods []*corev1.Pod
 
-	ref      ref
+	ref ref
+	// label is what String has returned.
+	label    string
 	selector *metav1.LabelSelector
 	scale    scale
 }
@@ -136,16 +138,20 @@ func (s *State) controllerNamespaces() []string {
 
 func namespacesOf[T Named](list []T) []string {
 	var names []string
-	for _, object := range list {
-		if name := object.GetNamespace(); len(names) == 0 || names[len(names)-1] != name {
-			names = append(names, name)
-		}
+	for len(list) > 0 {
+		name := list[0].GetNamespace()
+		names, list = append(names, name), list[max(1, len(InNamespace(list, name))):]
 	}
 	return names
 }
 
 // String is KIND/NAME, as reports name an owner.
-func (w *Workload) String() string { return w.Kind + "/" + w.Name }
+func (w *Workload) String() string {
+	if w.label == "" {
+		w.label = w.Kind + "/" + w.Name
+	}
+	return w.label
+}
 
 // Key is NAMESPACE/NAME.
 func (w *Workload) Key() string { return w.Namespace + "/" + w.Name }

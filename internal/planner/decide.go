@@ -73,6 +73,7 @@ type decision struct {
 	assessment  nodegroups.Assessment
 	costs       map[string]float64
 	priced      bool
+	spotGroups  map[string]bool
 	demand      demand.Demand
 	sim         *simulator.Simulator
 	provisioner *provision.Provisioner
@@ -96,6 +97,7 @@ func (d *decision) assessCapacity() {
 		ResourceSlices: s.ResourceSlices, ResourceClaimTemplates: s.ResourceClaimTemplates,
 	}, d.memory.Groups, d.config.Groups)
 	d.costs, d.priced = provision.Costs(d.assessment.Groups)
+	d.spotGroups = grow.SpotGroups(d.assessment)
 }
 
 func (d *decision) collectDemand() {

@@ -10,7 +10,6 @@ import (
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
-	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/simulator"
 )
@@ -36,10 +35,10 @@ func (d *decision) nodeFills() []plan.Node {
 
 // describeNode takes the node to be present.
 func (d *decision) describeNode(node *simulator.Node, placed []*provision.Placement) plan.Node {
-	object := node.Object()
+	object, group := node.Object(), d.assessment.GroupOf(node.Name())
 	return plan.Node{
-		Name: node.Name(), NodeGroup: d.assessment.GroupOf(node.Name()), State: plan.NodePresent,
-		Zone: cluster.ZoneOf(object), InstanceType: cluster.InstanceTypeOf(object), Spot: grow.IsSpot(d.assessment, object), Fill: d.fillOf(node, placed),
+		Name: node.Name(), NodeGroup: group, State: plan.NodePresent,
+		Zone: cluster.ZoneOf(object), InstanceType: cluster.InstanceTypeOf(object), Spot: d.spotGroups[group] || cluster.IsSpot(object), Fill: d.fillOf(node, placed),
 	}
 }
 
@@ -86,7 +85,11 @@ func (d *decision) attachFills(node *simulator.Node, pending, forecast []*corev1
 	if len(limits) == 0 {
 		return nil
 	}
-	all, ofPending, ofDemand := d.sim.Attachments(node.Pods()...), d.sim.Attachments(pending...), d.sim.Attachments(slices.Concat(pending, forecast)...)
+	all, ofPending := d.sim.Attachments(node.Pods()...), d.sim.Attachments(pending...)
+	ofDemand := ofPending
+	if len(forecast) > 0 {
+		ofDemand = d.sim.Attachments(slices.Concat(pending, forecast)...)
+	}
 	var fills []plan.Fill
 	for _, driver := range slices.Sorted(maps.Keys(limits)) {
 		fills = append(fills, plan.Fill{

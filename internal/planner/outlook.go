@@ -37,11 +37,11 @@ func (d *decision) prepareForDemand() (finish func()) {
 // removeLeavingPods frees the room of the terminating pods that will be gone before
 // a node could boot. A node ordered in their stead would come too late to be used.
 func (d *decision) removeLeavingPods() []*corev1.Pod {
+	if len(d.demand.Pods) == 0 {
+		return nil
+	}
 	var leaving []*corev1.Pod
-	for _, pod := range d.demand.Bound {
-		if pod.DeletionTimestamp == nil || len(d.demand.Pods) == 0 {
-			continue
-		}
+	for _, pod := range d.demand.Terminating {
 		if left := pod.DeletionTimestamp.Sub(d.state.Now); left > -lateToStop && left < d.shortestBoot(pod) && d.sim.RemovePod(pod) {
 			leaving = append(leaving, pod)
 		}

@@ -23,12 +23,10 @@ func Savings(state *cluster.State, config Config) (*plan.SavingsReport, error) {
 	}); err != nil {
 		return nil, err
 	}
-	spot := map[string]bool{}
+	var spot map[string]bool
 	account := func(t *step, kept []plan.KeptNode) {
 		report.LowerBoundHourly, report.Blockers = t.lowerBound(), t.blockers(kept)
-		for _, group := range t.assessment.Groups {
-			spot[group.ID] = len(group.Templates) > 0 && cluster.IsSpot(group.Templates[0].Node)
-		}
+		spot = t.spotGroups
 	}
 	grown, consolidates := *s, config.Shrink.Consolidation.Enabled
 	if consolidates {

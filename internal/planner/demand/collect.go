@@ -24,8 +24,10 @@ type collector struct {
 	namePrefixes sets.Set[types.NamespacedName]
 	// superseded running pods already have their successor in the demand.
 	superseded sets.Set[*corev1.Pod]
-	wants      []*want
-	quotas     *Quotas
+	// resizeBlocked pods wait for room that their node does not have.
+	resizeBlocked sets.Set[*corev1.Pod]
+	wants         []*want
+	quotas        *Quotas
 	// bufferQuotas is a copy that buffers are charged to, since their pods never exist.
 	bufferQuotas *Quotas
 	// buffers have been filled.
@@ -37,7 +39,7 @@ func (w *Workloads) newCollector() *collector {
 	return &collector{
 		Workloads: w, quotas: w.Quotas(),
 		volumeNames: sets.New[types.NamespacedName](), namePrefixes: sets.New[types.NamespacedName](),
-		superseded: sets.New[*corev1.Pod](),
+		superseded: sets.New[*corev1.Pod](), resizeBlocked: sets.New[*corev1.Pod](),
 	}
 }
 

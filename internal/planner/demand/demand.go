@@ -113,7 +113,9 @@ type Demand struct {
 	Claims    Claims
 	// Bound pods are bound or nominated to a node, unfinished and not expendable. A
 	// nominated pod is a copy with its node name filled in.
-	Bound       []*corev1.Pod
+	Bound []*corev1.Pod
+	// Terminating are those of Bound that have been deleted.
+	Terminating []*corev1.Pod
 	Workloads   []plan.Workload
 	Predictions []plan.Prediction
 	// Expectations are for the next plan.

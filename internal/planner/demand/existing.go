@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tandem/tandem/hpa"
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/nodegroups"
@@ -22,16 +23,15 @@ func (c *collector) sortExistingPods() {
 		draining[node.Name] = node.DeletionTimestamp != nil ||
 			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == nodegroups.TaintToBeDeleted })
 	}
-	unbound := 0
-	for _, pod := range c.state.Pods {
-		if pod.Spec.NodeName == "" {
-			unbound++
-		}
-	}
-	c.demand.Bound, c.demand.Pods = make([]*corev1.Pod, 0, len(c.state.Pods)), slices.Grow(c.demand.Pods, unbound)
+	c.demand.Bound = make([]*corev1.Pod, 0, len(c.state.Pods))
+	// unplaced are the pending pods, and those that a drain is about to evict.
+	var unplaced []*corev1.Pod
 	for _, pod := range c.state.Pods {
 		if cluster.Finished(pod) {
 			continue
+		}
+		if hpa.ResizeBlocked(pod) {
+			c.resizeBlocked.Insert(pod)
 		}
 		if c.expendable(&pod.Spec) {
 			if pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil {
@@ -43,7 +43,10 @@ func (c *collector) sortExistingPods() {
 		switch {
 		case pod.Spec.NodeName != "":
 			if present {
-				c.addBound(pod, leaving)
+				c.addBound(pod)
+			}
+			if leaving && c.comesBack(pod) {
+				unplaced = append(unplaced, pod)
 			}
 		case pod.DeletionTimestamp != nil:
 		case present && !leaving:
@@ -51,19 +54,26 @@ func (c *collector) sortExistingPods() {
 			nominated.Spec.NodeName = pod.Status.NominatedNodeName
 			c.demand.Bound = append(c.demand.Bound, &nominated)
 		case c.triggersGrowth(pod):
+			unplaced = append(unplaced, pod)
+		}
+	}
+	c.demand.Pods = slices.Grow(c.demand.Pods, len(unplaced))
+	for _, pod := range unplaced {
+		if pod.Spec.NodeName == "" {
 			c.addPending(pod)
+		} else {
+			c.add(c.Recreate(pod))
 		}
 	}
 }
 
-func (c *collector) addBound(pod *corev1.Pod, leaving bool) {
-	c.demand.Bound = append(c.demand.Bound, pod)
+func (c *collector) addBound(pod *corev1.Pod) {
+	if c.demand.Bound = append(c.demand.Bound, pod); pod.DeletionTimestamp != nil {
+		c.demand.Terminating = append(c.demand.Terminating, pod)
+	}
 	if c.state.IsUnapplied(pod) {
 		// Without its claims and their class, the pod's volumes would not count against attach limits.
 		c.addClaims(Claims{Volumes: c.volumeClaimsOf(pod, c.ControllerOf(pod))})
-	}
-	if leaving && c.comesBack(pod) {
-		c.add(c.Recreate(pod))
 	}
 }
 

@@ -76,7 +76,7 @@ func (c *collector) canSupersede(pod *corev1.Pod) bool {
 }
 
 func (c *collector) reportBlockedResize(pod *corev1.Pod) {
-	if hpa.ResizeBlocked(pod) && cluster.Active(pod) {
+	if c.resizeBlocked.Has(pod) && cluster.Active(pod) {
 		c.report(plan.SeverityInfo, plan.ResizeBlocked, pod.Namespace+"/"+pod.Name,
 			"evict the pod, or let a VerticalPodAutoscaler in mode InPlaceOrRecreate do so",
 			"node %s has no room for the pod's in-place resize, and nothing will move the pod, so a new node would not help", pod.Spec.NodeName)

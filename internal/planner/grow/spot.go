@@ -24,7 +24,20 @@ func CPUOf(node *corev1.Node) int64 {
 // IsSpot reports whether a node is spot by its own labels, or by its group's template, which has its provider's word.
 func IsSpot(a nodegroups.Assessment, node *corev1.Node) bool {
 	group := a.Group(a.GroupOf(node.Name))
-	return cluster.IsSpot(node) || group != nil && len(group.Templates) > 0 && cluster.IsSpot(group.Templates[0].Node)
+	return cluster.IsSpot(node) || group != nil && launchesSpot(group)
+}
+
+func launchesSpot(group *nodegroups.Group) bool {
+	return len(group.Templates) > 0 && cluster.IsSpot(group.Templates[0].Node)
+}
+
+// SpotGroups says of each group whether its template is spot.
+func SpotGroups(a nodegroups.Assessment) map[string]bool {
+	spot := make(map[string]bool, len(a.Groups))
+	for i := range a.Groups {
+		spot[a.Groups[i].ID] = launchesSpot(&a.Groups[i])
+	}
+	return spot
 }
 
 // SpotCPUOf is CPUOf for a spot node, and otherwise 0.

@@ -88,12 +88,14 @@ func (e *ejector) rivalIn(b *filledBin, i int) (rival Portion, allowed bool) {
 	if limit == 0 {
 		return rival, false
 	}
-	e.work += len(b.portions)
+	if e.work += len(b.portions); limit == Unlimited && !e.conflicts {
+		return rival, true
+	}
 	for _, portion := range b.portions {
 		if portion.Item == i && portion.Count >= limit {
 			return rival, false
 		}
-		if e.problem.conflict(i, portion.Item) {
+		if e.conflicts && e.problem.conflict(i, portion.Item) {
 			if rival.Count > 0 {
 				return rival, false
 			}
@@ -110,36 +112,41 @@ func (e *ejector) lighten(best *ejection, at, i int) {
 	if !allowed {
 		return
 	}
-	// with completes an ejection that begins with first.
-	with := func(first Portion, others []Portion) {
-		weight := e.weights[first.Item] * float64(first.Count)
-		if weight >= best.weight {
-			return
-		}
-		e.lacking = e.lacking[:0]
-		for k, need := range e.problem.Items[i].Need {
-			e.lacking = append(e.lacking, need-b.free[k]-e.problem.Items[first.Item].Need[k]*int64(first.Count))
-		}
-		if slices.Max(e.lacking) <= 0 {
-			*best = ejection{at, [2]Portion{first}, weight}
-			return
-		}
-		e.work += len(others)
-		for _, second := range others {
-			if weight+e.weights[second.Item] >= best.weight || second.Item == i || second.Item == first.Item && first.Count > 0 {
-				continue
-			}
-			if count := e.enoughOf(second); count > 0 && weight+e.weights[second.Item]*float64(count) < best.weight {
-				*best = ejection{at, [2]Portion{first, {second.Item, count}}, weight + e.weights[second.Item]*float64(count)}
+	e.complete(best, at, i, rival, b.portions)
+	if rival.Count == 0 && len(b.portions) <= maxPaired {
+		for n, first := range b.portions {
+			if first.Item != i && e.weights[first.Item] < best.weight {
+				e.complete(best, at, i, Portion{first.Item, 1}, b.portions[n+1:])
 			}
 		}
 	}
-	with(rival, b.portions)
-	if rival.Count == 0 && len(b.portions) <= maxPaired {
-		for n, first := range b.portions {
-			if first.Item != i {
-				with(Portion{first.Item, 1}, b.portions[n+1:])
-			}
+}
+
+// complete replaces best if an ejection of first, alone or with one of the others, is lighter and makes room for the item.
+func (e *ejector) complete(best *ejection, at, i int, first Portion, others []Portion) {
+	weight := e.weights[first.Item] * float64(first.Count)
+	if weight >= best.weight {
+		return
+	}
+	needs := e.problem.Items[i].Need
+	free, freed, lacking := e.trial[at].free[:len(needs)], e.problem.Items[first.Item].Need[:len(needs)], e.lacking[:0]
+	enough := true
+	for k, need := range needs {
+		short := need - free[k] - freed[k]*int64(first.Count)
+		lacking, enough = append(lacking, short), enough && short <= 0
+	}
+	if e.lacking = lacking; enough {
+		*best = ejection{at, [2]Portion{first}, weight}
+		return
+	}
+	e.work += len(others)
+	for _, second := range others {
+		each := e.weights[second.Item]
+		if weight+each >= best.weight || second.Item == i || second.Item == first.Item && first.Count > 0 {
+			continue
+		}
+		if count := e.enoughOf(second); count > 0 && weight+each*float64(count) < best.weight {
+			*best = ejection{at, [2]Portion{first, {second.Item, count}}, weight + each*float64(count)}
 		}
 	}
 }

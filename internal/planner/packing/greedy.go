@@ -24,6 +24,8 @@ type greedy struct {
 	// costs may differ from the bins' own, to favour few bins over cheap ones.
 	costs []float64
 	work  *int
+	// conflicts is set if any item has them.
+	conflicts bool
 
 	// waiting holds the items, most valuable first, of which some are used up.
 	waiting []int
@@ -33,7 +35,11 @@ type greedy struct {
 	filled []filling
 	turn   int
 	taken  []int
-	window []int
+	// window, room, portions and perUnit are reused by each filling.
+	window   []int
+	room     []int64
+	portions []Portion
+	perUnit  []float64
 }
 
 type filling struct {
@@ -46,7 +52,7 @@ func pack(p Problem, values, costs []float64, first int, work *int) Solution {
 	g := &greedy{problem: p.Without(nil), values: values, costs: costs, work: work, filled: make([]filling, len(p.Bins)), taken: make([]int, len(p.Items))}
 	for i, item := range p.Items {
 		if item.Count > 0 {
-			g.waiting = append(g.waiting, i)
+			g.waiting, g.conflicts = append(g.waiting, i), g.conflicts || item.HasConflicts
 		}
 	}
 	slices.SortStableFunc(g.waiting, func(a, b int) int { return cmp.Compare(values[b], values[a]) })
@@ -134,10 +140,11 @@ func (g *greedy) take(bin int) Load {
 // whichever item gives most worth for the room that is left, which pairs
 // CPU-heavy items with memory-heavy ones.
 func (g *greedy) fill(bin int) (f filling) {
-	room := slices.Clone(g.problem.Bins[bin].Room)
+	room := append(g.room[:0], g.problem.Bins[bin].Room...)
+	f.portions = g.portions[:0]
 	open, unseen := g.window[:0], g.waiting
 	for {
-		open = slices.DeleteFunc(open, func(i int) bool { return g.spare(i, bin) == 0 || !g.problem.Items[i].fits(room) })
+		open = g.stillOpen(open, bin, room)
 		if len(open) <= smallInWindow && len(unseen) > 0 {
 			open, unseen = g.draw(open, unseen, bin, room, f.portions)
 		}
@@ -154,7 +161,9 @@ func (g *greedy) fill(bin int) (f filling) {
 		}
 		if g.taken[next] == 0 {
 			f.portions = append(f.portions, Portion{Item: next})
-			open = slices.DeleteFunc(open, func(i int) bool { return g.problem.conflict(next, i) })
+			if g.conflicts {
+				open = slices.DeleteFunc(open, func(i int) bool { return g.problem.conflict(next, i) })
+			}
 		}
 		g.taken[next] += count
 		f.worth += g.values[next] * float64(count)
@@ -163,8 +172,20 @@ func (g *greedy) fill(bin int) (f filling) {
 		portion := &f.portions[s]
 		portion.Count, g.taken[portion.Item] = g.taken[portion.Item], 0
 	}
-	g.window, f.ratio = open, f.worth/max(g.costs[bin], epsilon)
+	g.window, g.room, g.portions = open, room, f.portions
+	f.portions, f.ratio = slices.Clone(f.portions), f.worth/max(g.costs[bin], epsilon)
 	return f
+}
+
+// stillOpen keeps the items of which one more can go into the bin.
+func (g *greedy) stillOpen(open []int, bin int, room []int64) []int {
+	kept := open[:0]
+	for _, i := range open {
+		if g.problem.Items[i].fits(room) && g.spare(i, bin) != 0 {
+			kept = append(kept, i)
+		}
+	}
+	return kept
 }
 
 // draw moves items that fit into the window, from both ends of the list, so that large items
@@ -174,7 +195,7 @@ func (g *greedy) draw(open, unseen []int, bin int, room []int64, held []Portion)
 	try := func(i int) {
 		switch item := &g.problem.Items[i]; {
 		case item.Count == 0 || item.Limit[bin] == 0:
-		case item.fits(room) && !slices.ContainsFunc(held, func(p Portion) bool { return g.problem.conflict(p.Item, i) }):
+		case item.fits(room) && (!g.conflicts || !slices.ContainsFunc(held, func(p Portion) bool { return g.problem.conflict(p.Item, i) })):
 			open = append(open, i)
 		case len(held) > 0:
 			misses, *g.work = misses+1, *g.work+1
@@ -197,15 +218,18 @@ func (g *greedy) spare(item, bin int) int {
 
 func (g *greedy) choose(open []int, room []int64, first bool) int {
 	best, bestScore := open[0], 0.0
+	perUnit := g.perUnit[:0]
+	for _, amount := range room {
+		perUnit = append(perUnit, 1/float64(max(1, amount)))
+	}
+	g.perUnit = perUnit
 	for _, i := range open {
 		score := g.values[i] * g.values[i]
 		if !first {
 			crowding := 0.0
 			for k, need := range g.problem.Items[i].Need {
-				if need > 0 {
-					share := float64(need) / float64(room[k])
-					crowding += share * share
-				}
+				share := float64(need) * perUnit[k]
+				crowding += share * share
 			}
 			score /= max(crowding, epsilon)
 		}

@@ -119,14 +119,18 @@ func (c *climb) price(values []float64, blur float64) float64 {
 // spread divides an item among the bins that are nearly its cheapest. It reuses the prices as weights.
 func (c *climb) spread(bins []int32, count, cheapest, blur float64) {
 	// Beyond this a weight is too small to be worth working out.
-	const farthest = 30
-	weights, sum := c.prices[:len(bins)], 0.0
+	const farthest = 12
+	weights, sum, perPrice := c.prices[:len(bins)], 0.0, 1/(cheapest*blur)
 	for at, price := range weights {
-		weights[at] = 0
-		if distance := (price/cheapest - 1) / blur; distance < farthest {
+		switch distance := (price - cheapest) * perPrice; {
+		case distance == 0:
+			weights[at] = 1
+		case distance < farthest:
 			weights[at] = math.Exp(-distance)
-			sum += weights[at]
+		default:
+			weights[at] = 0
 		}
+		sum += weights[at]
 	}
 	for at, weight := range weights {
 		if weight > 0 {

@@ -38,6 +38,8 @@ type solver struct {
 	hopeless int
 	// bound is what the items are worth, which no solution undercuts.
 	bound float64
+	// conflicts is set if any item has them.
+	conflicts bool
 }
 
 func newSolver(p Problem) *solver {
@@ -47,6 +49,7 @@ func newSolver(p Problem) *solver {
 	}
 	for i, item := range p.Items {
 		s.bound += s.values[i] * float64(item.Count)
+		s.conflicts = s.conflicts || item.HasConflicts
 		alone := p.costAlone(i, Unlimited) / Unlimited
 		if !slices.ContainsFunc(item.Limit, func(limit int) bool { return limit > 0 }) {
 			s.hopeless += item.Count

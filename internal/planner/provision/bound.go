@@ -52,8 +52,10 @@ func (result Result) LowerBound() float64 {
 // spareRooms returns what each present and arriving node had free before the demand was placed.
 func (s *search) spareRooms(r *round, d dimensions) [][]int64 {
 	taken := map[*simulator.Node][]*Batch{}
-	for _, p := range slices.Concat(s.placed, r.placed) {
-		taken[p.Slot.Node] = append(taken[p.Slot.Node], p.Batch)
+	for p := range s.placements(r) {
+		if p.Slot.State != plan.NodeNew {
+			taken[p.Slot.Node] = append(taken[p.Slot.Node], p.Batch)
+		}
 	}
 	var rooms [][]int64
 	for _, node := range s.nodesOf(r.slots) {

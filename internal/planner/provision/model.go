@@ -146,7 +146,22 @@ func (p *proposal) newModel(items []item) *model {
 		}
 		m.problem.Items = append(m.problem.Items, packed)
 	}
+	m.dropUnusedConflicts()
 	return m
+}
+
+// dropUnusedConflicts spares the packer from asking about items that avoid only their own kind, as most do.
+func (m *model) dropUnusedConflicts() {
+	// Beyond this many items, asking about every pair costs more than it saves.
+	const most = 128
+	items := m.problem.Items
+	for a := 0; a < len(items) && len(items) <= most; a++ {
+		found := false
+		for b := 0; b < len(items) && items[a].HasConflicts && !found; b++ {
+			found = a != b && m.problem.Conflict(a, b)
+		}
+		items[a].HasConflicts = found
+	}
 }
 
 // keepOnly leaves the items of other batches for a later round, and says whether there were any.

@@ -93,7 +93,7 @@ func (r Result) ForecastOnly() map[*Slot]bool { return r.search.forecastOnly(r.f
 
 func (s *search) forecastOnly(r *round) map[*Slot]bool {
 	forecastPods := map[*Slot]int{}
-	for _, p := range slices.Concat(s.placed, r.placed) {
+	for p := range s.placements(r) {
 		if p.Batch.Urgency == demand.Expected {
 			forecastPods[p.Slot]++
 		}

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tandem/tandem/internal/plan"
@@ -231,4 +232,17 @@ func (s *search) attempt(run func() *round, keep func(*round) bool) (r *round, k
 func (s *search) inFork(run func() *round) *round {
 	r, _ := s.attempt(run, func(*round) bool { return false })
 	return r
+}
+
+// placements yields those on the nodes that exist, and then a round's.
+func (s *search) placements(r *round) iter.Seq[*Placement] {
+	return func(yield func(*Placement) bool) {
+		for _, list := range [][]Placement{s.placed, r.placed} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -29,8 +29,8 @@ type candidate struct {
 	since time.Time
 	timed bool
 
-	// finishing pods are not evicted, but waited for.
-	evict, finishing []*corev1.Pod
+	// finishing pods are not evicted, but waited for. surge are those of evict whose successors start first.
+	evict, finishing, surge []*corev1.Pod
 	// moves is made when the node is first simulated, and placed holds the pods that need none.
 	moves  []*Move
 	placed []plan.Move
@@ -150,7 +150,7 @@ func (p *planner) screen() {
 func (p *planner) screenNode(c *candidate) {
 	bound, nominated := p.splitNominated(c.name())
 	d := p.inspect(c.node, bound)
-	c.evict, c.finishing, c.reasons = d.Evict, d.Finishing, d.Blockers
+	c.evict, c.finishing, c.surge, c.reasons = d.Evict, d.Finishing, d.Surge, d.Blockers
 	p.checkNode(c)
 	p.checkAwaited(c, nominated)
 	p.checkUnexamined(c)

@@ -19,6 +19,8 @@ type Move struct {
 
 	class  *simulator.Class
 	surges bool
+	// share is how much of its old node the pod takes.
+	share float64
 }
 
 // prepare gives a simulation the pod's claims, and finds its class.

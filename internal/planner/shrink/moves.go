@@ -26,22 +26,20 @@ func (p *planner) movesOf(c *candidate) []*Move {
 	if c.moves != nil {
 		return c.moves
 	}
+	moves := make([]Move, len(c.evict))
 	c.moves = make([]*Move, 0, len(c.evict))
-	sizes := make(map[*Move]float64, len(c.evict))
-	for _, running := range c.evict {
+	for i, running := range c.evict {
+		m := &moves[i]
+		m.surges = slices.Contains(c.surge, running)
 		if node, planned := p.successors[running]; planned && node != c.name() && p.Assessment.StateOf(node) == nodegroups.NodeReady {
-			c.placed = append(c.placed, plan.Move{Pod: nameOf(running), Node: node, Surge: p.surges(running)})
+			c.placed = append(c.placed, plan.Move{Pod: nameOf(running), Node: node, Surge: m.surges})
 			continue
 		}
-		m := &Move{surges: p.surges(running)}
 		m.Pod, m.Claims = p.Workloads.Recreate(running)
-		requests := simulator.Requests(m.Pod.Pod)
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			sizes[m] += float64(requests.Get(name)) / float64(max(1, c.simulated.Allocatable(name)))
-		}
+		m.share = requestsOf(m.Pod.Pod).shareOf(amountsOf(c.simulated.Allocatable))
 		c.moves = append(c.moves, m)
 	}
-	slices.SortStableFunc(c.moves, func(a, b *Move) int { return cmp.Compare(sizes[b], sizes[a]) })
+	slices.SortStableFunc(c.moves, func(a, b *Move) int { return cmp.Compare(b.share, a.share) })
 	c.moves = append(c.moves, p.spareMoves(c)...)
 	return c.moves
 }

@@ -158,7 +158,7 @@ func (p *planner) siteOf(node *corev1.Node, group *nodegroups.Group, byPod map[*
 	if len(d.Finishing) > 0 {
 		return nil
 	}
-	s := &site{candidate: &candidate{node: node, group: group, evict: d.Evict}, pods: map[*scaleIn][]*corev1.Pod{}}
+	s := &site{candidate: &candidate{node: node, group: group, evict: d.Evict, surge: d.Surge}, pods: map[*scaleIn][]*corev1.Pod{}}
 	for _, pod := range s.evict {
 		if w := byPod[pod]; w != nil {
 			s.pods[w] = append(s.pods[w], pod)

@@ -177,7 +177,7 @@ func newPlanner(in Input, memory Memory, config Config) *planner {
 func (p *planner) run(active bool) {
 	p.Simulator.Try(func() bool {
 		p.notePlacements()
-		p.meter.prepare(p.Demand.Bound)
+		p.meter.prepare(p.Demand.Terminating)
 		p.noteSpare()
 		if len(p.Operations.Of(operation.Replace)) > 0 {
 			p.prepare()
@@ -225,7 +225,11 @@ func (p *planner) boundTo(node string) []*corev1.Pod {
 	if p.bound == nil {
 		p.bound = make(map[string][]*corev1.Pod, len(p.State.Nodes))
 		for _, pod := range p.Demand.Bound {
-			p.bound[pod.Spec.NodeName] = append(p.bound[pod.Spec.NodeName], pod)
+			pods := p.bound[pod.Spec.NodeName]
+			if pods == nil {
+				pods = make([]*corev1.Pod, 0, len(p.Demand.Bound)/len(p.State.Nodes))
+			}
+			p.bound[pod.Spec.NodeName] = append(pods, pod)
 		}
 	}
 	return p.bound[node]

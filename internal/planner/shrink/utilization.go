@@ -38,9 +38,9 @@ type meter struct {
 	busiestPool map[string]float64
 }
 
-func (m *meter) prepare(bound []*corev1.Pod) {
+func (m *meter) prepare(terminating []*corev1.Pod) {
 	m.discounted = map[string]bool{}
-	for _, pod := range bound {
+	for _, pod := range terminating {
 		if isOverdue(pod, m.state.Now) {
 			m.discounted[pod.Spec.NodeName] = true
 		}

@@ -30,6 +30,9 @@ func (x *Index) ensureGuards() *guards {
 }
 
 func (x *Index) updateGuards(resident *Resident) {
+	if !resident.avoids {
+		return
+	}
 	g := x.guards
 	terms := fwk.GetPodAntiAffinityTerms(resident.Pod.Spec.Affinity)
 	resident.broad = resident.broad[:0]

@@ -5,8 +5,11 @@
 package topology
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	fwk "k8s.io/kube-scheduler/framework"
 )
 
 // Node is a node that the index has seen. IDs are dense and never reused.
@@ -21,6 +24,8 @@ type Resident struct {
 	Pod  *corev1.Pod
 	Node *Node
 	Live bool
+	// avoids is set if the pod has required anti-affinity.
+	avoids bool
 	// broad are the pod's own broad anti-affinity terms.
 	broad []*podSelector
 }
@@ -82,8 +87,12 @@ func (x *Index) SetNodeLive(node *Node, live bool) {
 	}
 }
 
+// Grow makes room for so many more residents.
+func (x *Index) Grow(residents int) { x.residents = slices.Grow(x.residents, residents) }
+
 // Register makes the index aware of a resident that is not live yet.
 func (x *Index) Register(resident *Resident) {
+	resident.avoids = len(fwk.GetPodAntiAffinityTerms(resident.Pod.Spec.Affinity)) > 0
 	x.residents = append(x.residents, resident)
 }
 
