@@ -27,8 +27,8 @@ type Decision struct {
 	Metrics []MetricResult
 
 	report report
-	// climb is nil unless the count may still rise.
-	climb *climb
+	// rise is nil unless the count may still rise.
+	rise *rise
 }
 
 // Halt is a reason for which an autoscaler leaves its target alone.
@@ -158,7 +158,7 @@ func (e *evaluation) returnToBounds(h History) (Decision, History) {
 	ahead := newEvaluation(e.Input, e.cfg)
 	if _, refused := ahead.checkSelector(); !refused {
 		if best, ok := merge(ahead.proposeAll(), current); ok && best.Proposal > d.Desired {
-			d.Recommended, d.climb = e.behavior.bound(best.Proposal), e.climbTo(best.Proposal, h)
+			d.Recommended, d.rise = e.behavior.bound(best.Proposal), e.riseTo(best.Proposal, h)
 			d.Why += "; " + best.why
 		}
 	}
@@ -216,7 +216,7 @@ func (e *evaluation) followMetrics(h History) (Decision, History) {
 		d.Why += "; " + explain(reasonTooManyReplicas)
 	}
 	if d.Recommended > d.Desired {
-		d.climb = e.climbTo(best.Proposal, h)
+		d.rise = e.riseTo(best.Proposal, h)
 	}
 	return d, h
 }

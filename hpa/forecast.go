@@ -5,8 +5,8 @@ import "time"
 // maxForecastSteps bounds the work for a long lead time and a short period.
 const maxForecastSteps = 600
 
-// climb is what it takes to play an autoscaler forward under today's metrics.
-type climb struct {
+// rise is what it takes to play an autoscaler forward under today's metrics.
+type rise struct {
 	behavior behavior
 	history  History
 	proposal int32
@@ -14,8 +14,8 @@ type climb struct {
 	period   time.Duration
 }
 
-func (e *evaluation) climbTo(proposal int32, h History) *climb {
-	return &climb{behavior: e.behavior, history: h, proposal: proposal, start: e.Now, period: e.period}
+func (e *evaluation) riseTo(proposal int32, h History) *rise {
+	return &rise{behavior: e.behavior, history: h, proposal: proposal, start: e.Now, period: e.period}
 }
 
 // Forecast is the count to plan nodes for: what the windows and policies will
@@ -24,7 +24,7 @@ func (e *evaluation) climbTo(proposal int32, h History) *climb {
 // forecast must not free a node.
 func (d Decision) Forecast(lead time.Duration) int32 {
 	planned := max(d.Current, d.Desired)
-	c := d.climb
+	c := d.rise
 	if c == nil {
 		return planned
 	}
@@ -39,7 +39,7 @@ func (d Decision) Forecast(lead time.Duration) int32 {
 }
 
 // untilNextSync takes the controller's phase from its last write.
-func (c *climb) untilNextSync(period time.Duration) time.Duration {
+func (c *rise) untilNextSync(period time.Duration) time.Duration {
 	if !c.history.Written.isSet() {
 		return period
 	}

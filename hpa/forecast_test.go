@@ -44,7 +44,7 @@ func TestForecastOfOtherSituations(t *testing.T) {
 }
 
 // The forecaster sees only the count and the status, at its own times, from whenever it starts.
-func TestForecastInMidClimbMatchesWhatTheControllerThenDoes(t *testing.T) {
+func TestForecastInMidRiseMatchesWhatTheControllerThenDoes(t *testing.T) {
 	const lead, period = 2 * time.Minute, 15 * time.Second
 	for _, behavior := range []string{
 		fourAMinute,
@@ -88,7 +88,7 @@ func TestScalingByHandUsesUpNoPolicy(t *testing.T) {
 	expectEqual(t, "desired", s.watch().Desired, 24)
 }
 
-func TestFirstSightOfAClimbDoesNotWaitOutTheWindowAgain(t *testing.T) {
+func TestFirstSightOfARiseDoesNotWaitOutTheWindowAgain(t *testing.T) {
 	s := newScene(t, 8, on(queueEach30), `behavior: {scaleUp: {stabilizationWindowSeconds: 600}}`).totals(1200)
 	s.withStatus(`conditions: [{type: ScalingLimited, status: "True", reason: ScaleUpLimit}]`)
 	expectEqual(t, "forecast", s.watch().Forecast(time.Minute), 40)

@@ -48,9 +48,9 @@ func (e *evaluation) firstSight(h History) History {
 	if at, ok := e.lastWrite(); ok && status.CurrentReplicas != status.DesiredReplicas {
 		h = h.Scaled(status.CurrentReplicas, status.DesiredReplicas, at)
 	}
-	climbing := status.condition(autoscalingv2.ScalingLimited).Reason == reasonScaleUpLimit &&
+	stillRising := status.condition(autoscalingv2.ScalingLimited).Reason == reasonScaleUpLimit &&
 		status.condition(autoscalingv2.AbleToScale).Reason != reasonScaleUpStabilized
-	if climbing && !e.driven {
+	if stillRising && !e.driven {
 		h.Lows = nil
 	}
 	return h

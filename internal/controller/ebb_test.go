@@ -130,7 +130,7 @@ func playEbb(tb testing.TB, seed uint64, options Options) (e *ebb, cost float64,
 	return e, e.overBound(ebbed), e.Evictions
 }
 
-func TestAfterAnEbbTheClusterRestsNearTheBoundAndAWobbleMovesNothing(t *testing.T) {
+func TestAfterADeclineTheClusterRestsNearTheBoundAndAFluctuationMovesNothing(t *testing.T) {
 	for seed := range uint64(2) {
 		e, cost, evictions := playEbb(t, seed, ebbOptions(true))
 		ebbed, random := workloadgen.Ebbed(seed), rand.New(rand.NewPCG(seed, 2))
@@ -144,7 +144,7 @@ func TestAfterAnEbbTheClusterRestsNearTheBoundAndAWobbleMovesNothing(t *testing.
 			e.tick()
 		}
 		if e.Evictions > evictions {
-			t.Errorf("seed %d: the wobble caused %d evictions", seed, e.Evictions-evictions)
+			t.Errorf("seed %d: the fluctuation caused %d evictions", seed, e.Evictions-evictions)
 		}
 	}
 }

@@ -19,21 +19,8 @@ import (
 // randomStandingState has nodes of one dear group, whose pods have every kind of rule, and some empty groups.
 func randomStandingState(seed uint64) *cluster.State {
 	random := reference.NewRandom(seed)
-	drawn, groups := random.Cluster(3+random.IntN(10)), randomGrowthState(seed).NodeGroups
-	return fixture.State(fixture.Group("old", "4", "16Gi").Price(0.8), fixture.Edit(func(s *cluster.State) {
-		s.NodeGroups = append(groups, s.NodeGroups...)
-		for _, node := range drawn.Nodes {
-			fixture.NodeBuilder{Node: node}.In("old").AddTo(s)
-		}
-		for _, pod := range drawn.Pods {
-			fixture.Insert(&s.Pods, fixture.PodBuilder{Pod: pod}.OwnedBy("ReplicaSet", "app").Pod)
-		}
-		for _, claim := range drawn.PersistentVolumeClaims {
-			fixture.Insert(&s.PersistentVolumeClaims, claim)
-		}
-		s.Namespaces, s.CSINodes, s.CSIDrivers = drawn.Namespaces, drawn.CSINodes, drawn.CSIDrivers
-		s.StorageClasses, s.PersistentVolumes = drawn.StorageClasses, drawn.PersistentVolumes
-	}))
+	others := fixture.Edit(func(s *cluster.State) { s.NodeGroups = append(randomGrowthState(seed).NodeGroups, s.NodeGroups...) })
+	return fixture.State(fixture.Group("old", "4", "16Gi").Price(0.8), others, random.Members("old", 3+random.IntN(10)))
 }
 
 func TestAllReplacementsHoldTogetherUnderTheReferenceScheduler(t *testing.T) {

@@ -179,7 +179,7 @@ func TestPodsReturnToThePreferredGroupAndNeverLeaveIt(t *testing.T) {
 	expect(t, "not even for room that is there", decide(pricedWith(pinned, "cheap", 4, 0.1, "1"), priced("reserved", 4, 0.2, "1")).Removals(), nil)
 }
 
-func TestAWobbleMovesNothingAndAnEbbDoes(t *testing.T) {
+func TestAFluctuationMovesNothingAndADeclineDoes(t *testing.T) {
 	l := consolidating(t)
 	at := func(minute, pods int) int {
 		nodes := make([]string, 10)
@@ -189,14 +189,14 @@ func TestAWobbleMovesNothingAndAnEbbDoes(t *testing.T) {
 		return len(l.at(time.Duration(minute) * time.Minute).decide(priced("a", 10, 0.5, nodes...)).Removals())
 	}
 	expect(t, "at rest, lower, higher, lower", []int{at(0, 98), at(1, 88), at(2, 100), at(3, 82)}, []int{0, 0, 0, 0})
-	expect(t, "after an ebb", at(4, 70), 3)
+	expect(t, "after a decline", at(4, 70), 3)
 	l = consolidating(t)
 	expect(t, "a change that hardly shows in the sum", []int{at(0, 91), at(1, 90)}, []int{0, 0})
 	l = consolidating(t)
 	expect(t, "a dip that lasts", []int{at(0, 98), at(30, 88), at(61, 88)}, []int{0, 0, 1})
 }
 
-func TestAWobbleDrainsNoUnderusedNodeAndAnEmptyOneGoes(t *testing.T) {
+func TestAFluctuationDrainsNoUnderusedNodeAndAnEmptyOneGoes(t *testing.T) {
 	full := strings.Repeat(" 1", 10)
 	removals := func(l *loops, minute int, first, last string) int {
 		return len(l.at(time.Duration(minute) * time.Minute).decide(priced("a", 10, 0.5, first, full, full, full, full, full, full, full, last)).Removals())
@@ -285,11 +285,11 @@ func TestAPodThatFitsNowhereIsNoLoad(t *testing.T) {
 	expect(t, "the peak", l.memory.Shrink.Load.Peak.CPU, 4000)
 }
 
-func TestAnEbbIsNeverInTheFuture(t *testing.T) {
+func TestADeclineIsNeverInTheFuture(t *testing.T) {
 	l := consolidating(t)
-	l.memory.Shrink.Load.EbbedAt = fixture.Now().Add(time.Hour)
+	l.memory.Shrink.Load.DeclinedAt = fixture.Now().Add(time.Hour)
 	l.decide(priced("a", 4, 0.1, "4"))
-	expect(t, "when", l.memory.Shrink.Load.EbbedAt, fixture.Now())
+	expect(t, "when", l.memory.Shrink.Load.DeclinedAt, fixture.Now())
 }
 
 func TestOfPodsOfOneSizeTheChoosierGetsTheRoomThatExists(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tandem/tandem/internal/plan"
+	"github.com/tandem/tandem/internal/planner/grow"
 	"github.com/tandem/tandem/nodegroups"
 	"github.com/tandem/tandem/simulator"
 )
@@ -79,13 +80,11 @@ func (d *decision) checkProspects() {
 		_, name, _ := strings.Cut(pod.Owner, "/")
 		finding := plan.Finding{
 			Code: plan.JobExceedsNodes, Severity: plan.SeverityWarning, Object: pod.Namespace + "/" + name,
-			Message: fmt.Sprintf("%s makes pods of %s; the largest that fits, on %s, has %s", pod.Owner, e.asks, e.where, e.fits),
-			Remedy:  fmt.Sprintf("keep its requests within %s, or add a group of larger nodes", e.fits),
+			Message: fmt.Sprintf("%s makes pods of %s; the largest that fits, on %s, has %s", pod.Owner, e.Asks, e.Where, e.Fits),
+			Remedy:  fmt.Sprintf("keep its requests within %s, or add a group of larger nodes", e.Fits),
 		}
 		if pod.SizedBy != "" {
-			finding.Code, finding.Object = plan.VPAExceedsNodes, pod.Namespace+"/"+pod.SizedBy
-			finding.Message = fmt.Sprintf("the recommendation makes a pod of %s; the largest that fits, on %s, has %s", e.asks, e.where, e.fits)
-			finding.Remedy = fmt.Sprintf("set maxAllowed so that the pod stays within %s, or add a group of larger nodes", e.fits)
+			finding = e.OfRecommendation(pod)
 		}
 		if !slices.ContainsFunc(d.grown.Findings, func(f plan.Finding) bool { return f.Code == finding.Code && f.Object == finding.Object }) {
 			d.demand.Findings = append(d.demand.Findings, finding)
@@ -93,43 +92,25 @@ func (d *decision) checkProspects() {
 	}
 }
 
-// excess is by what a pod misses the kind of node that comes closest.
-type excess struct{ where, asks, fits string }
-
 // excessOf is nil if the pod's cpu and memory fit a new node or one outside the
 // groups, and also if it may run on none, since its size is then not the cause.
-func (d *decision) excessOf(pod *corev1.Pod) *excess {
+func (d *decision) excessOf(pod *corev1.Pod) *grow.Excess {
 	needs := simulator.Requests(pod)
-	var closest *excess
-	var least float64
-	holds := func(where string, free func(corev1.ResourceName) int64) bool {
-		var asks, fits []string
-		var ratio float64
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			if need, room := needs.Get(name), max(0, free(name)); need > room {
-				asks, fits = append(asks, simulator.FormatAmount(name, need)+" "+string(name)), append(fits, simulator.FormatAmount(name, room)+" "+string(name))
-				ratio = max(ratio, float64(need)/float64(max(1, room)))
-			}
-		}
-		if asks != nil && (closest == nil || ratio < least) {
-			closest, least = &excess{where, strings.Join(asks, " and "), strings.Join(fits, " and ")}, ratio
-		}
-		return asks == nil
-	}
+	var closest grow.Excess
 	for _, group := range d.provisioner.Groups {
 		for _, offer := range group.Offers {
-			if simulator.Selects(pod, offer.Template.Node) && holds(group.ID, offer.Free) {
+			if simulator.Selects(pod, offer.Template.Node) && closest.Holds(needs, group.ID, offer.Free) {
 				return nil
 			}
 		}
 	}
-	if closest == nil {
+	if closest.Where == "" {
 		return nil
 	}
 	for _, node := range d.sim.Nodes() {
-		if d.assessment.GroupOf(node.Name()) == "" && simulator.Selects(pod, node.Object()) && holds(node.Name(), node.Allocatable) {
+		if d.assessment.GroupOf(node.Name()) == "" && simulator.Selects(pod, node.Object()) && closest.Holds(needs, node.Name(), node.Allocatable) {
 			return nil
 		}
 	}
-	return closest
+	return &closest
 }

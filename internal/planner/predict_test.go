@@ -188,7 +188,7 @@ func TestANodeThatIsAboutToBeNeededIsKept(t *testing.T) {
 	}
 }
 
-func TestTheForecastWaitsOutABlip(t *testing.T) {
+func TestTheForecastWaitsOutASpike(t *testing.T) {
 	type step struct {
 		after   time.Duration
 		queue   int64
@@ -198,13 +198,13 @@ func TestTheForecastWaitsOutABlip(t *testing.T) {
 	for name, steps := range map[string][]step{
 		"with no past, as from files": {{0, 40, 40}},
 		"a rise that lasts":           {{0, 4, 4}, {10 * time.Second, 40, 8}, {50 * time.Second, 40, 8}, {10 * time.Second, 40, 40}},
-		"two blips":                   {{0, 4, 4}, {10 * time.Second, 40, 8}, {40 * time.Second, 4, 4}, {30 * time.Second, 40, 8}},
-		"a blip on a lasting rise":    {{0, 4, 4}, {10 * time.Second, 20, 8}, {time.Minute, 40, 20}},
+		"two spikes":                  {{0, 4, 4}, {10 * time.Second, 40, 8}, {40 * time.Second, 4, 4}, {30 * time.Second, 40, 8}},
+		"a spike on a lasting rise":   {{0, 4, 4}, {10 * time.Second, 20, 8}, {time.Minute, 40, 20}},
 	} {
 		var p *plan.Plan
 		memory, now := planner.Memory{}, fixture.Now()
 		for i, s := range steps {
-			state := fullNode(queueOf(s.queue).Climb(4, 15))
+			state := fullNode(queueOf(s.queue).ScaleUpBy(4, 15))
 			now = now.Add(s.after)
 			state.Now = now
 			if p, memory = planner.Decide(state, memory, planner.DefaultConfig()); p.Workloads[0].PlannedReplicas != s.planned {

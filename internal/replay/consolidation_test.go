@@ -24,7 +24,7 @@ func playWith(t *testing.T, change func(*controller.Options), loadsAndMinutes []
 	return report.WithForecast
 }
 
-func TestConsolidationTradesALargeNodeForASmallOneAfterAnEbb(t *testing.T) {
+func TestConsolidationTradesALargeNodeForASmallOneAfterADecline(t *testing.T) {
 	run := func(consolidate, steer bool) plan.ReplayRun {
 		return playWith(t, func(o *controller.Options) {
 			o.Planner.Shrink.Consolidation.Enabled, o.Planner.Grow.Steer = consolidate, steer

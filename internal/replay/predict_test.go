@@ -67,8 +67,8 @@ func TestAScheduleFollowsTheTracesOwnClock(t *testing.T) {
 	}
 }
 
-func TestABlipBuysNoMoreThanItsPods(t *testing.T) {
-	report := play(t, shop(queueScaler().Climb(4, 30)), steps(4, 2, 40, 0.5, 4, 20))
+func TestASpikeBuysNoMoreThanItsPods(t *testing.T) {
+	report := play(t, shop(queueScaler().ScaleUpBy(4, 30)), steps(4, 2, 40, 0.5, 4, 20))
 	if with, without := report.WithForecast, report.WithoutForecast; with.PeakNodes != 2 || with.Cost > 1.01*without.Cost {
 		t.Errorf("\nwith    %+v\nwithout %+v", figures(with), figures(without))
 	}

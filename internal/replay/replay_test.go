@@ -109,7 +109,7 @@ func TestTheForecastTakesABootOffTheClimb(t *testing.T) {
 	// Four pods every 30s reach 40 with the ninth step, after four minutes.
 	const climb = 4 * time.Minute
 	for name, scaler := range map[string]fixture.AutoscalerBuilder{"forecast": queueScaler(), "driven": queueScaler().Driven()} {
-		report := play(t, shop(scaler.Climb(4, 30)), steps(4, 1, 40, 9))
+		report := play(t, shop(scaler.ScaleUpBy(4, 30)), steps(4, 1, 40, 9))
 		with, without := report.WithForecast, report.WithoutForecast
 		between(t, name+": time until ready", with.TimeUntilReady, climb+podStart, climb*115/100)
 		between(t, name+": time until ready without the forecast", without.TimeUntilReady, climb+boot+podStart, climb+boot+time.Minute)
@@ -290,7 +290,7 @@ func day(seed uint64, peak, noise float64) *trace.Trace {
 func TestSkippingLoopsChangesNothing(t *testing.T) {
 	load := day(1, 30, 0.12)
 	for name, scaler := range map[string]fixture.AutoscalerBuilder{
-		"a queue": queueScaler().Climb(2, 60), "cpu": fixture.HPA("Deployment", "web", 1, 60).CPU(60, 60),
+		"a queue": queueScaler().ScaleUpBy(2, 60), "cpu": fixture.HPA("Deployment", "web", 1, 60).CPU(60, 60),
 	} {
 		options := scripted(t, "40m,fail-node=a", "1h,stock-out=a,for=30m")
 		options.Duration, options.PodStopTime = 3*time.Hour, 20*time.Second

@@ -146,6 +146,6 @@ func (s *scaler) hasNews() bool {
 	if s.outlook = d.Recommended; !config.Shrink.SetDeletionCosts {
 		s.outlook = max(d.Recommended, s.target.Replicas)
 	}
-	// While the replicas climb, the forecast moves with the clock. Pods that have just changed may count differently.
+	// While the replicas rise, the forecast moves with the clock. Pods that have just changed may count differently.
 	return s.outlook != before || s.outlook > s.target.Replicas || s.synced.Now.Sub(s.changedAt) < sampleWindow && s.work() > s.capacity
 }

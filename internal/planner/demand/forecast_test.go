@@ -44,7 +44,7 @@ func TestForecastReplicas(t *testing.T) {
 		}))
 	}
 	runScenarios(t, map[string]scenario{
-		"only what the policy allows by then": {parts: parts{twoRunning(), webScaler().Queue(1, 90).Climb(4, 60)}, want: forecast(12)},
+		"only what the policy allows by then": {parts: parts{twoRunning(), webScaler().Queue(1, 90).ScaleUpBy(4, 60)}, want: forecast(12)},
 		"counted once": {
 			parts: parts{web(4).PodsOn("a", ""), webScaler().Queue(1, 10)},
 			want:  tally{"Pending Deployment/web 500m": 1, "Missing Deployment/web 500m": 2, "Forecast Deployment/web 500m": 6},

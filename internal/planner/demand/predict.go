@@ -18,8 +18,8 @@ import (
 
 // Expectations are the part of the Memory that Collect brings up to date.
 type Expectations struct {
-	// Climbs is by Autoscaler.Key.
-	Climbs map[string]Climb `json:"climbs,omitempty"`
+	// Rises is by Autoscaler.Key.
+	Rises map[string]Rise `json:"climbs,omitempty"`
 	// Loads is saved apart, since it is large and changes slowly.
 	Loads predict.History `json:"-"`
 }

@@ -12,7 +12,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/kubernetes/pkg/util/parsers"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
@@ -34,25 +33,6 @@ type scheduleEntry struct {
 	Timezone string          `json:"timezone"`
 	Duration metav1.Duration `json:"duration"`
 	Replicas int32           `json:"replicas"`
-}
-
-func parseCron(text, timezone string) (cron.Schedule, error) {
-	location, err := time.LoadLocation(timezone)
-	if err != nil {
-		return nil, err
-	}
-	schedule, err := parsers.ParseCronScheduleWithPanicRecovery(text)
-	if err != nil {
-		return nil, fmt.Errorf("cron %q: %w", text, err)
-	}
-	spec, ok := schedule.(*cron.SpecSchedule)
-	if !ok {
-		return nil, fmt.Errorf("cron %q names no time of day", text)
-	}
-	if timezone != "" || spec.Location == time.Local {
-		spec.Location = location
-	}
-	return spec, nil
 }
 
 // due returns the first start that needs its room now: one within lead, or one that has yet to last its time.
@@ -104,7 +84,7 @@ func isPausedInKEDA(scaled *cluster.ScaledObject) bool {
 }
 
 func (c *collector) wantEntry(p *autoscaled, entry scheduleEntry) error {
-	schedule, err := parseCron(entry.Cron, entry.Timezone)
+	schedule, err := cluster.ParseSchedule(entry.Cron, entry.Timezone)
 	if err == nil && (entry.Duration.Duration <= 0 || entry.Replicas <= 0) {
 		err = errors.New("it needs a positive duration and replicas")
 	}
@@ -123,7 +103,7 @@ func (c *collector) wantEntry(p *autoscaled, entry scheduleEntry) error {
 
 // wantTrigger covers only the time before a start. From then on the autoscaler asks for the replicas itself.
 func (c *collector) wantTrigger(p *autoscaled, trigger cluster.TriggerMetadata) error {
-	schedule, err := parseCron(trigger.Start, trigger.Timezone)
+	schedule, err := cluster.ParseSchedule(trigger.Start, trigger.Timezone)
 	if err != nil {
 		return err
 	}
@@ -148,7 +128,7 @@ func (c *collector) wantCronJobs(leadTime func(*corev1.Pod) time.Duration) {
 			continue
 		}
 		wl := c.Workload(job.Namespace, batchv1.SchemeGroupVersion.String(), cluster.KindCronJob, job.Name)
-		schedule, err := parseCron(job.Spec.Schedule, ptr.Deref(job.Spec.TimeZone, ""))
+		schedule, err := cluster.ParseSchedule(job.Spec.Schedule, ptr.Deref(job.Spec.TimeZone, ""))
 		if err != nil {
 			c.report(plan.SeverityInfo, plan.InvalidSchedule, wl.Key(), "", "%s has no room planned for its next run: %v", wl, err)
 			continue

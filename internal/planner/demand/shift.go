@@ -17,10 +17,10 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		backlog.Since = backlog.Since.Add(by)
 		m.Resizes[key] = backlog
 	}
-	m.Climbs = maps.Clone(m.Climbs)
-	for key, climb := range m.Climbs {
-		climb.Since = climb.Since.Add(by)
-		m.Climbs[key] = climb
+	m.Rises = maps.Clone(m.Rises)
+	for key, rise := range m.Rises {
+		rise.Since = rise.Since.Add(by)
+		m.Rises[key] = rise
 	}
 	return m
 }

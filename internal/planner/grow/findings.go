@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
@@ -15,7 +13,6 @@ import (
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/provision"
 	"github.com/tandem/tandem/internal/words"
-	"github.com/tandem/tandem/simulator"
 )
 
 func (r *reporter) addFinding(finding plan.Finding) {
@@ -44,46 +41,16 @@ func (r *reporter) findOversizedVPAs(left []*provision.Batch, refusals map[*prov
 		if pod.SizedBy == "" || slices.ContainsFunc(refusals[b], func(r provision.Refusal) bool { return len(r.Plugins) == 0 && len(r.Group.Templates) > 0 }) {
 			continue
 		}
-		roomiest := roomiestFor(b, refusals[b])
-		if roomiest == nil {
-			continue
-		}
-		var asks, fits []string
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			if need, free := b.Class.Needs().Get(name), roomiest.Free(name); need > free {
-				asks = append(asks, simulator.FormatAmount(name, need)+" "+string(name))
-				fits = append(fits, simulator.FormatAmount(name, max(0, free))+" "+string(name))
-			}
-		}
-		if len(asks) > 0 {
-			largest := strings.Join(fits, " and ")
-			r.addFinding(plan.Finding{
-				Code: plan.VPAExceedsNodes, Severity: plan.SeverityWarning, Object: pod.Namespace + "/" + pod.SizedBy,
-				Message: fmt.Sprintf("the recommendation makes a pod of %s; the largest that fits, on %s, has %s", strings.Join(asks, " and "), roomiest.Group.ID, largest),
-				Remedy:  fmt.Sprintf("set maxAllowed so that the pod stays within %s, or add a group of larger nodes", largest),
-			})
+		// Only the groups that nothing but its size keeps the pod out of count.
+		var closest Excess
+		held := slices.ContainsFunc(refusals[b], func(r provision.Refusal) bool {
+			return len(r.Plugins) == 1 && r.Plugins[0].Plugin == names.NodeResourcesFit &&
+				slices.ContainsFunc(r.Group.Offers, func(o *provision.Offer) bool { return closest.Holds(b.Class.Needs(), r.Group.ID, o.Free) })
+		})
+		if !held && closest.Where != "" {
+			r.addFinding(closest.OfRecommendation(pod))
 		}
 	}
-}
-
-// roomiestFor returns the offer that comes closest to holding a pod that only its size keeps out.
-func roomiestFor(b *provision.Batch, refusals []provision.Refusal) *provision.Offer {
-	var candidates []*provision.Offer
-	for _, r := range refusals {
-		if len(r.Plugins) == 1 && r.Plugins[0].Plugin == names.NodeResourcesFit {
-			candidates = append(candidates, r.Group.Offers...)
-		}
-	}
-	if len(candidates) == 0 {
-		return nil
-	}
-	excess := func(o *provision.Offer) float64 {
-		ratio := func(name corev1.ResourceName) float64 {
-			return float64(b.Class.Needs().Get(name)) / float64(max(1, o.Free(name)))
-		}
-		return max(ratio(corev1.ResourceCPU), ratio(corev1.ResourceMemory))
-	}
-	return slices.MinFunc(candidates, func(a, b *provision.Offer) int { return cmp.Compare(excess(a), excess(b)) })
 }
 
 // findUnknownAttachLimits warns where volumes were planned onto nodes whose limit nobody has stated.

@@ -151,7 +151,7 @@ func (h *history) Hold(batches []*provision.Batch, placed []provision.Placement)
 			count, lands = count+p.count, lands || landing[p.holder]
 			awaited = awaited || b.Class.DependsOnPods() && p.holder.awaitsNodeFor(h.keys.of(b))
 		}
-		// A climb adds forecast pods as fast as earlier ones are bound, so their count
+		// A rise adds forecast pods as fast as earlier ones are bound, so their count
 		// does not show that an order covers them. Holding them would cost a boot.
 		if lands {
 			awaited = b.Urgency != demand.Expected

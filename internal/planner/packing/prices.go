@@ -11,18 +11,18 @@ import (
 //
 // Each bin's cost is split among its dimensions, an item is worth what it takes
 // of its cheapest bin, and the split is moved towards the dimensions that are
-// in demand. This climbs the dual of the linear relaxation, and every step of
-// the climb is a valid bound.
+// in demand. This ascends the dual of the linear relaxation, and every step of
+// the ascent is a valid bound.
 func (p *Problem) values() []float64 {
-	c := newClimb(p)
+	c := newAscent(p)
 	best, bestTotal := make([]float64, len(p.Items)), 0.0
 	current := make([]float64, len(p.Items))
-	steps := min(max(climbWork/max(1, c.pairs), minClimbSteps), maxClimbSteps)
+	steps := min(max(ascentWork/max(1, c.pairs), minAscentSteps), maxAscentSteps)
 	if p.Effort == 0 {
-		steps = quickClimbSteps
+		steps = quickAscentSteps
 	}
 	for step := range steps {
-		if step > 0 && c.pairs > climbWork && p.stopped() {
+		if step > 0 && c.pairs > ascentWork && p.stopped() {
 			break
 		}
 		progress := float64(step) / float64(steps)
@@ -37,16 +37,16 @@ func (p *Problem) values() []float64 {
 }
 
 const (
-	climbWork       = 100_000
-	minClimbSteps   = 25
-	maxClimbSteps   = 200
-	quickClimbSteps = 10
+	ascentWork       = 100_000
+	minAscentSteps   = 25
+	maxAscentSteps   = 200
+	quickAscentSteps = 10
 	// An item counts towards every bin within about this fraction of its cheapest.
 	firstBlur, lastBlur     = 0.1, 0.005
 	firstStride, lastStride = 1.5, 0.05
 )
 
-type climb struct {
+type ascent struct {
 	problem *Problem
 	// bins lists, for each item, those that hold it.
 	bins  [][]int32
@@ -56,8 +56,8 @@ type climb struct {
 	prices, need         []float64
 }
 
-func newClimb(p *Problem) *climb {
-	c := &climb{problem: p, bins: make([][]int32, len(p.Items)), prices: make([]float64, len(p.Bins))}
+func newAscent(p *Problem) *ascent {
+	c := &ascent{problem: p, bins: make([][]int32, len(p.Items)), prices: make([]float64, len(p.Bins))}
 	for _, bin := range p.Bins {
 		c.split = append(c.split, slices.Repeat([]float64{1 / float64(len(bin.Room))}, len(bin.Room)))
 		c.demand, c.rates = append(c.demand, make([]float64, len(bin.Room))), append(c.rates, make([]float64, len(bin.Room)))
@@ -75,7 +75,7 @@ func newClimb(p *Problem) *climb {
 }
 
 // price sets each item's worth, gathers the demand on each bin, and returns the total worth.
-func (c *climb) price(values []float64, blur float64) float64 {
+func (c *ascent) price(values []float64, blur float64) float64 {
 	for b, bin := range c.problem.Bins {
 		clear(c.demand[b])
 		for k, room := range bin.Room {
@@ -117,7 +117,7 @@ func (c *climb) price(values []float64, blur float64) float64 {
 }
 
 // spread divides an item among the bins that are nearly its cheapest. It reuses the prices as weights.
-func (c *climb) spread(bins []int32, count, cheapest, blur float64) {
+func (c *ascent) spread(bins []int32, count, cheapest, blur float64) {
 	// Beyond this a weight is too small to be worth working out.
 	const farthest = 12
 	weights, sum, perPrice := c.prices[:len(bins)], 0.0, 1/(cheapest*blur)
@@ -142,7 +142,7 @@ func (c *climb) spread(bins []int32, count, cheapest, blur float64) {
 	}
 }
 
-func (c *climb) shift(stride float64) {
+func (c *ascent) shift(stride float64) {
 	// A share never quite dies, so that it can come back.
 	const leastShare = 1e-5
 	for b, split := range c.split {

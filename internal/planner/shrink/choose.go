@@ -53,7 +53,7 @@ func (p *planner) choose() {
 	var s *search
 	if p.consolidating {
 		s = p.newSearch()
-		s.keepThroughWobble()
+		s.keepWhileLoadFluctuates()
 	}
 	p.keepPartsOfWholes()
 	ordered := p.inOrder()

@@ -56,16 +56,17 @@ func (p *planner) newSearch() *search {
 	s := &search{planner: p, loads: map[*candidate]Amounts{}, counted: map[*candidate]bool{}, trials: baseTrials + len(p.State.Nodes)/nodesPerTrial}
 	s.measure()
 	p.memory.Load = p.memory.Load.observe(s.load, p.State.Now)
-	// After an ebb, a way back to the groups that a move left is another move.
-	maps.DeleteFunc(p.memory.Barred, func(_ string, bar Bar) bool { return bar.At.Before(p.memory.Load.EbbedAt) })
+	// After a decline, a way back to the groups that a move left is another move.
+	maps.DeleteFunc(p.memory.Barred, func(_ string, bar Bar) bool { return bar.At.Before(p.memory.Load.DeclinedAt) })
+	maps.DeleteFunc(p.memory.Backoffs, func(_ string, b Backoff) bool { return b.At.Before(p.memory.Load.DeclinedAt) })
 	return s
 }
 
-// keepThroughWobble holds plain scale-down to the search's rule: the next rise would buy back a node that is drained now.
-func (s *search) keepThroughWobble() {
+// keepWhileLoadFluctuates holds plain scale-down to the search's rule: the next rise would buy back a node that is drained now.
+func (s *search) keepWhileLoadFluctuates() {
 	for _, c := range s.candidates {
-		if len(c.reasons) == 0 && len(c.evict) > 0 && !c.unready && s.memory.Load.wobbles(s.load) {
-			c.keep(plan.CheckNotWorthMoving, "the load has only wobbled since the cluster was last at rest", "none is needed: the node is judged again within an hour")
+		if len(c.reasons) == 0 && len(c.evict) > 0 && !c.unready && s.memory.Load.fluctuates(s.load) {
+			c.keep(plan.CheckNotWorthMoving, "the load has only fluctuated since the cluster was last at rest", "none is needed: the node is judged again within an hour")
 		}
 	}
 }
@@ -74,8 +75,8 @@ func (s *search) keepThroughWobble() {
 func (s *search) consolidate(plain []unit) []*replacement {
 	p := s.planner
 	s.measureRoom()
-	if p.memory.Load.wobbles(s.load) {
-		p.limited("the load has only wobbled since the cluster was last found to need no consolidation", "none is needed: the search resumes within an hour, or once the load has changed by a quarter")
+	if p.memory.Load.fluctuates(s.load) {
+		p.limited("the load has only fluctuated since the cluster was last found to need no consolidation", "none is needed: the search resumes within an hour, or once the load has changed by a quarter")
 		return nil
 	}
 	removed := slices.Concat(plain...)
@@ -110,7 +111,7 @@ func (s *search) measure() {
 		}
 		s.loads[c], s.load = load, s.load.plus(load)
 	}
-	// A pod that fits nowhere is no load, and its going would pass for an ebb.
+	// A pod that fits nowhere is no load, and its going would pass for a decline.
 	for _, placed := range s.Placed {
 		if placed.Pod.Urgency == demand.Needed {
 			s.load = s.load.plus(requestsOf(placed.Pod.Pod))
@@ -168,7 +169,7 @@ func (s *search) noteIncoming(moves []*Move) {
 func (s *search) rank() {
 	gain := map[*candidate]float64{}
 	for _, c := range s.candidates {
-		if c.unblocked && !c.removed && c.replaceable() {
+		if c.unblocked && !c.removed && c.replaceable() && !s.backsOff(c) {
 			s.open, gain[c] = append(s.open, c), s.waste(c)/float64(1+len(c.evict))
 		}
 	}

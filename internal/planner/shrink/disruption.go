@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // The image has no time zone files.
 
 	"github.com/robfig/cron/v3"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/words"
 	"github.com/tandem/tandem/nodegroups"
@@ -60,27 +60,18 @@ func ParseDisruptionBudget(text string) (DisruptionBudget, error) {
 }
 
 func parseSchedule(text, timezone string) (cron.Schedule, error) {
-	zone, err := time.LoadLocation(timezone)
-	if err != nil || timezone == "Local" {
-		return nil, fmt.Errorf("%q is not a time zone such as Europe/Berlin", timezone)
-	}
 	if strings.Contains(text, "TZ=") {
 		return nil, errors.New("give the schedule's time zone as timezone=ZONE")
 	}
-	schedule, err := cron.ParseStandard(text)
+	schedule, err := cluster.ParseSchedule(text, timezone)
 	if err != nil {
-		return nil, fmt.Errorf("schedule %q: %w", text, err)
+		return nil, err
 	}
-	spec, fixed := schedule.(*cron.SpecSchedule)
-	if !fixed {
-		return nil, fmt.Errorf("schedule %q names no time of day", text)
-	}
-	spec.Location = zone
 	// Any date that exists comes within the parser's five years of this one.
-	if spec.Next(time.Unix(0, 0)).IsZero() {
+	if schedule.Next(time.Unix(0, 0)).IsZero() {
 		return nil, fmt.Errorf("schedule %q never comes", text)
 	}
-	return spec, nil
+	return schedule, nil
 }
 
 func (b DisruptionBudget) String() string { return b.text }

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// A load within steady of its peak is at it. One that is further off than wobble has really changed.
-	steady, wobble = 0.02, 0.22
-	// wobbleTime is how long a wobble may be taken for one.
-	wobbleTime = time.Hour
-	// ebbPause is how long a load must stop falling for its ebb to be over.
-	ebbPause = 30 * time.Second
+	// A load within the share steady of its peak is at it. One that is further off than a fluctuation has really changed.
+	steady, fluctuation = 0.02, 0.22
+	// fluctuationTime is how long a fluctuation may be taken for one.
+	fluctuationTime = time.Hour
+	// declinePause is how long a load must stop falling for its decline to be over.
+	declinePause = 30 * time.Second
 	// packedShare is how full nodes can be expected to get.
 	packedShare = 0.9
 )
@@ -44,11 +44,11 @@ func (a Amounts) size() float64 {
 // Load is the recent history of what the pods request. Without it, consolidation
 // would give up in every dip the nodes that the next rise buys back.
 type Load struct {
-	// Peak is the highest load since the last ebb, and PeakAt about when it was last reached.
+	// Peak is the highest load since the last decline, and PeakAt about when it was last reached.
 	Peak   Amounts   `json:"peak"`
 	PeakAt time.Time `json:"peakAt"`
-	// EbbedAt is when an ebb last lowered the peak.
-	EbbedAt time.Time `json:"ebbedAt,omitzero"`
+	// DeclinedAt is when a decline last lowered the peak.
+	DeclinedAt time.Time `json:"ebbedAt,omitzero"`
 	// Settled is the load at which there was last nothing to consolidate.
 	Settled   Amounts   `json:"settled,omitzero"`
 	SettledAt time.Time `json:"settledAt,omitzero"`
@@ -57,15 +57,15 @@ type Load struct {
 func (l Load) observe(load Amounts, now time.Time) Load {
 	size, peak := load.size(), l.Peak.size()
 	switch {
-	case size > peak || now.Sub(l.PeakAt).Abs() > wobbleTime:
+	case size > peak || now.Sub(l.PeakAt).Abs() > fluctuationTime:
 		l.Peak = load
-	case size < (1-wobble)*peak || size < peak && now.Sub(l.EbbedAt).Abs() < ebbPause:
-		l.Peak, l.EbbedAt, l.SettledAt = load, now, time.Time{}
+	case size < (1-fluctuation)*peak || size < peak && now.Sub(l.DeclinedAt).Abs() < declinePause:
+		l.Peak, l.DeclinedAt, l.SettledAt = load, now, time.Time{}
 	}
 	if !l.dips(load) {
 		l.PeakAt = now.Truncate(judgedAtStep)
 	}
-	if now.Sub(l.SettledAt).Abs() > wobbleTime || (1-wobble)*size > l.Settled.size() {
+	if now.Sub(l.SettledAt).Abs() > fluctuationTime || (1-fluctuation)*size > l.Settled.size() {
 		l.Settled, l.SettledAt = Amounts{}, time.Time{}
 	}
 	return l
@@ -73,9 +73,9 @@ func (l Load) observe(load Amounts, now time.Time) Load {
 
 func (l Load) dips(load Amounts) bool { return load.size() < (1-steady)*l.Peak.size() }
 
-// wobbles reports whether the load has moved a little since the cluster was found to need no consolidation.
+// fluctuates reports whether the load has moved a little since the cluster was found to need no consolidation.
 // Any move counts, since services that rise and fall can leave the sum nearly as it was.
-func (l Load) wobbles(load Amounts) bool {
+func (l Load) fluctuates(load Amounts) bool {
 	return !l.SettledAt.IsZero() && (l.dips(load) || load != l.Settled)
 }
 

@@ -19,7 +19,9 @@ type Memory struct {
 	// Barred holds, by node, the groups that are not to replace it: those that it has
 	// itself replaced, and those whose nodes turned out not to hold its pods.
 	Barred map[string]Bar `json:"barred,omitempty"`
-	Load   Load           `json:"load,omitzero"`
+	// Backoffs holds, by workload, the replacements that did not turn out as planned.
+	Backoffs map[string]Backoff `json:"backoffs,omitempty"`
+	Load     Load               `json:"load,omitzero"`
 }
 
 // Bar is some groups, and when they were last barred.
@@ -71,9 +73,12 @@ func (m Memory) Shifted(by time.Duration) Memory {
 		return t.Add(by)
 	}
 	next := Memory{JudgedAt: shift(m.JudgedAt), Load: m.Load}
-	next.Load.PeakAt, next.Load.EbbedAt, next.Load.SettledAt = shift(m.Load.PeakAt), shift(m.Load.EbbedAt), shift(m.Load.SettledAt)
+	next.Load.PeakAt, next.Load.DeclinedAt, next.Load.SettledAt = shift(m.Load.PeakAt), shift(m.Load.DeclinedAt), shift(m.Load.SettledAt)
 	for node, bar := range m.Barred {
 		put(&next.Barred, node, Bar{bar.Groups, shift(bar.At)})
+	}
+	for key, b := range m.Backoffs {
+		put(&next.Backoffs, key, Backoff{b.Failures, shift(b.At)})
 	}
 	for node, since := range m.UnneededSince {
 		put(&next.UnneededSince, node, shift(since))

@@ -16,20 +16,8 @@ import (
 
 // randomState draws nodes and replicated pods with every kind of placement rule.
 func randomState(random *reference.Random) *cluster.State {
-	drawn := random.Cluster(4 + random.IntN(12))
-	return fixture.State(group().Size(random.IntN(3), 100), fixture.Edit(func(s *cluster.State) {
-		for _, node := range drawn.Nodes {
-			fixture.NodeBuilder{Node: node}.In("g").AddTo(s)
-		}
-		for _, pod := range drawn.Pods {
-			fixture.Insert(&s.Pods, fixture.PodBuilder{Pod: pod}.OwnedBy("ReplicaSet", "app").Pod)
-		}
-		for _, claim := range drawn.PersistentVolumeClaims {
-			fixture.Insert(&s.PersistentVolumeClaims, claim)
-		}
-		s.Namespaces, s.CSINodes, s.CSIDrivers = drawn.Namespaces, drawn.CSINodes, drawn.CSIDrivers
-		s.StorageClasses, s.PersistentVolumes = drawn.StorageClasses, drawn.PersistentVolumes
-	}))
+	members := random.Members("g", 4+random.IntN(12))
+	return fixture.State(group().Size(random.IntN(3), 100), members)
 }
 
 func TestAllRemovalsHoldTogetherUnderTheReferenceScheduler(t *testing.T) {

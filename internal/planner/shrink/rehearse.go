@@ -13,8 +13,8 @@ import (
 
 // rehearsal is what the scheduler makes of a drain. It knows of no plan and no buffer, and prefers the emptiest node.
 type rehearsal struct {
-	// strandsRuled is set if a pod with spread or affinity rules finds no place, and breaksUpSpare if a buffer's does not.
-	strandsRuled, breaksUpSpare bool
+	// strands is set if an evicted pod finds no place, and breaksUpSpare if a buffer's does not.
+	strands, breaksUpSpare bool
 }
 
 // rehearse plays the scheduler once, with its plugins, on moves that have just been placed.
@@ -51,7 +51,7 @@ func (p *planner) rehearse(u unit, moves []*Move, added []*simulator.Node) (r re
 			waiting = slices.DeleteFunc(waiting, func(m *Move) bool { return bind(m) || p.pool.Place(m.Pod.Pod) != nil })
 		}
 		near := p.Simulator.NewPool(nodes)
-		r.strandsRuled = slices.ContainsFunc(waiting, func(m *Move) bool { return m.class.DependsOnPods() })
+		r.strands = len(waiting) > 0
 		r.breaksUpSpare = slices.ContainsFunc(spare, func(pod *corev1.Pod) bool { return near.Place(pod) == nil && p.pool.Place(pod) == nil })
 		return false
 	})

@@ -32,6 +32,8 @@ type repacking struct {
 	joins unit
 	// staying may take pods, and not go.
 	staying unit
+	// onlyTimed lets no node go whose timer is not running.
+	onlyTimed bool
 	// nodes has one entry for each host, and mayGo is how many of the first have their pods in the model.
 	nodes unit
 	mayGo int
@@ -49,31 +51,40 @@ type repacking struct {
 func (s *search) repack(removed unit) {
 	var staying unit
 	for range maxRepackings {
-		st, chosenFrom := s.proposeRepacking(removed, staying)
-		if st == nil {
+		st, taken := s.takeRepacking(removed, &repacking{staying: staying})
+		if taken || st == nil && len(staying) == 0 {
 			return
 		}
-		if s.tryRepacked(st) {
-			s.open = slices.DeleteFunc(s.open, func(c *candidate) bool { return slices.Contains(chosenFrom, c) })
-			return
-		}
-		if len(st.renewed) == 0 {
-			return
+		if st == nil || len(st.renewed) == 0 {
+			break
 		}
 		staying = append(staying, st.renewed...)
 	}
+	// A choice that only looked better must not cost the last one its timers.
+	if slices.ContainsFunc(s.open, func(c *candidate) bool { return c.timed }) {
+		s.takeRepacking(removed, &repacking{onlyTimed: true})
+	}
 }
 
-// proposeRepacking returns a step, or nil, and the nodes that need no trial of their own once it is taken.
-func (s *search) proposeRepacking(removed, staying unit) (st *step, judged unit) {
-	r := &repacking{search: s, staying: staying, items: map[*simulator.Class]int{}}
-	most := min(s.allowance.left(), max(largestSet, queuedPerDrain*s.config.Consolidation.DrainParallelism))
+// takeRepacking returns the step that it tried, if there was one.
+func (s *search) takeRepacking(removed unit, r *repacking) (st *step, taken bool) {
+	r.search, r.items = s, map[*simulator.Class]int{}
+	st, chosenFrom := r.propose(removed)
+	if taken = st != nil && s.tryRepacked(st); taken {
+		s.open = slices.DeleteFunc(s.open, func(c *candidate) bool { return slices.Contains(chosenFrom, c) })
+	}
+	return st, taken
+}
+
+// propose returns a step, or nil, and the nodes that need no trial of their own once it is taken.
+func (r *repacking) propose(removed unit) (st *step, judged unit) {
+	most := min(r.allowance.left(), max(largestSet, queuedPerDrain*r.config.Consolidation.DrainParallelism))
 	r.joins = slices.DeleteFunc(slices.Clone(removed), func(c *candidate) bool { return len(c.moves) == 0 })
 	if len(r.joins) >= most || slices.ContainsFunc(r.joins, func(c *candidate) bool { return !r.suits(c) }) {
 		r.joins = nil
 	}
-	s.Simulator.Try(func() bool {
-		s.unplace(r.joins.moves())
+	r.Simulator.Try(func() bool {
+		r.unplace(r.joins.moves())
 		if r.chooseNodes(); r.mayGo > 0 {
 			r.model()
 			st = r.solve(most - len(r.joins))
@@ -81,7 +92,7 @@ func (s *search) proposeRepacking(removed, staying unit) (st *step, judged unit)
 		return false
 	})
 	// Without steering the model leaves room unused, which a trial may find.
-	if st != nil && len(st.old)+len(st.joins) < most && r.steers(r.samples) {
+	if st != nil && len(st.old)+len(st.joins) < most && r.steers(r.samples) && !r.onlyTimed {
 		judged = r.nodes
 	}
 	return st, judged
@@ -252,7 +263,7 @@ func (r *repacking) solve(most int) *step {
 	if slices.ContainsFunc(timed, func(host packing.Host) bool { return host.Gain > 0 }) {
 		best, _ = packing.Repack(r.problem, timed, loose, most)
 	}
-	if !overdue {
+	if !overdue && !r.onlyTimed {
 		if other, found := packing.Repack(r.problem, r.hosts, loose, most); found && other.Saving > (1+leastRepackGain)*best.Saving {
 			best = other
 		}

@@ -51,9 +51,14 @@ func (m Memory) resumed(now time.Time, config Config) Memory {
 			put(&next.Barred, node, bar)
 		}
 	}
+	for key, b := range m.Backoffs {
+		if b.At = running(b.At, longestBackoff+firstBackoff); !b.At.IsZero() {
+			put(&next.Backoffs, key, b)
+		}
+	}
 	if config.Consolidation.Enabled {
-		if next.Load = m.Load; m.Load.EbbedAt.After(now) {
-			next.Load.EbbedAt = now
+		if next.Load = m.Load; m.Load.DeclinedAt.After(now) {
+			next.Load.DeclinedAt = now
 		}
 	}
 	return next

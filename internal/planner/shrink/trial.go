@@ -183,7 +183,7 @@ func (s *search) upsets(st *step) (upset bool) {
 		return false
 	}
 	r := s.rehearse(st.old, st.moves, st.addedNodes())
-	return r.breaksUpSpare || unsure && r.strandsRuled
+	return r.breaksUpSpare || unsure && r.strands
 }
 
 // strandsInTurn reports whether the pods of a step's first drains would have no place until later

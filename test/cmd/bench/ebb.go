@@ -16,8 +16,8 @@ import (
 const (
 	// shrinkAfter is how long every program must find a node unneeded.
 	shrinkAfter = 10 * time.Second
-	// wobbleStep is shorter than that, as a real load's noise is shorter than the default timers.
-	wobbleStep = 5 * time.Second
+	// fluctuationStep is shorter than that, as a real load's noise is shorter than the default timers.
+	fluctuationStep = 5 * time.Second
 )
 
 // measureEbb grows as in mixed, cuts the load, waits for rest, and then lets the load wobble.
@@ -34,17 +34,17 @@ func (b *bench) measureEbb(r *trial, seed uint64) {
 	r.record(measure{"cost at rest, over the bound", "%.3f"}, r.costOverBound(r.fleet.sizes()))
 	r.record(measure{"evictions", "%.0f"}, float64(evictions))
 	r.record(measure{"seconds from the cut until the last change", "%.0f"}, lastChange.Sub(cut).Seconds())
-	if b.wobble == 0 {
+	if b.fluctuation == 0 {
 		return
 	}
 	random := rand.New(rand.NewPCG(seed, 2))
-	for range b.wobble / wobbleStep {
+	for range b.fluctuation / fluctuationStep {
 		for _, set := range r.workload.ReplicaSets {
 			r.Scale(set.Name, int32(math.Round(float64(*set.Spec.Replicas)*(0.9+0.2*random.Float64()))))
 		}
-		time.Sleep(wobbleStep)
+		time.Sleep(fluctuationStep)
 	}
-	r.record(measure{"evictions while the load wobbles by 10%", "%.0f"}, float64(r.evictions()-evictions))
+	r.record(measure{"evictions while the load fluctuates by 10%", "%.0f"}, float64(r.evictions()-evictions))
 }
 
 func (r *trial) evictions() int {

@@ -38,7 +38,7 @@ const (
 	NeverAppeared BanCause = "neverAppeared"
 )
 
-// Ban keeps an order that did not help from being made again. It is the backstop for
+// Ban keeps an order that did not help from being made again. It covers the
 // causes that no template or forecast knows of.
 type Ban struct {
 	Cause BanCause `json:"cause"`
