@@ -47,8 +47,6 @@ func (s *Simulator) Refusals(pod *corev1.Pod, node *Node, noun string) []Refusal
 
 // Margin says what the pod needs and what the node has, for a plugin that
 // counts amounts. For other plugins it returns "".
-//
-// Deprecated: compare Class.Needs with Node.Free, and Attachments with Node.AttachLimits.
 func (s *Simulator) Margin(plugin string, pod *corev1.Pod, node *Node, noun string) string {
 	var needs, has []string
 	switch plugin {

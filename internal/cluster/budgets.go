@@ -30,7 +30,7 @@ func (b *Budget) Frozen() bool { return b.Expected > 0 && b.Desired >= b.Expecte
 
 // IsFree reports whether the Eviction API lets an unready pod go without spending the budget.
 func (b *Budget) IsFree(pod *corev1.Pod) bool {
-	return isUnready(pod) && (ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || b.Healthy >= b.Desired && b.Desired > 0)
+	return IsUnready(pod) && (ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || b.Healthy >= b.Desired && b.Desired > 0)
 }
 
 // Budgets returns the budgets in the State's order, but for those whose selector can match no pod.
@@ -151,7 +151,7 @@ func (ns *namespace) count(b *Budget) {
 			if !IsReleased(pod) {
 				b.Expected++
 			}
-			if pod.Spec.NodeName != "" && !isUnready(pod) {
+			if pod.Spec.NodeName != "" && !IsUnready(pod) {
 				b.Healthy++
 			}
 		}
@@ -189,8 +189,8 @@ func (b *Budget) desiredHealthy() int {
 	return b.Expected
 }
 
-// isUnready needs the pod to say so.
-func isUnready(pod *corev1.Pod) bool {
+// IsUnready reports whether a pod says that it is pending or not ready.
+func IsUnready(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodPending || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
 	})

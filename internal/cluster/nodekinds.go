@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,13 +40,10 @@ func IsSpot(node *corev1.Node) bool {
 
 // IsVirtual reports whether a node is a virtual kubelet. It has no machine, and its capacity is made up.
 func IsVirtual(node *corev1.Node) bool {
-	if node.Labels["type"] == "virtual-kubelet" {
-		return true
-	}
-	for _, taint := range node.Spec.Taints {
-		if taint.Key == "virtual-kubelet.io/provider" {
-			return true
-		}
-	}
-	return false
+	return node.Labels["type"] == "virtual-kubelet" || HasTaint(node, "virtual-kubelet.io/provider")
+}
+
+// HasTaint reports whether a node has a taint with the key, whatever its effect.
+func HasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }

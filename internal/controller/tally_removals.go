@@ -35,7 +35,7 @@ func (t *tally) compareRemovals(now reading) {
 		for _, name := range group.Members {
 			view, tainted := t.leaving[name]
 			node, present := cluster.Find(now.state.Nodes, "", name)
-			draining := present && drain.HasTaint(node, drain.ToBeDeleted)
+			draining := present && cluster.HasTaint(node, drain.ToBeDeleted)
 			// A node that vanishes untainted, with no fall in the target, was lost and not removed.
 			if !draining && (present || !tainted && changes[group.ID] >= 0) {
 				continue
@@ -66,7 +66,7 @@ func (t *tally) removesFrom(group string, now reading) bool {
 	was, _ := readGroup(t.last.state, group)
 	return slices.ContainsFunc(was.Members, func(name string) bool {
 		node, present := cluster.Find(now.state.Nodes, "", name)
-		return !present || drain.HasTaint(node, drain.ToBeDeleted)
+		return !present || cluster.HasTaint(node, drain.ToBeDeleted)
 	})
 }
 
@@ -77,7 +77,7 @@ func viewOf(r reading, node, group string) removalView {
 		view.why = summarise(r.plan.KeptNodes[at].Reasons)
 	}
 	// Whoever began a drain before the shadow's first reading has had no opinion from it.
-	if object, found := cluster.Find(r.state.Nodes, "", node); found && drain.HasTaint(object, drain.ToBeDeleted) {
+	if object, found := cluster.Find(r.state.Nodes, "", node); found && cluster.HasTaint(object, drain.ToBeDeleted) {
 		view.why = ""
 	}
 	return view

@@ -19,23 +19,31 @@ func oversized() fixture.Part {
 	})
 }
 
-// orderDuringAMove has a pod of some owner need a new node, while a replacement that moves ReplicaSet/app is draining.
-func (l *loops) orderDuringAMove(owner string) {
-	l.t.Helper()
+// draining is a replacement that moves ReplicaSet/app, and has just begun to evict.
+func (l *loops) draining() operation.Operation {
 	now := fixture.Now().Add(l.elapsed)
-	l.memory.Operations, _ = operation.Set{}.Add(operation.Operation{
-		Kind: operation.Replace, Phase: operation.Draining, LandedAt: now, Deadline: now.Add(time.Hour), Workloads: []string{"default/ReplicaSet/app"},
-	})
-	p := l.decide(fixture.Group("other", "2", "8Gi"), fixture.Pod("stranded").Requests("500m", "").OwnedBy("ReplicaSet", owner))
-	expect(l.t, "orders", ordersIn(p), orders{"other": 1})
+	return operation.Operation{
+		Kind: operation.Replace, Phase: operation.Draining, Began: now, LandedAt: now, Deadline: now.Add(time.Hour), Moved: []string{"default/ReplicaSet/app"},
+	}
+}
+
+// orderDuring has something need a new node while some replacements are open, and keeps only what scale-down remembers of it.
+func (l *loops) orderDuring(needy fixture.Part, open ...operation.Operation) {
+	l.t.Helper()
+	l.memory.Operations, _ = operation.Set{}.AddAll(open)
+	expect(l.t, "orders", ordersIn(l.decide(fixture.Group("other", "2", "8Gi"), needy)), orders{"other": 1})
 	l.memory = planner.Memory{Shrink: l.memory.Shrink}
+}
+
+func podOf(owner string) fixture.Part {
+	return fixture.Pod("stranded").Requests("500m", "").OwnedBy("ReplicaSet", owner)
 }
 
 func TestAReplacementRecordsTheWorkloadsThatItMoves(t *testing.T) {
 	l := consolidating(t)
 	l.config.Shrink.UnneededTime = 0
 	l.decide(oversized())
-	expect(t, "workloads", l.memory.Operations.Of(operation.Replace)[0].Workloads, []string{"default/ReplicaSet/app"})
+	expect(t, "workloads", l.memory.Operations.Of(operation.Replace)[0].Moved, []string{"default/ReplicaSet/app"})
 }
 
 func TestMovesThatKeepEndingInAnOrderAreBackedOff(t *testing.T) {
@@ -43,20 +51,44 @@ func TestMovesThatKeepEndingInAnOrderAreBackedOff(t *testing.T) {
 	moves := func(minute time.Duration) bool {
 		return len(l.at(minute*time.Minute).decide(oversized()).Replacements) > 0
 	}
-	l.orderDuringAMove("app")
-	expect(t, "after one failure", moves(1), true)
-	l.orderDuringAMove("app")
+	fail := func(minute time.Duration) { l.at(minute*time.Minute).orderDuring(podOf("app"), l.draining()) }
+	fail(0)
+	expect(t, "after one failure", moves(0), true)
+	fail(1)
 	expect(t, "it says why", slices.Contains(keptFor(l.decide(oversized()), "big-0"), plan.CheckNotWorthMoving), true)
 	expect(t, "after two: at once, within the hour, after it", []bool{moves(1), moves(60), moves(61)}, []bool{false, false, true})
-	l.orderDuringAMove("app")
+	fail(61)
 	expect(t, "after three: within two hours, after them", []bool{moves(180), moves(181)}, []bool{false, true})
-	l.at(48 * time.Hour).orderDuringAMove("app")
+	fail(48 * 60)
 	expect(t, "after one more, two days later", moves(48*60), true)
 }
 
-func TestAnOrderForOtherPodsIsNoFailureOfAMove(t *testing.T) {
+func TestWhichOrdersCountAsAFailedMove(t *testing.T) {
+	failures := func(play func(*loops)) int {
+		l := consolidating(t)
+		play(l)
+		return l.memory.Shrink.Backoffs["default/ReplicaSet/app"].Failures
+	}
+	expect(t, "one for another workload", failures(func(l *loops) { l.orderDuring(podOf("batch"), l.draining()) }), 0)
+	expect(t, "one before the first drain", failures(func(l *loops) {
+		o := l.draining()
+		o.LandedAt = time.Time{}
+		l.orderDuring(podOf("app"), o)
+	}), 0)
+	expect(t, "one during two replacements", failures(func(l *loops) { l.orderDuring(podOf("app"), l.draining(), l.draining()) }), 1)
+	expect(t, "two during one", failures(func(l *loops) {
+		o := l.draining()
+		l.orderDuring(podOf("app"), o)
+		l.at(time.Minute).orderDuring(podOf("app"), o)
+	}), 1)
+}
+
+func TestADeclineOfTheLoadEndsABackoff(t *testing.T) {
 	l := consolidating(t)
-	l.orderDuringAMove("batch")
-	l.orderDuringAMove("batch")
-	expect(t, "replacements", swaps(l.decide(oversized())), []string{"big-0>1 small"})
+	l.orderDuring(podOf("app"), l.draining())
+	l.at(time.Minute).orderDuring(podOf("app"), l.draining())
+	replacements := func(minute time.Duration, cpu string) int {
+		return len(l.at(minute*time.Minute).decide(priced("big", 16, 0.86, cpu), priced("small", 2, 0.11)).Replacements)
+	}
+	expect(t, "before and after", []int{replacements(2, "2"), replacements(3, "1")}, []int{0, 1})
 }

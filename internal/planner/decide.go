@@ -158,7 +158,7 @@ func (d *decision) shrinkInput() shrink.Input {
 		if placed.Pod.Urgency == demand.Spare {
 			list = &in.Spare
 		}
-		*list = append(*list, shrink.Placed{Pod: placed.Pod, Node: placed.Slot.Node.Name()})
+		*list = append(*list, shrink.Placed{Pod: placed.Pod, Node: placed.Slot.Node.Name(), New: placed.Slot.State == plan.NodeNew})
 	}
 	for _, up := range d.grown.ScaleUps {
 		in.Growing[up.NodeGroup] = up.Add

@@ -3,12 +3,10 @@ package planner
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
@@ -174,7 +172,7 @@ func (d *decision) verdictsOf(group *provision.Group, pod *corev1.Pod, reasons [
 			refusals := d.sim.Refusals(pod, node, "a new node")
 			verdict.Fits = len(refusals)+len(policy) == 0
 			for _, plugin := range plugins {
-				check := plan.CheckResult{Check: plan.Check(plugin), Passed: true, Message: d.margin(plugin, pod, node)}
+				check := plan.CheckResult{Check: plan.Check(plugin), Passed: true, Message: d.sim.Margin(plugin, pod, node, "a new node")}
 				if at := slices.IndexFunc(refusals, func(r simulator.Refusal) bool { return r.Plugin == plugin }); at >= 0 {
 					check.Passed, check.Message = false, refusals[at].Message
 				}
@@ -185,32 +183,6 @@ func (d *decision) verdictsOf(group *provision.Group, pod *corev1.Pod, reasons [
 		verdicts[i] = verdict
 	}
 	return verdicts
-}
-
-// margin says what the pod needs and what a new node has, for a plugin that counts amounts.
-func (d *decision) margin(plugin string, pod *corev1.Pod, node *simulator.Node) string {
-	var needs, has []string
-	switch plugin {
-	case names.NodeResourcesFit:
-		for name, amount := range d.sim.Classify([]*corev1.Pod{pod})[0].Needs().All() {
-			if name != corev1.ResourcePods {
-				needs, has = append(needs, simulator.FormatAmount(name, amount)+" "+string(name)), append(has, simulator.FormatAmount(name, node.Free(name)))
-			}
-		}
-	case names.NodeVolumeLimits:
-		counts, used := d.sim.Attachments(pod), d.sim.Attachments(node.Pods()...)
-		for _, driver := range slices.Sorted(maps.Keys(counts)) {
-			free := "an unknown number"
-			if limit, ok := node.AttachLimits()[driver]; ok {
-				free = fmt.Sprint(limit - used[driver])
-			}
-			needs, has = append(needs, fmt.Sprintf("%d %s attachments", counts[driver], driver)), append(has, free)
-		}
-	}
-	if len(needs) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("needs %s; a new node has %s free", strings.Join(needs, " and "), strings.Join(has, " and "))
 }
 
 func valuesOf(template nodegroups.Template) []plan.TemplateValue {

@@ -132,7 +132,7 @@ func Due(state *cluster.State, downs []plan.ScaleDown) [][]plan.ScaleDown {
 func remaining(state *cluster.State, group nodegroups.Observation) int {
 	count := len(group.Members)
 	for _, node := range state.Nodes {
-		if (node.DeletionTimestamp != nil || HasTaint(node, ToBeDeleted)) && slices.Contains(group.Members, node.Name) {
+		if (node.DeletionTimestamp != nil || cluster.HasTaint(node, ToBeDeleted)) && slices.Contains(group.Members, node.Name) {
 			count--
 		}
 	}
@@ -209,7 +209,7 @@ func (d *Drainer) Overlay(state *cluster.State) *cluster.State {
 	overlaid := *state
 	overlaid.Nodes = slices.Clone(state.Nodes)
 	for i, node := range state.Nodes {
-		if kind, busy := d.busy[node.Name]; busy && kind != untainting && !HasTaint(node, ToBeDeleted) {
+		if kind, busy := d.busy[node.Name]; busy && kind != untainting && !cluster.HasTaint(node, ToBeDeleted) {
 			overlaid.Nodes[i] = node.DeepCopy()
 			addTaint(overlaid.Nodes[i], ToBeDeleted, state.Now)
 		}

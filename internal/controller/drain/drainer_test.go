@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 )
@@ -30,7 +31,7 @@ func TestParallelismIsBoundedAndEmptyNodesGoFirst(t *testing.T) {
 
 			var got []string
 			for i, node := range s.Overlay(stale).Nodes {
-				if HasTaint(node, ToBeDeleted) && !HasTaint(stale.Nodes[i], ToBeDeleted) {
+				if cluster.HasTaint(node, ToBeDeleted) && !cluster.HasTaint(stale.Nodes[i], ToBeDeleted) {
 					got = append(got, node.Name)
 				}
 			}

@@ -79,7 +79,7 @@ func (d *Drainer) resume(ctx context.Context, state *cluster.State, o operation.
 	for i, t := range r.targets {
 		recovered := t.down.Cause == plan.CauseUnready && d.Planner.Groups.IsReady(t.node)
 		unplanned := slices.ContainsFunc(t.evictions, func(pod *corev1.Pod) bool { return !slices.Contains(o.Pods, recordOf(pod)) })
-		if t.node.UID != o.Nodes[i].UID || !HasTaint(t.node, ToBeDeleted) || metav1.HasAnnotation(t.node.ObjectMeta, deletingAnnotation) || recovered || unplanned {
+		if t.node.UID != o.Nodes[i].UID || !cluster.HasTaint(t.node, ToBeDeleted) || metav1.HasAnnotation(t.node.ObjectMeta, deletingAnnotation) || recovered || unplanned {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 	"github.com/tandem/tandem/internal/planner/shrink"
@@ -65,7 +66,7 @@ func (t *target) judge(node *corev1.Node, pods []*corev1.Pod) (shrink.Drain, err
 	switch {
 	case node.UID != t.node.UID:
 		return verdict, errReplaced
-	case !HasTaint(node, ToBeDeleted):
+	case !cluster.HasTaint(node, ToBeDeleted):
 		return verdict, calledOff("someone took the node's taint off")
 	case !t.marked && metav1.HasAnnotation(node.ObjectMeta, deletingAnnotation):
 		return verdict, errAlreadyDeleting

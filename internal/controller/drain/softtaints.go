@@ -49,7 +49,7 @@ func (s SoftTaints) sync(ctx context.Context, state *cluster.State, key string, 
 		}
 		err := editNode(ctx, s.Client, name, func(node *corev1.Node) (bool, error) {
 			if wanted.Has(name) {
-				return !HasTaint(node, ToBeDeleted) && addTaint(node, key, state.Now), nil
+				return !cluster.HasTaint(node, ToBeDeleted) && addTaint(node, key, state.Now), nil
 			}
 			return removeTaint(node, key), nil
 		})
@@ -62,7 +62,7 @@ func (s SoftTaints) sync(ctx context.Context, state *cluster.State, key string, 
 func needlesslyTainted(state *cluster.State, key string, wanted sets.Set[string]) []string {
 	tainted := sets.New[string]()
 	for _, node := range state.Nodes {
-		if HasTaint(node, key) && !HasTaint(node, ToBeDeleted) && !wanted.Has(node.Name) {
+		if cluster.HasTaint(node, key) && !cluster.HasTaint(node, ToBeDeleted) && !wanted.Has(node.Name) {
 			tainted.Insert(node.Name)
 		}
 	}
@@ -80,7 +80,7 @@ func needlesslyTainted(state *cluster.State, key string, wanted sets.Set[string]
 func untainted(state *cluster.State, key string, wanted sets.Set[string]) []string {
 	var names []string
 	for _, node := range state.Nodes {
-		if wanted.Has(node.Name) && !HasTaint(node, key) && !HasTaint(node, ToBeDeleted) {
+		if wanted.Has(node.Name) && !cluster.HasTaint(node, key) && !cluster.HasTaint(node, ToBeDeleted) {
 			names = append(names, node.Name)
 		}
 	}

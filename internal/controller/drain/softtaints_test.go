@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/testing/fixture"
 	"github.com/tandem/tandem/internal/testing/worldtest"
@@ -33,7 +34,7 @@ func TestSoftTaintsFollowThePlanWithinTheirBudget(t *testing.T) {
 
 		var got []string
 		for _, node := range w.Nodes {
-			if HasTaint(node, DeletionCandidate) && node.Spec.Taints[0].Effect == corev1.TaintEffectPreferNoSchedule {
+			if cluster.HasTaint(node, DeletionCandidate) && node.Spec.Taints[0].Effect == corev1.TaintEffectPreferNoSchedule {
 				got = append(got, node.Name)
 			}
 		}

@@ -25,7 +25,7 @@ const survivalTime = 5 * time.Minute
 func (d *Drainer) Sweep(ctx context.Context, state *cluster.State) {
 	leftSince := map[types.UID]time.Time{}
 	for _, node := range state.Nodes {
-		if !HasTaint(node, ToBeDeleted) {
+		if !cluster.HasTaint(node, ToBeDeleted) {
 			continue
 		}
 		kind, busy := d.busy[node.Name]

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/nodegroups"
 )
 
@@ -25,14 +26,9 @@ const (
 
 const editTimeout = 15 * time.Second
 
-// HasTaint reports whether the node has a taint with this key.
-func HasTaint(node *corev1.Node, key string) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
-}
-
 // addTaint gives the node one of those taints, and reports whether it lacked it.
 func addTaint(node *corev1.Node, key string, now time.Time) bool {
-	if HasTaint(node, key) {
+	if cluster.HasTaint(node, key) {
 		return false
 	}
 	effect := corev1.TaintEffectNoSchedule
@@ -45,7 +41,7 @@ func addTaint(node *corev1.Node, key string, now time.Time) bool {
 
 // removeTaint takes a taint off the node, and reports whether it had it.
 func removeTaint(node *corev1.Node, key string) bool {
-	had := HasTaint(node, key)
+	had := cluster.HasTaint(node, key)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 	return had
 }

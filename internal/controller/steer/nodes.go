@@ -67,7 +67,7 @@ func isStarted(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	}) &&
-		!slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady || t.Key == uninitializedTaint })
+		!cluster.HasTaint(node, corev1.TaintNodeNotReady) && !cluster.HasTaint(node, uninitializedTaint)
 }
 
 // nodeRecord is what is known of a marked node beyond what the cache shows.

@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -100,7 +99,7 @@ func (g gauges) nodes(p *planned) {
 	var cores, memory float64
 	kinds := map[string]int{nodegroups.TaintToBeDeleted: 0, nodegroups.TaintDeletionCandidate: 0}
 	for _, node := range p.state.Nodes {
-		if !cluster.IsVirtual(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodegroups.TaintToBeDeleted }) {
+		if !cluster.IsVirtual(node) && !cluster.HasTaint(node, nodegroups.TaintToBeDeleted) {
 			cores += node.Status.Capacity.Cpu().AsApproximateFloat64()
 			memory += node.Status.Capacity.Memory().AsApproximateFloat64()
 		}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 )
 
@@ -68,8 +69,8 @@ const (
 func NewPod(pod *corev1.Pod, origin plan.Origin, owner string) Pod {
 	p := Pod{Pod: pod, Origin: origin, Owner: owner, MayOrder: true, HoldsNode: true, Urgency: urgencyOf(origin), Exists: origin == plan.OriginPending}
 	p.MayPreempt = mayPreempt(pod, origin)
-	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
-		p.Gang = pod.Namespace + "/" + *group.PodGroupName
+	if group := cluster.PodGroupOf(pod); group != "" {
+		p.Gang = pod.Namespace + "/" + group
 	}
 	return p
 }

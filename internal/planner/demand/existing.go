@@ -20,8 +20,7 @@ const scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-de
 func (c *collector) sortExistingPods() {
 	draining := make(map[string]bool, len(c.state.Nodes))
 	for _, node := range c.state.Nodes {
-		draining[node.Name] = node.DeletionTimestamp != nil ||
-			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == nodegroups.TaintToBeDeleted })
+		draining[node.Name] = node.DeletionTimestamp != nil || cluster.HasTaint(node, nodegroups.TaintToBeDeleted)
 	}
 	c.demand.Bound = make([]*corev1.Pod, 0, len(c.state.Pods))
 	// unplaced are the pending pods, and those that a drain is about to evict.

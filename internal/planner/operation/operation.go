@@ -79,8 +79,8 @@ type Operation struct {
 
 	// Hosts are the present nodes that a replacement's pods go to, and its old nodes, which are to take none.
 	Hosts []Node `json:"hosts,omitempty"`
-	// Workloads are those whose pods a replacement moves, as NAMESPACE/KIND/NAME, until a node has to be ordered for one.
-	Workloads []string `json:"workloads,omitempty"`
+	// Moved has the workloads whose pods a replacement evicts, as NAMESPACE/KIND/NAME.
+	Moved []string `json:"moved,omitempty"`
 	// Unsteered is set for a replacement that reserves no node.
 	Unsteered bool `json:"unsteered,omitempty"`
 

@@ -155,12 +155,17 @@ func (m *model) dropUnusedConflicts() {
 	// Beyond this many items, asking about every pair costs more than it saves.
 	const most = 128
 	items := m.problem.Items
-	for a := 0; a < len(items) && len(items) <= most; a++ {
-		found := false
-		for b := 0; b < len(items) && items[a].HasConflicts && !found; b++ {
-			found = a != b && m.problem.Conflict(a, b)
+	if len(items) > most {
+		return
+	}
+	for a := range items {
+		if !items[a].HasConflicts {
+			continue
 		}
-		items[a].HasConflicts = found
+		items[a].HasConflicts = false
+		for b := range items {
+			items[a].HasConflicts = items[a].HasConflicts || a != b && m.problem.Conflict(a, b)
+		}
 	}
 }
 

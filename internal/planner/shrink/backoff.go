@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tandem/tandem/internal/cluster"
 	"github.com/tandem/tandem/internal/plan"
 	"github.com/tandem/tandem/internal/planner/demand"
 )
@@ -30,49 +29,53 @@ func (b Backoff) until() time.Time {
 	return b.At.Add(min(firstBackoff<<min(b.Failures-2, doublings), longestBackoff))
 }
 
-func backoffKey(pod demand.Pod) string { return pod.Namespace + "/" + pod.Owner }
+func backoffKey(namespace, owner string) string { return namespace + "/" + owner }
 
 // movedWorkloads returns the keys of the workloads whose pods a unit evicts.
 func (u unit) movedWorkloads() (keys []string) {
 	for _, m := range u.moves() {
-		if !m.isSpare() {
-			keys = append(keys, backoffKey(m.Pod))
+		if m.Owner != "" && !m.isSpare() {
+			keys = append(keys, backoffKey(m.Namespace, m.Owner))
 		}
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
-// noteOrders backs off from a replacement's workloads if, once it has begun to drain, a node is ordered for one of them or for a buffer.
+// noteOrders counts a failure for a replacement's workloads if, once it has begun to drain, a node is ordered
+// for one of them. A buffer counts even if it was not moved, since the evicted pods may have taken its room.
 func (p *planner) noteOrders(u *underWay) {
-	if len(p.Growing) == 0 || u.LandedAt.IsZero() {
+	if begun := !u.LandedAt.IsZero(); !begun || len(p.Growing) == 0 {
 		return
 	}
-	lacksNode := func(placed Placed) bool {
-		_, exists := cluster.Find(p.State.Nodes, "", placed.Node)
-		return !exists
-	}
-	if !slices.ContainsFunc(p.Spare, lacksNode) && !slices.ContainsFunc(p.Placed, func(placed Placed) bool {
-		return placed.Pod.Urgency == demand.Needed && lacksNode(placed) && slices.Contains(u.Workloads, backoffKey(placed.Pod))
+	if !slices.ContainsFunc(p.Spare, func(placed Placed) bool { return placed.New }) && !slices.ContainsFunc(p.Placed, func(placed Placed) bool {
+		return placed.New && placed.Pod.Urgency == demand.Needed && slices.Contains(u.Moved, backoffKey(placed.Pod.Namespace, placed.Pod.Owner))
 	}) {
 		return
 	}
-	for _, key := range u.Workloads {
-		p.memory.Backoffs = with(p.memory.Backoffs, key, Backoff{p.memory.Backoffs[key].Failures + 1, p.State.Now})
+	for _, key := range u.Moved {
+		// Only a move that began after the last failure is another one.
+		if last := p.memory.Backoffs[key]; last.At.Before(u.Began) {
+			p.memory.Backoffs = with(p.memory.Backoffs, key, Backoff{last.Failures + 1, p.State.Now})
+		}
 	}
-	// A replacement fails only once.
-	u.Workloads = nil
 }
 
-// backsOff keeps a node that has a pod of such a workload.
-func (s *search) backsOff(c *candidate) bool {
-	for i := 0; i < len(c.evict) && len(s.memory.Backoffs) > 0; i++ {
-		pod := c.evict[i]
+// keepForBackoff keeps a node that has a pod of a workload in backoff, and reports whether it did.
+func (s *search) keepForBackoff(c *candidate) bool {
+	if len(s.memory.Backoffs) == 0 {
+		return false
+	}
+	remedy := "set --steer-pods, so that evicted pods land where they are planned"
+	if s.Steered {
+		remedy = "none is needed: the node is judged again then"
+	}
+	for _, pod := range c.evict {
 		owner := s.Workloads.Owner(pod)
-		if b := s.memory.Backoffs[pod.Namespace+"/"+owner]; s.State.Now.Before(b.until()) {
+		if b := s.memory.Backoffs[backoffKey(pod.Namespace, owner)]; s.State.Now.Before(b.until()) {
 			c.listed = c.listed || s.waste(c) >= reportedWaste*s.cost(c)
 			c.keep(plan.CheckNotWorthMoving, fmt.Sprintf("%d moves of %s in %s have each ended in an order for a node; the next try is after %s",
-				b.Failures, owner, pod.Namespace, b.until().UTC().Format(time.RFC3339)), "set --steer-pods, so that evicted pods land where they are planned")
+				b.Failures, owner, pod.Namespace, b.until().UTC().Format(time.RFC3339)), remedy)
 			return true
 		}
 	}

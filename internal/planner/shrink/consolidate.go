@@ -56,7 +56,7 @@ func (p *planner) newSearch() *search {
 	s := &search{planner: p, loads: map[*candidate]Amounts{}, counted: map[*candidate]bool{}, trials: baseTrials + len(p.State.Nodes)/nodesPerTrial}
 	s.measure()
 	p.memory.Load = p.memory.Load.observe(s.load, p.State.Now)
-	// After a decline, a way back to the groups that a move left is another move.
+	// After a decline, a way back to the groups that a move left is another move, and so is one that has failed before.
 	maps.DeleteFunc(p.memory.Barred, func(_ string, bar Bar) bool { return bar.At.Before(p.memory.Load.DeclinedAt) })
 	maps.DeleteFunc(p.memory.Backoffs, func(_ string, b Backoff) bool { return b.At.Before(p.memory.Load.DeclinedAt) })
 	return s
@@ -169,7 +169,7 @@ func (s *search) noteIncoming(moves []*Move) {
 func (s *search) rank() {
 	gain := map[*candidate]float64{}
 	for _, c := range s.candidates {
-		if c.unblocked && !c.removed && c.replaceable() && !s.backsOff(c) {
+		if c.unblocked && !c.removed && c.replaceable() && !s.keepForBackoff(c) {
 			s.open, gain[c] = append(s.open, c), s.waste(c)/float64(1+len(c.evict))
 		}
 	}

@@ -50,18 +50,20 @@ type repacking struct {
 // repack takes one step for the best set of the most wasteful nodes, if there is one worth taking.
 func (s *search) repack(removed unit) {
 	var staying unit
+	triedTimed := false
 	for range maxRepackings {
 		st, taken := s.takeRepacking(removed, &repacking{staying: staying})
-		if taken || st == nil && len(staying) == 0 {
+		if taken || st == nil && len(staying) == 0 || s.outOfTime() {
 			return
 		}
+		triedTimed = triedTimed || len(staying) == 0 && !slices.ContainsFunc(st.old, func(c *candidate) bool { return !c.timed })
 		if st == nil || len(st.renewed) == 0 {
 			break
 		}
 		staying = append(staying, st.renewed...)
 	}
 	// A choice that only looked better must not cost the last one its timers.
-	if slices.ContainsFunc(s.open, func(c *candidate) bool { return c.timed }) {
+	if !triedTimed && slices.ContainsFunc(s.open, func(c *candidate) bool { return c.timed }) {
 		s.takeRepacking(removed, &repacking{onlyTimed: true})
 	}
 }
@@ -98,7 +100,7 @@ func (r *repacking) propose(removed unit) (st *step, judged unit) {
 	return st, judged
 }
 
-// renewedNodes returns the old nodes for which a step orders one just like them, beyond what the arithmetic
+// renewedNodes returns the old nodes for which a step orders one just like them, beyond what the packing model
 // proposed. That knows no volumes, spread or limits, and where those bind, such a node would lose its pods for no saving.
 func (st *step) renewedNodes() unit {
 	left := slices.Clone(st.added.Nodes)
@@ -299,7 +301,7 @@ func (r *repacking) stepFor(answer packing.Repacking) *step {
 	return st
 }
 
-// tryRepacked has the plugins and Provision check what the arithmetic proposes.
+// tryRepacked has the plugins and Provision check what the packing model proposes.
 func (s *search) tryRepacked(st *step) bool {
 	claim := s.claim(st.old.evictions())
 	if len(s.budgetRefusals(claim)) > 0 || !s.limits.allowAll(st.old) || !s.attempt(st, s.top) {

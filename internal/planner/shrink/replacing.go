@@ -50,7 +50,7 @@ func (p *planner) beginReplacements() {
 		o := operation.Operation{
 			Kind: operation.Replace, Purpose: r.purpose, Phase: operation.Planned, Began: p.State.Now, Deadline: p.State.Now.Add(replacementPatience),
 			Resize: operation.Resize{Add: len(r.added.Nodes)}, Saving: r.saving, Message: r.message, Unsteered: !p.steers(r.old.moves()),
-			Workloads: r.old.movedWorkloads(),
+			Moved: r.old.movedWorkloads(),
 		}
 		if len(r.added.Nodes) > 0 {
 			o.Group = r.added.Nodes[0].Group
@@ -98,8 +98,9 @@ func (p *planner) followReplacements() {
 		open = append(open, p.observe(o))
 	}
 	for _, u := range open {
-		switch p.noteOrders(u); {
-		case u.Phase == operation.Planned && u.launched == 0 && u.LandedAt.IsZero() && !p.backedOff(u.Group):
+		p.noteOrders(u)
+		switch {
+		case u.Phase == operation.Planned && u.launched == 0 && u.LandedAt.IsZero() && !p.groupInBackoff(u.Group):
 			p.release(u)
 		case len(u.old) == 0 && !u.draining && !p.awaitsPods(u):
 			p.end(u, "")
@@ -129,7 +130,7 @@ func (p *planner) hasPending() bool {
 	return slices.ContainsFunc(p.Placed, func(placed Placed) bool { return placed.Pod.Urgency < demand.Spare })
 }
 
-func (p *planner) backedOff(id string) bool {
+func (p *planner) groupInBackoff(id string) bool {
 	group := p.Assessment.Group(id)
 	return group != nil && group.Backoff != nil
 }

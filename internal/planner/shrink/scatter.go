@@ -79,7 +79,7 @@ func (s *search) scatter(st *step) (worst []*Move) {
 			continue
 		}
 		for n, node := range nodes {
-			if needs[i].within(node.free) && simulator.Selects(m.Pod.Pod, node.Object()) && !shutOut[seat{m.class, n}] {
+			if needs[i].within(node.free) && simulator.Selects(m.Pod.Pod, node.Object()) && !shutOut[classOnNode{m.class, n}] {
 				open[i] = append(open[i], n)
 			}
 		}
@@ -113,14 +113,14 @@ func (s *search) scatter(st *step) (worst []*Move) {
 	return worst
 }
 
-// seat is a kind of pod on one of the scatter's nodes.
-type seat struct {
+// classOnNode is a kind of pod on one of the scatter's nodes.
+type classOnNode struct {
 	class *simulator.Class
 	node  int
 }
 
 // shutOutByVolumes finds where a pod with claims cannot go even before any has moved: out of its volumes' zone, or past an attach limit.
-func (s *search) shutOutByVolumes(moves []*Move, nodes []scatterNode) (shutOut map[seat]bool) {
+func (s *search) shutOutByVolumes(moves []*Move, nodes []scatterNode) (shutOut map[classOnNode]bool) {
 	claimants := slices.DeleteFunc(slices.Clone(moves), func(m *Move) bool {
 		return m.class.DependsOnPods() || !slices.ContainsFunc(m.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
 	})
@@ -131,8 +131,8 @@ func (s *search) shutOutByVolumes(moves []*Move, nodes []scatterNode) (shutOut m
 		s.unplace(moves)
 		for _, m := range claimants {
 			for n, node := range nodes {
-				if _, known := shutOut[seat{m.class, n}]; !known {
-					put(&shutOut, seat{m.class, n}, !s.Simulator.Fits(m.Pod.Pod, node.Node))
+				if _, known := shutOut[classOnNode{m.class, n}]; !known {
+					put(&shutOut, classOnNode{m.class, n}, !s.Simulator.Fits(m.Pod.Pod, node.Node))
 				}
 			}
 		}

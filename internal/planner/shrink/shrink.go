@@ -47,6 +47,8 @@ type Input struct {
 type Placed struct {
 	Pod  demand.Pod
 	Node string
+	// New is set if this plan orders that node.
+	New bool
 }
 
 // Result is the scale-down part of a plan. Its lists are sorted.

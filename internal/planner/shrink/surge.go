@@ -40,7 +40,7 @@ func (r *Inspector) surges(pod *corev1.Pod) bool {
 		return false
 	}
 	// A pod that serves nobody is not missed.
-	if node, found := cluster.Find(r.state.Nodes, "", pod.Spec.NodeName); isUnready(pod) || found && !nodeutil.IsNodeReady(node) {
+	if node, found := cluster.Find(r.state.Nodes, "", pod.Spec.NodeName); cluster.IsUnready(pod) || found && !nodeutil.IsNodeReady(node) {
 		return false
 	}
 	return deployment.Replicas() == 1 || slices.ContainsFunc(r.workloads.BudgetsOf(pod), (*cluster.Budget).Frozen)

@@ -15,7 +15,7 @@ import (
 // step takes some nodes out, and adds others for the pods that the rest have no room for.
 type step struct {
 	old unit
-	// joins are plain removals whose pods it places anew, and hints the places that arithmetic proposes, if it did.
+	// joins are plain removals whose pods it places anew, and hints the places that the packing model proposes, if it did.
 	joins unit
 	hints map[*Move]string
 	// moves are the nodes' own and those that were planned onto them. from is where each was going before.
@@ -24,7 +24,7 @@ type step struct {
 	added provision.Result
 	// repacked is set if it is worth packing its new nodes with full effort.
 	repacked bool
-	// If it is repacked, proposed are the new nodes that the arithmetic counted on, and renewed the old ones for which it was refused.
+	// If it is repacked, proposed are the new nodes that the packing model counted on, and renewed the old ones for which it was refused.
 	proposed []*provision.Offer
 	renewed  unit
 	// preferred is set if the pods return to groups of a higher priority.
@@ -61,7 +61,7 @@ func (s *search) try(set unit) bool {
 }
 
 // attempt fills the room that exists before it orders any. A new node is a new spread
-// domain, though, and if that upsets the pods placed before it, they all go to new nodes.
+// domain, though, and if that breaks the rules of the pods placed before it, they all go to new nodes.
 func (s *search) attempt(st *step, leastPriority int) (taken bool) {
 	st.moves = st.joins.moves()
 	for _, c := range st.old {
@@ -79,18 +79,18 @@ func (s *search) attempt(st *step, leastPriority int) (taken bool) {
 	}
 	for _, pool := range []*simulator.Pool{s.poolFor(leastPriority), s.Simulator.NewPool(nil)} {
 		s.trials--
-		upset := false
+		broken := false
 		if s.Simulator.Try(func() bool {
 			if !s.place(st, pool, leastPriority) {
 				return false
 			}
-			upset = s.upsets(st)
-			return !upset && s.accepts(st)
+			broken = s.breaksRules(st)
+			return !broken && s.accepts(st)
 		}) {
 			s.take(st)
 			return true
 		}
-		if assign(st.moves, st.from); !upset {
+		if assign(st.moves, st.from); !broken {
 			break
 		}
 		st.hints = map[*Move]string{}
@@ -158,16 +158,16 @@ func (s *search) lastOrder() *step {
 	return nil
 }
 
-// upsets reports whether the pods' rules fail as the drain will find things: with the new
+// breaksRules reports whether the pods' rules fail as the drain will find things: with the new
 // nodes launched, and the old ones not yet gone.
-func (s *search) upsets(st *step) (upset bool) {
+func (s *search) breaksRules(st *step) (broken bool) {
 	if len(st.added.Nodes) > 0 {
 		s.Simulator.Try(func() bool {
-			upset = len(s.placeAgain(slices.DeleteFunc(slices.Clone(st.moves), func(m *Move) bool { return !m.class.DependsOnPods() }))) > 0
+			broken = len(s.placeAgain(slices.DeleteFunc(slices.Clone(st.moves), func(m *Move) bool { return !m.class.DependsOnPods() }))) > 0
 			return false
 		})
 	}
-	if upset || s.strandsInTurn(st) {
+	if broken || s.strandsInTurn(st) {
 		return true
 	}
 	waiting := s.waitingPods(st.old, st.old.moves())

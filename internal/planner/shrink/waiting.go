@@ -151,7 +151,7 @@ func (p *planner) cannotBear(u unit, waiting []*corev1.Pod) []plan.Reason {
 	var workloads []*cluster.Workload
 	down := map[*cluster.Workload]int{}
 	for _, pod := range waiting {
-		if controller := p.Workloads.ControllerOf(pod); controller != nil && !isUnready(pod) {
+		if controller := p.Workloads.ControllerOf(pod); controller != nil && !cluster.IsUnready(pod) {
 			if down[controller.Top()]++; down[controller.Top()] == 1 {
 				workloads = append(workloads, controller.Top())
 			}
@@ -177,17 +177,11 @@ func (p *planner) replicasOf(w *cluster.Workload) replicas {
 	if !counted {
 		r.wanted = max(w.Replicas(), w.ActivePods())
 		for pod := range w.AllPods() {
-			if cluster.Active(pod) && pod.Spec.NodeName != "" && !isUnready(pod) {
+			if cluster.Active(pod) && pod.Spec.NodeName != "" && !cluster.IsUnready(pod) {
 				r.ready++
 			}
 		}
 		put(&p.replicas, w, r)
 	}
 	return r
-}
-
-func isUnready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
-	})
 }

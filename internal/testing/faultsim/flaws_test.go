@@ -13,7 +13,6 @@ import (
 
 	"github.com/tandem/tandem/cloudprovider"
 	"github.com/tandem/tandem/internal/cluster"
-	"github.com/tandem/tandem/internal/controller/drain"
 	"github.com/tandem/tandem/internal/planner/operation"
 	"github.com/tandem/tandem/internal/testing/worldtest"
 	"github.com/tandem/tandem/internal/world"
@@ -42,7 +41,7 @@ func flaws() []func(*corev1.Node) {
 
 func isFlawed(node *corev1.Node) bool {
 	has := node.Status.Allocatable
-	return has.Cpu().MilliValue() < 250 || has.Memory().Value() < 1<<30 || drain.HasTaint(node, flawTaint)
+	return has.Cpu().MilliValue() < 250 || has.Memory().Value() < 1<<30 || cluster.HasTaint(node, flawTaint)
 }
 
 func flawedNodes() feature {
@@ -88,7 +87,7 @@ func (j *judge) followMachines() {
 			case o == nil || node == nil:
 			case holding[m.Name] > 0:
 				o.helped = true
-			case drain.HasTaint(node, flawTaint) && time.Since(m.BootsAt) < timeToBeFound+timeToLoseTaint:
+			case cluster.HasTaint(node, flawTaint) && time.Since(m.BootsAt) < timeToBeFound+timeToLoseTaint:
 			case o.idleAt.IsZero() && time.Since(m.BootsAt) >= timeToBeFound && !m.Going() && world.IsOpen(withoutFlaw(node)):
 				o.idleAt = time.Now()
 			}

@@ -265,4 +265,4 @@ func (j *judge) unsettled() (invariant, string) {
 	return "", ""
 }
 
-func isBeingRemoved(node *corev1.Node) bool { return drain.HasTaint(node, drain.ToBeDeleted) }
+func isBeingRemoved(node *corev1.Node) bool { return cluster.HasTaint(node, drain.ToBeDeleted) }

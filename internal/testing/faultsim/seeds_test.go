@@ -54,6 +54,19 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 	}
 }
 
+// Each of these stories needs a safeguard that few seeds reach.
+func TestRareStories(t *testing.T) {
+	for story, seed := range map[string]uint64{
+		"pods that keep to one zone take the room of a pod with a volume": 200004,
+		"a set of nodes looks better than the last one, and fails":        100412,
+		"evicted pods keep breaking up a buffer's room":                   100472,
+	} {
+		if v := simulate(t, seed, sabotage{}).violation; v != nil {
+			t.Errorf("%s (seed %d) breaks %q: %s", story, seed, v.invariant, v.detail)
+		}
+	}
+}
+
 // tally shows that the seeds did meet every fault and every action.
 type tally struct {
 	mu     sync.Mutex
