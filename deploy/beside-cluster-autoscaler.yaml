@@ -4,6 +4,8 @@ shadow: true
 nameOverride: ""
 fullnameOverride: ""
 replicaCount: 2
+extraArgs:
+  leader-elect: true
 image:
   tag: ""
 rbac:

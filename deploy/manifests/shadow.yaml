@@ -206,7 +206,7 @@ spec:
             app.kubernetes.io/name: tandem-shadow
       containers:
       - name: tandem
-        image: "tandem:v0.1.0"
+        image: "tandem:v0.2.0"
         imagePullPolicy: IfNotPresent
         command: [/tandem, run]
         args:

@@ -337,6 +337,30 @@ func TestTheLoopOutlivesAPanicAndACloudOutage(t *testing.T) {
 	})
 }
 
+func TestALeaderThatCannotReadTheCloudSavesNoMemory(t *testing.T) {
+	onStage(t, func(s *stage) {
+		wantSaved := func(when string, want bool) {
+			s.Do(func() {
+				if saved := slices.ContainsFunc(s.ConfigMaps, func(m *corev1.ConfigMap) bool { return m.Name == "tandem-memory" }); saved != want {
+					t.Errorf("%s, there is a memory: %v", when, saved)
+				}
+			})
+		}
+		s.meddle(worldtest.ListGroups, worldtest.Fate{Err: errors.New("access denied")})
+		r := s.start()
+		time.Sleep(time.Minute)
+		wantSaved("while the cloud refuses", false)
+		if err := r.stop(); err != nil {
+			t.Error(err)
+		}
+		wantSaved("after a shutdown", false)
+		s.meddle(worldtest.ListGroups, worldtest.Fate{})
+		s.start()
+		time.Sleep(time.Minute)
+		wantSaved("once it answers", true)
+	})
+}
+
 func TestADeposedLeaderWritesNothingMore(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.options.Planner.Shrink.UnneededTime = 0

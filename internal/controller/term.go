@@ -92,7 +92,12 @@ func (c *Controller) newTerm(leading context.Context) *term {
 
 // once is one pass. Orders go first, and whatever can be slow runs beside the loop.
 func (t *term) once(ctx context.Context) (Urgency, error) {
-	defer t.save()
+	// The saved memory is the sign of a takeover, so a leader that has never read the cloud writes none.
+	defer func() {
+		if t.state != nil {
+			t.save()
+		}
+	}()
 	t.collectRemovals()
 	began := t.Monotonic()
 	state, err := t.read(ctx)
@@ -161,7 +166,7 @@ func (t *term) handOver(ctx context.Context) {
 			t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: t.clock.now()})
 		}
 	}
-	if t.recalled {
+	if t.state != nil {
 		t.takeHistories()
 		_ = t.writers.writeMemory(ctx, t.memory) // It has logged any failure.
 		t.loads.save(ctx, t.memory.Demand.Loads)

@@ -90,5 +90,6 @@ const (
 // Findings about gangs.
 const (
 	ProvisioningRequestIgnored FindingCode = "ProvisioningRequestIgnored"
+	ProvisioningRequestInvalid FindingCode = "ProvisioningRequestInvalid"
 	GangsUnread                FindingCode = "GangsUnread"
 )

@@ -20,9 +20,9 @@ type SavingsReport struct {
 	// LowerBoundHourly is a cost that no set of the groups' nodes holding these pods can undercut.
 	LowerBoundHourly float64        `json:"lowerBoundHourly"`
 	NodeGroups       []GroupSavings `json:"nodeGroups"`
-	// Blockers say what the consolidated cluster still pays for and does not need, the dearest first.
+	// Blockers say what the consolidated cluster still pays for and does not need, the costliest first.
 	Blockers []Blocker `json:"blockers"`
-	// Namespaces share out today's cost by requests, the dearest first. IdleHourly is the part that no pod requests.
+	// Namespaces share out today's cost by requests, the costliest first. IdleHourly is the part that no pod requests.
 	Namespaces []NamespaceCost `json:"namespaces"`
 	IdleHourly float64         `json:"idleHourly"`
 	// Unplaced pods have no node even once the cluster has settled, so no cost includes them.

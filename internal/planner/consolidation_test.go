@@ -319,6 +319,23 @@ func TestAnUnsteeredMoveLeavesRoomInTheZoneOfAPodsVolume(t *testing.T) {
 	}
 }
 
+func TestAPodWithAGPUIsNotExpectedOnANodeWithout(t *testing.T) {
+	const gpu = "nvidia.com/gpu"
+	l := consolidating(t)
+	pinned := func(pod fixture.PodBuilder) { pod.Annotate("karpenter.sh/do-not-disrupt", "true") }
+	p := l.decide(
+		fixture.Group("many", "48", "64Gi").Has(gpu, "4").Taint("gpu", "").Price(4), fixture.Group("one", "2", "64Gi").Has(gpu, "1").Taint("gpu", "").Price(0.5),
+		fixture.Node("many-0", "48", "64Gi").In("many").Has(gpu, "4").Taint("gpu", ""),
+		fixture.Pod("model").Requests("2", "").Request(gpu, "1").Tolerate("gpu").On("many-0").OwnedBy("ReplicaSet", "model"),
+		priced("a", 8, 0.4, "1 1 1"), pricedWith(pinned, "b", 8, 0.4, "4"))
+	var added []plan.Addition
+	for _, r := range p.Replacements {
+		added = append(added, r.Add...)
+	}
+	expect(t, "new nodes", added, []plan.Addition{{NodeGroup: "one", Add: 1}})
+	expect(t, "removals", len(p.Removals()), 2)
+}
+
 func TestAnUnsteeredMoveCountsOnNoRoomThatASpreadForbids(t *testing.T) {
 	spread := func(pod fixture.PodBuilder) {
 		if pod.Name == "big-0-0" {

@@ -26,13 +26,21 @@ func Diff(before, after *cluster.State, config Config) (*plan.DiffReport, error)
 		APIVersion: plan.APIVersion, Kind: plan.KindDiffReport, Time: before.Now.UTC(), Priced: old.priced && changed.priced,
 		Workloads: workloadChanges(old, changed, touched), Skipped: listed(after.Skipped),
 	}
-	if contradicts(report.Workloads, changed.cost().Hourly-old.cost().Hourly) && sameNodesAndPods(before, after) {
+	report.Findings = newFindings(old.findings, changed.findings)
+	// Fewer replicas do cost more if their budget then allows no eviction.
+	blocks := slices.ContainsFunc(report.Findings, func(f plan.Finding) bool { return f.Code == plan.PDBAllowsNoEviction })
+	if !blocks && contradicts(report.Workloads, changed.cost().Hourly-old.cost().Hourly) && sameNodesAndPods(before, after) {
 		if err := changed.settleFrom(old.settler, before, after); err != nil {
 			return nil, err
 		}
 	}
+	if old.exceedsPeak() || changed.exceedsPeak() {
+		if err := cmp.Or(old.growToPeak(before), changed.growToPeak(after)); err != nil {
+			return nil, err
+		}
+	}
 	report.Before, report.After, report.NodeGroups = old.totals(), changed.totals(), groupChanges(old.sizes(), changed.sizes())
-	report.Unplaced, report.Findings = newlyUnplaced(old, changed), newFindings(old.findings, changed.findings)
+	report.Unplaced = newlyUnplaced(old, changed)
 	return report, nil
 }
 
@@ -127,12 +135,19 @@ func newlyUnplaced(old, changed *side) []plan.Unplaced {
 
 // newFindings goes by code and object, since messages hold amounts. It keeps those that say how far the costs can be trusted.
 func newFindings(before, after []plan.Finding) []plan.Finding {
+	identity := func(f plan.Finding) plan.Finding {
+		// Which group gets a driver's volumes is a matter of packing.
+		if f.Code == plan.UnknownAttachLimit {
+			return plan.Finding{Code: f.Code, Message: f.Message}
+		}
+		return plan.Finding{Code: f.Code, Object: f.Object}
+	}
 	known := sets.New[plan.Finding]()
 	for _, f := range before {
-		known.Insert(plan.Finding{Code: f.Code, Object: f.Object})
+		known.Insert(identity(f))
 	}
 	caveats := []plan.FindingCode{plan.NoNodeGroups, plan.NoPrices, plan.InferredNodeGroups}
 	return slices.DeleteFunc(after, func(f plan.Finding) bool {
-		return known.Has(plan.Finding{Code: f.Code, Object: f.Object}) && !slices.Contains(caveats, f.Code)
+		return known.Has(identity(f)) && !slices.Contains(caveats, f.Code)
 	})
 }

@@ -63,8 +63,7 @@ func (s *settler) rollOut(before *cluster.State) sets.Set[workloadKey] {
 func (r *rollout) ceilings(before *cluster.State) (map[*cluster.Workload]int, sets.Set[*cluster.Workload]) {
 	ceilings, rescaled, unchanged := map[*cluster.Workload]int{}, sets.New[*cluster.Workload](), sets.New(before.Autoscalers...)
 	for _, a := range r.state.Autoscalers {
-		target := a.Spec.ScaleTargetRef
-		wl := r.workloads.Workload(a.Namespace, target.APIVersion, target.Kind, target.Name)
+		wl := targetIn(r.workloads.Index, a)
 		if ceilings[wl] = max(ceilings[wl], int(a.Spec.MaxReplicas)); !unchanged.Has(a) {
 			rescaled.Insert(wl)
 		}
@@ -108,6 +107,15 @@ func (r *rollout) renew(wl *cluster.Workload, old *corev1.PodTemplateSpec) {
 		r.state.MarkUnapplied(wl.Meta)
 	}
 	next := r.workloads.NextPod(wl.Namespace, wl.Kind, wl.Name)
+	if next != nil {
+		sample := &corev1.Pod{Spec: old.Spec}
+		for pod := range wl.AllPods() {
+			if cluster.Active(pod) {
+				sample = pod
+			}
+		}
+		r.rebaseUtilization(wl, sample, successor(sample, next, old))
+	}
 	for pod := range wl.AllPods() {
 		if anew || next == nil || pod.Spec.NodeName == "" {
 			r.dropped.Insert(pod)

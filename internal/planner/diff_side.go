@@ -69,14 +69,40 @@ func (s *side) sizeForPeak(input *cluster.State) error {
 			w.PeakReplicas, w.peakSize = w.PeakReplicas+1, w.peakSize+sizeOf(pod.Pod)
 		}
 		sizes := p.sizes()
-		s.peak.Nodes, s.peakUnplaced = len(p.sim.Nodes()), sortedUnplaced(p.grown.Unplaced)
+		s.peak, s.peakUnplaced = p.totalCost(), sortedUnplaced(p.grown.Unplaced)
 		s.findings = slices.Concat(p.demand.Findings, p.grown.Findings)
 		for _, group := range p.assessment.Groups {
-			s.peak.Hourly = provision.RoundCost(s.peak.Hourly + p.costs[group.ID]*float64(sizes[group.ID]))
 			if sizes[group.ID] > group.MaxSize {
 				s.findings = append(s.findings, maxSizeTooSmall(&plan.GroupCapacity{Name: group.ID, MaxSize: group.MaxSize, NodesAtPeak: sizes[group.ID], NodesToSurvive: sizes[group.ID]}))
 			}
 		}
+		return nil
+	})
+}
+
+func (p *peak) totalCost() plan.ClusterCost {
+	cost, sizes := plan.ClusterCost{Nodes: len(p.sim.Nodes())}, p.sizes()
+	for _, group := range p.assessment.Groups {
+		cost.Hourly = provision.RoundCost(cost.Hourly + p.costs[group.ID]*float64(sizes[group.ID]))
+	}
+	return cost
+}
+
+// exceedsPeak reports whether the settled cluster costs more than the peak does, packed afresh.
+func (s *side) exceedsPeak() bool { return s.cost().Hourly > s.peak.Hourly }
+
+// growToPeak sizes for the peak again, with no group below its settled size. The cluster
+// does not shrink to meet a peak, and one group's waste must not hide another's growth.
+func (s *side) growToPeak(input *cluster.State) error {
+	floored, sizes := *input, s.sizes()
+	floored.NodeGroups = slices.Clone(input.NodeGroups)
+	for i := range floored.NodeGroups {
+		group := &floored.NodeGroups[i]
+		group.MinSize = max(group.MinSize, min(sizes[group.ID], group.MaxSize))
+	}
+	p := newPeak(&floored, Memory{}, s.config, CapacityOptions{Sizing: hpa.SizeAtTarget})
+	return p.run(p, func() error {
+		s.peak = p.totalCost()
 		return nil
 	})
 }
@@ -117,8 +143,8 @@ func (s *side) countPods(t *step) {
 
 func (s *side) totals() plan.DiffSide {
 	settled, peak := s.cost(), s.peak
-	// The peak is packed afresh, but the cluster does not shrink to meet it.
-	if settled.Hourly > peak.Hourly {
+	// A group may be above its maximum size.
+	if s.exceedsPeak() {
 		peak = settled
 	}
 	return plan.DiffSide{

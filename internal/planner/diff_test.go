@@ -69,6 +69,80 @@ func TestDiffPricesEachKindOfChange(t *testing.T) {
 	}
 }
 
+func cpuScaler(least, most int, metric string) string {
+	return fmt.Sprintf("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: shop},"+
+		" spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: %d, maxReplicas: %d, metrics: [{%[3]s, target: {type: Utilization, averageUtilization: 60}}}]},"+
+		" status: {currentReplicas: 8, desiredReplicas: 8, currentMetrics: [{%[3]s, current: {averageUtilization: 60}}}]}}", least, most, metric)
+}
+
+const podsCPU, containersCPU = "type: Resource, resource: {name: cpu", "type: ContainerResource, containerResource: {name: cpu, container: app"
+
+// eightCores fill two nodes of $1.
+func eightCores(more ...string) []string {
+	selected := strings.Replace(deployed("web", podSpec("1"), "g-1", "g-1", "g-1", "g-1", "g-2", "g-2", "g-2", "g-2"), "template:", "selector: {matchLabels: {app: web}}, template:", 1)
+	return append(more, pool("g", 2, 4, 1, ""), selected)
+}
+
+func TestDiffHasAnAutoscalerAnswerSmallerRequestsButNeverScaleIn(t *testing.T) {
+	for _, metric := range []string{podsCPU, containersCPU} {
+		for _, c := range []struct {
+			cpu                   string
+			least, most, replicas int
+			hourly                float64
+		}{{"500m", 1, 30, 16, 2}, {"500m", 1, 8, 8, 1}, {"2", 1, 30, 8, 4}} {
+			change := strings.Replace(manifest("web", 8, podSpec(c.cpu)), "template:", "selector: {matchLabels: {app: web}}, template:", 1)
+			r := diffOf(t, change, eightCores(cpuScaler(c.least, c.most, metric))...)
+			if r.Workloads[0].After.Replicas != c.replicas || r.After.SettledHourly != c.hourly {
+				t.Errorf("%s, %+v: got %+v and %+v", metric, c, r.Workloads[0].After, r.After)
+			}
+		}
+	}
+}
+
+func TestDiffHasNoPeakForAWorkloadThatIsPausedAtZero(t *testing.T) {
+	if r := diffOf(t, manifest("web", 0, podSpec("1")), eightCores(cpuScaler(1, 40, podsCPU))...); r.Before.PeakHourly != 10 || r.After.PeakHourly != 0 {
+		t.Errorf("from %+v to %+v", r.Before, r.After)
+	}
+}
+
+func TestOneGroupsWasteHidesNoGrowthAtPeak(t *testing.T) {
+	// The pod that keeps the costly node would fit a cheap one, and no other can use the rest of it.
+	costly := pool("costly", 1, 1, 50, "") + "\n---\n" + deployed("pinned", podSpec("1"), "costly-1") + "\n---\n" + budgetOf("pinned", "maxUnavailable: 0")
+	r := diffOf(t, cpuScaler(8, 39, podsCPU), eightCores(cpuScaler(8, 11, podsCPU), costly)...)
+	if r.Before.PeakHourly != 53 || r.After.PeakHourly != 60 {
+		t.Errorf("from %+v to %+v", r.Before, r.After)
+	}
+}
+
+func TestABudgetIsCountedAgainOncePodsComeOrGo(t *testing.T) {
+	stored := func(name string, pods int) string {
+		status := fmt.Sprintf(", status: {observedGeneration: 1, expectedPods: %d, currentHealthy: %[1]d, desiredHealthy: 1, disruptionsAllowed: %d}}", pods, pods-1)
+		return strings.Replace(strings.TrimSuffix(budgetOf(name, "minAvailable: 1"), "}"), "namespace: shop", "namespace: shop, generation: 1", 1) + status
+	}
+	for from, to := range map[int]int{1: 2, 2: 1} {
+		var base, change []string
+		for name, node := range map[string]string{"a": "g-1", "b": "g-2"} {
+			base = append(base, deployed(name, podSpec("100m"), slices.Repeat([]string{node}, from)...), stored(name, from))
+			change = append(change, manifest(name, to, podSpec("100m")))
+		}
+		r := diffOf(t, strings.Join(change, "\n---\n"), append(base, pool("g", 2, 4, 1, ""))...)
+		warns := slices.ContainsFunc(r.Findings, func(f plan.Finding) bool { return f.Code == plan.PDBAllowsNoEviction })
+		// One replica each keeps both nodes.
+		if r.Before.SettledNodes != 3-from || r.After.SettledNodes != 3-to || warns != (to == 1) {
+			t.Errorf("from %d replicas to %d: %+v, %+v, %+v", from, to, r.Before, r.After, r.Findings)
+		}
+	}
+}
+
+func TestAnAttachLimitIsNoNewsOnAnotherGroup(t *testing.T) {
+	unknown := func(group, driver string) plan.Finding {
+		return plan.Finding{Code: plan.UnknownAttachLimit, Object: group, Message: "the attach limit of " + driver + " is unknown"}
+	}
+	if got := newFindings([]plan.Finding{unknown("a", "ebs")}, []plan.Finding{unknown("b", "ebs"), unknown("a", "efs")}); !slices.Equal(got, []plan.Finding{unknown("a", "efs")}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestDiffKeepsInjectedSidecarsAndOldFindingsOut(t *testing.T) {
 	web := strings.ReplaceAll(deployed("web", podSpec("1"), "g-1"), "nodeName: g-1, containers: [", "nodeName: g-1, containers: [{name: proxy, resources: {requests: {cpu: 500m}}}, ")
 	r := diffOf(t, manifest("web", 1, podSpec("2")), pool("g", 1, 4, 1, ""), web, budgetOf("web", "maxUnavailable: 0"))

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -80,6 +81,12 @@ func TestARequestsLife(t *testing.T) {
 			p, _ := Decide(fixture.State(append(c.parts, fourCores("a", 3), nodes)...), Memory{}, servingRequests())
 			wantGrowth(t, p, c.want, c.unplaced)
 			wantGang(t, p, "ask", c.state, c.text)
+			invalid := slices.Contains([]string{"a bad limit", "an absurd count", "no template", "no template any more"}, name)
+			if warns := slices.ContainsFunc(p.Findings, func(f plan.Finding) bool {
+				return f.Code == plan.ProvisioningRequestInvalid && f.Object == "default/ask"
+			}); warns != invalid {
+				t.Errorf("got the findings %+v", p.Findings)
+			}
 			if len(p.ScaleDowns) != c.removed {
 				t.Errorf("%d nodes can go, want %d", len(p.ScaleDowns), c.removed)
 			}

@@ -60,7 +60,7 @@ func (s *settler) consolidate(grown settler) error {
 	if err := grown.shrink(); err != nil {
 		return err
 	}
-	// It can end dearer, as it heeds more annotations. It is then best turned on once the cluster has settled.
+	// It can end costlier, as it heeds more annotations. It is then best turned on once the cluster has settled.
 	if grown.cost().Hourly > s.cost().Hourly {
 		return s.shrink()
 	}

@@ -21,7 +21,7 @@ type boundProblem struct {
 	nodes []*corev1.Node
 }
 
-// lowerBound is a cost that no set of the groups' nodes can hold the pods for. Every rule that it leaves out could only make them dearer.
+// lowerBound is a cost that no set of the groups' nodes can hold the pods for. Every rule that it leaves out could only make them costlier.
 func (t *step) lowerBound() float64 {
 	p := boundProblem{resources: []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}}
 	for _, node := range t.state.Nodes {

@@ -22,6 +22,8 @@ const maxSettlingPlans = 50
 // settler carries plans out on a copy of a State, at once and with no timers. It
 // never modifies an object or a list, so a copy of it is a fork.
 type settler struct {
+	// input is the State as it was given.
+	input  *cluster.State
 	state  cluster.State
 	config Config
 	// groups remembers the templates of groups that lose their last node.
@@ -44,7 +46,7 @@ type settler struct {
 
 // newSettler drops what only sets the pace: open orders, limits on one step, and the wait between evictions.
 func newSettler(state *cluster.State, config Config) *settler {
-	s := &settler{state: *state, config: config, unchecked: sets.New[types.UID]()}
+	s := &settler{input: state, state: *state, config: config, unchecked: sets.New[types.UID]()}
 	s.config.Grow.MaxNodesPerScaleUp, s.config.Demand.NewPodScaleUpDelay = 0, 0
 	s.config.Shrink.SetDeletionCosts, s.config.Shrink.SystemPodTimeout = false, 0
 	s.config.Shrink.Consolidation.Budgets = nil
@@ -171,14 +173,17 @@ func (s *settler) sizes() map[string]int {
 
 // openBudgets lifts the limit of each budget that allows any eviction, since its pods can then go one after another.
 func (s *settler) openBudgets() {
-	index, budgets := cluster.NewIndex(&s.state), slices.Clone(s.state.PodDisruptionBudgets)
+	given, index, budgets := cluster.NewIndex(s.input), cluster.NewIndex(&s.state), slices.Clone(s.state.PodDisruptionBudgets)
 	for _, budget := range index.Budgets() {
 		opened := *budget.PodDisruptionBudget
-		if budget.Allowed == 0 && opened.Status.ObservedGeneration >= opened.Generation {
+		// The stored status is trusted until pods come or go.
+		counted, before := index.CountBudget(&opened), given.CountBudget(&opened)
+		outdated := counted.CurrentHealthy != before.CurrentHealthy || counted.ExpectedPods != before.ExpectedPods
+		if !outdated && budget.Allowed == 0 && opened.Status.ObservedGeneration >= opened.Generation {
 			continue
 		}
-		if budget.Allowed == 0 || opened.Status.ExpectedPods == 0 {
-			opened.Status = index.CountBudget(budget.PodDisruptionBudget)
+		if outdated || budget.Allowed == 0 || opened.Status.ExpectedPods == 0 {
+			opened.Status = counted
 		}
 		if opened.Status.DisruptionsAllowed > 0 {
 			opened.Status.DisruptionsAllowed = int32(len(s.state.Pods))

@@ -8,7 +8,7 @@ import (
 	"github.com/tandem/tandem/internal/words"
 )
 
-// costFigure is a stacked bar for each group, the dearest first.
+// costFigure is a stacked bar for each group, the costliest first.
 type costFigure struct {
 	Title  string
 	Legend []key

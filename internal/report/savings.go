@@ -116,7 +116,7 @@ func stagesSection(r *plan.SavingsReport, c costs) section {
 	add("Consolidated", words.Whole(r.Consolidated.Nodes), r.Consolidated.Hourly, "the same with --consolidate")
 	add("Lower bound", "", r.LowerBoundHourly, "no set of these groups' nodes holds the pods for less")
 	if !r.Priced {
-		s.notef("Not every group has a price, so shares go by the nodes' size; pass --price-file for amounts.")
+		s.notef("Not every group has a price, so these are shares, and a group without one is costed by its nodes' size. For amounts, give every price in --price-file.")
 	}
 	if outside := r.Current.Nodes - sum(r.NodeGroups, func(g plan.GroupSavings) int { return g.Current }); outside > 0 {
 		s.notef("%s in no group, and not in the costs.", words.Count(outside, "node")+words.Pick(outside, " is", " are"))

@@ -27,7 +27,7 @@ rbac: {serviceAccount: {name: cluster-autoscaler}}
 deployment: {selector: {app: cluster-autoscaler}}
 podDisruptionBudget: {selector: {app: cluster-autoscaler}}
 service: {selector: {app: cluster-autoscaler}}
-extraArgs: {expander: priority}
+extraArgs: {expander: priority, leader-elect: false}
 expanderPriorities: {10: [general]}
 `
 
@@ -60,6 +60,19 @@ func (g guide) run(heading, timeout string, succeeds bool) (output string) {
 	return string(out)
 }
 
+// start runs a block in the background. wait requires that it succeeds.
+func (g guide) start(heading string) (wait func()) {
+	var out strings.Builder
+	cmd := g.command(heading, "")
+	cmd.Stdout, cmd.Stderr = &out, &out
+	harness.Must(g.t, cmd.Start())
+	return func() {
+		if err := cmd.Wait(); err != nil {
+			g.t.Fatalf("%s: %v\n%s", heading, err, &out)
+		}
+	}
+}
+
 func (g guide) deployment(name string) *appsv1.Deployment {
 	deployment, err := g.c.Client.AppsV1().Deployments(metav1.NamespaceSystem).Get(g.t.Context(), name, metav1.GetOptions{})
 	harness.Must(g.t, err)
@@ -85,15 +98,10 @@ func (g guide) installation() installation {
 
 // swap stands in for Tandem's pods, which the stand-in kubelet does not run, once Cluster Autoscaler has let go of the Lease.
 func (g guide) swap(heading string, cloud *harness.Cloud) *harness.Autoscaler {
-	var out strings.Builder
-	cmd := g.command(heading, "")
-	cmd.Stdout, cmd.Stderr = &out, &out
-	harness.Must(g.t, cmd.Start())
+	swapping := g.start(heading)
 	g.c.Eventually("Cluster Autoscaler is stopped", func() error { return harness.Equal(*g.deployment("cluster-autoscaler").Spec.Replicas, 0) })
 	tandem := g.installation().run(g.c, cloud)
-	if err := cmd.Wait(); err != nil {
-		g.t.Fatalf("the swap: %v\n%s", err, &out)
-	}
+	swapping()
 	g.wantReplicas("cluster-autoscaler", 0)
 	g.wantReplicas("tandem", 2)
 	return tandem
@@ -125,6 +133,8 @@ func TestTheMigrationWorksAsTypedAndNeverLeavesNoAutoscaler(t *testing.T) {
 	g.run("2. Shadow", "", true)
 	harness.Must(t, harness.Equal(slices.Contains(g.deployment("tandem").Spec.Template.Spec.Containers[0].Args, "--dry-run"), true))
 
+	harness.Must(t, harness.Equal(slices.Contains(g.deployment("tandem").Spec.Template.Spec.Containers[0].Args, "--leader-elect=false"), false))
+
 	cordon := func(unschedulable string) {
 		harness.Output(t, []string{"HOME=" + g.dir}, "kubectl", "--kubeconfig="+c.Kubeconfig, unschedulable, "--selector="+corev1.LabelHostname)
 	}
@@ -146,8 +156,14 @@ func TestTheMigrationWorksAsTypedAndNeverLeavesNoAutoscaler(t *testing.T) {
 
 	tandem := g.swap("3. Swap", cloud)
 	g.wantPrioritiesOf("cluster-autoscaler")
+	rollingBack := g.start("Rolling back")
+	c.Eventually("Tandem is told to stop", func() error { return harness.Equal(*g.deployment("tandem").Spec.Replicas, 0) })
+	if slices.Contains(g.deployment("tandem").Spec.Template.Spec.Containers[0].Args, "--dry-run") {
+		t.Error("Tandem lost its rights before it had stopped")
+	}
 	tandem.Stop()
-	g.run("Rolling back", "", true)
+	rollingBack()
+	g.run("4. Retire Cluster Autoscaler", "", false)
 	g.wantReplicas("cluster-autoscaler", 1)
 	harness.Must(t, harness.Equal(slices.Contains(g.deployment("tandem").Spec.Template.Spec.Containers[0].Args, "--dry-run"), true))
 

@@ -29,7 +29,9 @@ func (w *Workloads) AtLoad(sizing hpa.Sizing, load float64) Demand {
 	for _, in := range c.AutoscalerInputs() {
 		o, _ := c.lookAhead(in, hpa.History{})
 		planned := in.Autoscaler.Spec.MaxReplicas
-		if o.next == nil {
+		// One that may not scale to zero has been set there by somebody, and no load wakes it.
+		paused := o.decision.Halt == hpa.HaltPaused && in.Autoscaler.MinReplicas() > 0 && cluster.ScaledObjectOf(in.Autoscaler) == ""
+		if o.next == nil || paused {
 			planned = o.decision.Current
 		} else if load > 0 {
 			planned = c.replicasAt(o, load)

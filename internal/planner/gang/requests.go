@@ -120,6 +120,14 @@ func (p *planner) scheduledConsumers() map[string][]*corev1.Pod {
 	return scheduled
 }
 
+// reject fails a request that cannot be served as it is written.
+func (p *planner) reject(s *set, cause plan.GangCause, message string) {
+	s.exclude(plan.GangFailed, cause, message, "")
+	p.findings = append(p.findings, plan.Finding{
+		Code: plan.ProvisioningRequestInvalid, Severity: plan.SeverityWarning, Object: s.report.Name, Message: message, Remedy: "correct that, and create the request again",
+	})
+}
+
 // review finds where a request is in its life, and returns a pod like those of each of its sets.
 func (p *planner) review(s *set, request *cluster.ProvisioningRequest, scheduled int) (likes []*corev1.Pod) {
 	s.report.Pods = max(0, request.Pods()-scheduled)
@@ -141,7 +149,7 @@ func (p *planner) review(s *set, request *cluster.ProvisioningRequest, scheduled
 			s.exclude(plan.GangReleased, plan.CapacityReservationTimeExpired, "its room was held for 10 minutes, and "+words.Count(s.report.Pods, "pod")+" did not take it", "")
 		}
 	case invalid != nil:
-		s.exclude(plan.GangFailed, plan.InvalidParameter, invalid.Error(), "")
+		p.reject(s, plan.InvalidParameter, invalid.Error())
 	case !s.created.IsZero() && p.now.Sub(s.created) > life:
 		s.exclude(plan.GangFailed, plan.RequestExpired, fmt.Sprintf("it was not provisioned within %s", life), "")
 	case provisioned != nil && provisioned.Reason == string(plan.CapacityIsNotFound) && p.backsOff(s):
@@ -151,7 +159,7 @@ func (p *planner) review(s *set, request *cluster.ProvisioningRequest, scheduled
 		return nil
 	}
 	if request.Pods() > p.MaxPods {
-		s.exclude(plan.GangFailed, unusable, fmt.Sprintf("it asks for %s, and --max-future-pods allows %d", words.Count(request.Pods(), "pod"), p.MaxPods), "")
+		p.reject(s, unusable, fmt.Sprintf("it asks for %s, and --max-future-pods allows %d", words.Count(request.Pods(), "pod"), p.MaxPods))
 		return nil
 	}
 	for _, podSet := range request.Spec.PodSets {
@@ -166,7 +174,7 @@ func (p *planner) review(s *set, request *cluster.ProvisioningRequest, scheduled
 		case request.ResourceVersion != "" && p.now.Sub(s.created) < templateWait:
 			s.exclude(plan.GangPostponed, plan.FailedToCheckCapacity, "PodTemplate "+name+" has not been seen yet", "")
 		default:
-			s.exclude(plan.GangFailed, unusable, "PodTemplate "+name+" does not exist", "")
+			p.reject(s, unusable, "PodTemplate "+name+" does not exist")
 		}
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 
 // LowerBound returns a cost that no set of bins holding all the items can
 // undercut, given some spare rooms that cost nothing. It ignores quotas and
-// conflicts, which can only make a solution dearer. Items that fit no bin are
+// conflicts, which can only make a solution costlier. Items that fit no bin are
 // taken to be in the spare rooms.
 func LowerBound(p Problem, spare [][]int64) float64 {
 	p.Effort = 1

@@ -10,7 +10,7 @@ import (
 )
 
 // LowerBound returns a cost that no set of new nodes could hold the placed pods
-// for. Every rule that it leaves out could only make a plan dearer.
+// for. Every rule that it leaves out could only make a plan costlier.
 func (result Result) LowerBound() float64 {
 	s, r := result.search, result.final
 	if !slices.ContainsFunc(r.slots, func(slot *Slot) bool { return slot.State == plan.NodeNew }) {

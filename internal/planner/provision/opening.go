@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// dearDomain is how many times the cheapest domain's price another may cost, and still be opened for a spread.
-const dearDomain = 1.25
+// costlyDomain is how many times the cheapest domain's price another may cost, and still be opened for a spread.
+const costlyDomain = 1.25
 
 // spreadDomains is what the pods that spread over one key have to choose from.
 type spreadDomains struct {
@@ -87,7 +87,7 @@ func (s *search) emptyDomains(pick func(*spreadDomains, label) bool) (found []la
 // openDomains settles which empty zones a spread opens. Whoever asks for a spread wants
 // the zones used, but the scheduler counts only those with a node. So a zone stays empty
 // if that places more pods. It also does if that costs less, and either the zone is
-// dear or the pods are spread over two others already.
+// costly or the pods are spread over two others already.
 func (s *search) openDomains(converge func() *round) *round {
 	s.domains, s.avoided = nil, nil
 	best, kept := s.attempt(converge, func(*round) bool {
@@ -119,7 +119,7 @@ func (s *search) openDomains(converge func() *round) *round {
 	}
 	try(func(d *spreadDomains, domain label) bool {
 		return slices.ContainsFunc(d.buyable, func(other label) bool {
-			return !slices.Contains(avoided, other) && d.price(domain) > dearDomain*d.price(other)
+			return !slices.Contains(avoided, other) && d.price(domain) > costlyDomain*d.price(other)
 		})
 	})
 	try(func(d *spreadDomains, _ label) bool { return d.fewest >= 2 })

@@ -31,8 +31,8 @@ type choice struct {
 func (p *planner) chooseBest(ordered []*candidate) []unit {
 	spent, limits := p.spent.clone(), p.limits.clone()
 	units := p.chooseInOrder(ordered)
-	cheapest, dearest := p.costRange(ordered)
-	if len(units) == 0 || len(slices.Concat(units...)) == len(ordered) || cheapest == dearest {
+	cheapest, costliest := p.costRange(ordered)
+	if len(units) == 0 || len(slices.Concat(units...)) == len(ordered) || cheapest == costliest {
 		return units
 	}
 	best := p.noteChoice(ordered, units)
@@ -72,14 +72,14 @@ func (p *planner) chooseBest(ordered []*candidate) []unit {
 
 func (p *planner) cost(c *candidate) float64 { return p.Costs[c.group.ID] }
 
-func (p *planner) costRange(candidates []*candidate) (cheapest, dearest float64) {
+func (p *planner) costRange(candidates []*candidate) (cheapest, costliest float64) {
 	for i, c := range candidates {
 		if i == 0 || p.cost(c) < cheapest {
 			cheapest = p.cost(c)
 		}
-		dearest = max(dearest, p.cost(c))
+		costliest = max(costliest, p.cost(c))
 	}
-	return cheapest, dearest
+	return cheapest, costliest
 }
 
 func (p *planner) noteChoice(ordered []*candidate, units []unit) choice {

@@ -79,7 +79,7 @@ func (s *search) scatter(st *step) (worst []*Move) {
 			continue
 		}
 		for n, node := range nodes {
-			if needs[i].within(node.free) && simulator.Selects(m.Pod.Pod, node.Object()) && !shutOut[classOnNode{m.class, n}] {
+			if needs[i].within(node.free) && offersEach(node.Node, m.class.Needs()) && simulator.Selects(m.Pod.Pod, node.Object()) && !shutOut[classOnNode{m.class, n}] {
 				open[i] = append(open[i], n)
 			}
 		}
@@ -111,6 +111,16 @@ func (s *search) scatter(st *step) (worst []*Move) {
 		}
 	}
 	return worst
+}
+
+// offersEach keeps a pod that needs a GPU, or another resource that Amounts leave out, to the nodes that have it.
+func offersEach(node *simulator.Node, needs simulator.Resources) bool {
+	for name, amount := range needs.All() {
+		if amount > node.Allocatable(name) {
+			return false
+		}
+	}
+	return true
 }
 
 // classOnNode is a kind of pod on one of the scatter's nodes.
