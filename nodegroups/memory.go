@@ -126,6 +126,12 @@ func (m Memory) Withdrawn(group string, count int, instances []string, at time.T
 	})
 }
 
+// RemovedAt returns when the cloud agreed to delete a node, for as long as that is remembered.
+func (m Memory) RemovedAt(group, node string) (at time.Time, removed bool) {
+	at, removed = m.Groups[group].Removed[node]
+	return at, removed
+}
+
 // Removed records that the cloud agreed to delete a node.
 func (m Memory) Removed(group, node string, at time.Time) Memory {
 	return m.change(group, func(g *groupMemory) {

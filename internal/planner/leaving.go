@@ -15,7 +15,9 @@ func (d *decision) takeOutLeavingNodes() {
 		if d.assessment.StateOf(node.Name) != nodegroups.NodeBeingDeleted {
 			continue
 		}
-		if simulated := d.sim.Node(node.Name); simulated != nil && (owners[node.Name].Kind == operation.Drain || shrink.GoesSoon(node, d.state.Now)) {
+		// Unlike the time in a taint, the memory follows a clock that has jumped.
+		_, deleted := d.memory.Groups.RemovedAt(d.assessment.GroupOf(node.Name), node.Name)
+		if simulated := d.sim.Node(node.Name); simulated != nil && (deleted || owners[node.Name].Kind == operation.Drain || shrink.GoesSoon(node, d.state.Now)) {
 			d.leaving = append(d.leaving, d.describeNode(simulated, nil))
 			d.sim.RemoveNode(simulated)
 		}

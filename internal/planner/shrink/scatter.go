@@ -70,6 +70,8 @@ func (s *search) scatter(st *step) (worst []*Move) {
 	if !slices.ContainsFunc(moves, func(m *Move) bool { return m.class != moves[0].class }) {
 		return nil
 	}
+	// In a fixed order, the same move gets the same verdict in the next plan, whatever places it is given there.
+	slices.SortFunc(moves, inEvictionOrder)
 	nodes, needs, open := s.scatterNodes(st, moves), make([]Amounts, len(moves)), make([][]int, len(moves))
 	shutOut := s.shutOutByVolumes(moves, nodes)
 	for i, m := range moves {
@@ -170,8 +172,8 @@ func (s *search) scatterNodes(st *step, moves []*Move) (nodes []scatterNode) {
 		add(slot.Node.Name())
 	}
 	if s.roomy == nil {
-		s.roomy = slices.SortedStableFunc(slices.Values(s.hosts), func(a, b *simulator.Node) int {
-			return cmp.Compare(b.Free(corev1.ResourceCPU), a.Free(corev1.ResourceCPU))
+		s.roomy = slices.SortedFunc(slices.Values(s.hosts), func(a, b *simulator.Node) int {
+			return cmp.Or(cmp.Compare(b.Free(corev1.ResourceCPU), a.Free(corev1.ResourceCPU)), cmp.Compare(a.Name(), b.Name()))
 		})
 	}
 	most := len(nodes) + roomyNodes
@@ -180,6 +182,7 @@ func (s *search) scatterNodes(st *step, moves []*Move) (nodes []scatterNode) {
 			break
 		}
 	}
+	slices.SortFunc(nodes, func(a, b scatterNode) int { return cmp.Compare(a.Name(), b.Name()) })
 	return nodes
 }
 

@@ -190,12 +190,13 @@ func spreadThinly(s *simulation) {
 	s.Step()
 }
 
-// ageRemovals makes each node that is being removed look stuck.
+// ageRemovals makes each node that is being removed look stuck, and newer than the deletion that is remembered under its name.
 func ageRemovals(_ *simulation, state *cluster.State) {
 	state.Nodes = edited(state.Nodes, func(node *corev1.Node) {
 		for i, taint := range node.Spec.Taints {
 			if taint.Key == drain.ToBeDeleted {
 				node.Spec.Taints[i].Value = strconv.FormatInt(state.Now.Add(-time.Hour).Unix(), 10)
+				node.CreationTimestamp.Time = state.Now
 			}
 		}
 	})

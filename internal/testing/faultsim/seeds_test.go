@@ -59,6 +59,7 @@ func TestRareStories(t *testing.T) {
 	for story, seed := range map[string]uint64{
 		"pods that keep to one zone take the room of a pod with a volume": 200004,
 		"a set of nodes looks better than the last one, and fails":        100412,
+		"the clock jumps while a deleted node is still a spread domain":   303630,
 		"evicted pods keep breaking up a buffer's room":                   100472,
 	} {
 		if v := simulate(t, seed, sabotage{}).violation; v != nil {
