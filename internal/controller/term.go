@@ -92,9 +92,8 @@ func (c *Controller) newTerm(leading context.Context) *term {
 
 // once is one pass. Orders go first, and whatever can be slow runs beside the loop.
 func (t *term) once(ctx context.Context) (Urgency, error) {
-	// The saved memory is the sign of a takeover, so a leader that has never read the cloud writes none.
 	defer func() {
-		if t.state != nil {
+		if t.hasActed() {
 			t.save()
 		}
 	}()
@@ -127,6 +126,13 @@ func (t *term) once(ctx context.Context) (Urgency, error) {
 	// A soft taint on a node whose removal has just begun would only conflict with the hard one.
 	t.writers.put(t.drainer.Overlay(t.state), p)
 	return urgency, nil
+}
+
+// hasActed reports whether the leader has read the cloud or has autoscalers' histories. Until
+// then it saves no memory, which is the sign that a migration waits for.
+func (t *term) hasActed() bool {
+	t.takeHistories()
+	return t.state != nil || len(t.memory.Autoscalers) > 0
 }
 
 // save hands the memory to its writer. The channel tells how that went.
@@ -166,8 +172,7 @@ func (t *term) handOver(ctx context.Context) {
 			t.record(planner.NodeRemoved{Node: result.Node, Group: result.NodeGroup, At: t.clock.now()})
 		}
 	}
-	if t.state != nil {
-		t.takeHistories()
+	if t.recalled && t.hasActed() {
 		_ = t.writers.writeMemory(ctx, t.memory) // It has logged any failure.
 		t.loads.save(ctx, t.memory.Demand.Loads)
 	}

@@ -48,10 +48,10 @@ func TestAReplacementRecordsTheWorkloadsThatItMoves(t *testing.T) {
 
 func TestMovesThatKeepEndingInAnOrderAreBackedOff(t *testing.T) {
 	l := consolidating(t)
-	moves := func(minute time.Duration) bool {
-		return len(l.at(minute*time.Minute).decide(oversized()).Replacements) > 0
+	moves := func(minute int) bool {
+		return len(l.at(time.Duration(minute)*time.Minute).decide(oversized()).Replacements) > 0
 	}
-	fail := func(minute time.Duration) { l.at(minute*time.Minute).orderDuring(podOf("app"), l.draining()) }
+	fail := func(minute int) { l.at(time.Duration(minute)*time.Minute).orderDuring(podOf("app"), l.draining()) }
 	fail(0)
 	expect(t, "after one failure", moves(0), true)
 	fail(1)
@@ -87,8 +87,8 @@ func TestADeclineOfTheLoadEndsABackoff(t *testing.T) {
 	l := consolidating(t)
 	l.orderDuring(podOf("app"), l.draining())
 	l.at(time.Minute).orderDuring(podOf("app"), l.draining())
-	replacements := func(minute time.Duration, cpu string) int {
-		return len(l.at(minute*time.Minute).decide(priced("big", 16, 0.86, cpu), priced("small", 2, 0.11)).Replacements)
+	replacements := func(minute int, cpu string) int {
+		return len(l.at(time.Duration(minute)*time.Minute).decide(priced("big", 16, 0.86, cpu), priced("small", 2, 0.11)).Replacements)
 	}
 	expect(t, "before and after", []int{replacements(2, "2"), replacements(3, "1")}, []int{0, 1})
 }
