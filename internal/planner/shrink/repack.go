@@ -30,7 +30,7 @@ type repacking struct {
 	*search
 	// joins are the plain removals whose pods are placed anew with the others.
 	joins unit
-	// staying may take pods, and not go. If one is a plain removal, those keep the places that they have.
+	// staying may take pods, and not go.
 	staying unit
 	// onlyTimed lets no node go whose timer is not running.
 	onlyTimed bool
@@ -82,7 +82,7 @@ func (s *search) takeRepacking(removed unit, r *repacking) (st *step, taken bool
 func (r *repacking) propose(removed unit) (st *step, judged unit) {
 	most := min(r.allowance.left(), max(largestSet, queuedPerDrain*r.config.Consolidation.DrainParallelism))
 	r.joins = slices.DeleteFunc(slices.Clone(removed), func(c *candidate) bool { return len(c.moves) == 0 })
-	if len(r.joins) >= most || slices.ContainsFunc(r.joins, func(c *candidate) bool { return !r.suits(c) || slices.Contains(r.staying, c) }) {
+	if len(r.joins) >= most || slices.ContainsFunc(r.joins, func(c *candidate) bool { return !r.suits(c) }) {
 		r.joins = nil
 	}
 	r.Simulator.Try(func() bool {
@@ -102,7 +102,6 @@ func (r *repacking) propose(removed unit) (st *step, judged unit) {
 
 // renewedNodes returns the old nodes for which a step orders one just like them, beyond what the packing model
 // proposed. That knows no volumes, spread or limits, and where those bind, such a node would lose its pods for no saving.
-// A plain removal needed no new node at all, so for it the zone does not matter.
 func (st *step) renewedNodes() unit {
 	left := slices.Clone(st.added.Nodes)
 	for _, offer := range st.proposed {
@@ -110,9 +109,9 @@ func (st *step) renewedNodes() unit {
 			left = slices.Delete(left, at, at+1)
 		}
 	}
-	return slices.DeleteFunc(slices.Concat(st.old, st.joins), func(c *candidate) bool {
+	return slices.DeleteFunc(slices.Clone(st.old), func(c *candidate) bool {
 		at := slices.IndexFunc(left, func(slot *provision.Slot) bool {
-			return slot.Group == c.group.ID && (cluster.ZoneOf(slot.Node.Object()) == cluster.ZoneOf(c.node) || slices.Contains(st.joins, c))
+			return slot.Group == c.group.ID && cluster.ZoneOf(slot.Node.Object()) == cluster.ZoneOf(c.node)
 		})
 		if at >= 0 {
 			left = slices.Delete(left, at, at+1)

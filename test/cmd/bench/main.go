@@ -63,7 +63,7 @@ func parseFlags() (settings, error) {
 	flag.DurationVar(&s.ready, "ready", 3*time.Second, "time from then until it is ready")
 	flag.DurationVar(&s.watch, "watch", 10*time.Second, "how long burst and spread go on after the first order")
 	flag.DurationVar(&s.rest, "rest", 70*time.Second, "how long no node must change for ebb to be at rest")
-	flag.DurationVar(&s.fluctuation, "wobble", time.Minute, "how long the load then fluctuates")
+	flag.DurationVar(&s.fluctuation, "fluctuation", time.Minute, "how long the load then fluctuates")
 	flag.Parse()
 	s.workloads = strings.Split(*workloads, ",")
 	for _, name := range s.workloads {
