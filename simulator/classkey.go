@@ -93,6 +93,9 @@ func (s *Simulator) classKey(buffer []byte, pod *corev1.Pod, spread []corev1.Top
 	return w, nodeKeyLength, traits
 }
 
+// oldestVersion takes no declared feature for granted.
+var oldestVersion = version.MajorMinor(0, 0)
+
 func writeNodeKey(w *keyWriter, pod *corev1.Pod) {
 	spec := &pod.Spec
 	w.text(spec.NodeName)
@@ -107,7 +110,7 @@ func writeNodeKey(w *keyWriter, pod *corev1.Pod) {
 	for _, t := range spec.Tolerations {
 		w.text("toleration", t.Key, string(t.Operator), t.Value, string(t.Effect))
 	}
-	features, err := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: spec}, version.MajorMinor(0, 0))
+	features, err := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: spec}, oldestVersion)
 	if err == nil && !features.IsEmpty() {
 		w.text("features", features.String())
 	}

@@ -115,6 +115,7 @@ func (n *Node) bareInfo() *framework.NodeInfo {
 
 func (s *Simulator) fullInfo(n *Node) *framework.NodeInfo {
 	info := n.bareInfo()
+	info.Pods = slices.Grow(info.Pods, len(n.residents)-n.infoPods)
 	for _, r := range n.residents[n.infoPods:] {
 		if r.info == nil {
 			r.info = s.podInfo(r)

@@ -170,17 +170,18 @@ func (p *planner) spendOnDrains() {
 }
 
 func (p *planner) splitNominated(node string) (bound []*corev1.Pod, nominated int) {
-	bound = make([]*corev1.Pod, 0, len(p.boundTo(node)))
-	for _, pod := range p.boundTo(node) {
-		if pod.Status.NominatedNodeName == node {
-			if stored, found := cluster.Find(p.State.Pods, pod.Namespace, pod.Name); found && stored.Spec.NodeName == "" {
-				nominated++
-				continue
-			}
+	isNominated := func(pod *corev1.Pod) bool {
+		if pod.Status.NominatedNodeName != node {
+			return false
 		}
-		bound = append(bound, pod)
+		stored, found := cluster.Find(p.State.Pods, pod.Namespace, pod.Name)
+		return found && stored.Spec.NodeName == ""
 	}
-	return bound, nominated
+	all := p.boundTo(node)
+	if bound = all; slices.ContainsFunc(all, isNominated) {
+		bound = slices.DeleteFunc(slices.Clone(all), isNominated)
+	}
+	return bound, len(all) - len(bound)
 }
 
 func (p *planner) checkNode(c *candidate) {

@@ -35,11 +35,13 @@ type Inspector struct {
 	workloads *demand.Workloads
 	config    Config
 	spent     spending
+	// anySurges is false if no Deployment can surge, which spares asking about each pod.
+	anySurges bool
 }
 
 // NewInspector takes the time, owners and budgets from a state and its workloads.
 func NewInspector(state *cluster.State, workloads *demand.Workloads, config Config) *Inspector {
-	return &Inspector{state: state, workloads: workloads, config: config}
+	return &Inspector{state: state, workloads: workloads, config: config, anySurges: config.SurgeBeforeEviction || slices.ContainsFunc(state.Deployments, asksForSurge)}
 }
 
 // Inspect applies the plan's rules to one node and the pods bound to it, for a
@@ -67,6 +69,9 @@ func (r *Inspector) inspect(node *corev1.Node, pods []*corev1.Pod) Drain {
 		case pod.DeletionTimestamp != nil:
 			d.Leaving = append(d.Leaving, pod)
 		default:
+			if d.Evict == nil {
+				d.Evict = make([]*corev1.Pod, 0, len(pods))
+			}
 			d.Evict = append(d.Evict, pod)
 		}
 	}

@@ -26,10 +26,17 @@ func surgeSetting(deployment *cluster.Workload) string {
 	return cmp.Or(deployment.Meta.Annotations[surgeAnnotation], deployment.Template.Annotations[surgeAnnotation])
 }
 
+func asksForSurge(d *appsv1.Deployment) bool {
+	return cmp.Or(d.Annotations[surgeAnnotation], d.Spec.Template.Annotations[surgeAnnotation]) != ""
+}
+
 // surges reports whether a pod's successor must be ready before the pod is evicted.
 func (r *Inspector) surges(pod *corev1.Pod) bool {
 	if cluster.IsReleased(pod) {
 		return true
+	}
+	if !r.anySurges {
+		return false
 	}
 	deployment := r.workloads.DeploymentOf(pod)
 	if deployment == nil {
