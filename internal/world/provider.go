@@ -69,8 +69,9 @@ func (h handle) Options(context.Context, cloudprovider.Options) (cloudprovider.O
 	return h.g.Options, nil
 }
 
-func (h handle) TemplateNodeInfo(context.Context) (*cloudprovider.Template, error) {
-	return h.g.Declared, nil
+func (h handle) TemplateNodeInfo(context.Context) (declared *cloudprovider.Template, _ error) {
+	h.w.Do(func() { declared = h.g.Declared })
+	return declared, nil
 }
 
 func (h handle) TargetSize(ctx context.Context) (int, error) {
