@@ -70,6 +70,7 @@ func asUserOf(t *testing.T, config v1.Config, root string) *syscall.SysProcAttr 
 
 func TestTheImageRunsUnderBothNamesAsItsUser(t *testing.T) {
 	t.Parallel()
+	harness.Tool(t, "tar")
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	harness.Output(t, nil, "go", "-C", harness.Path(t, "."), "run", "./deploy/image", "-file", archive, staticTandem(t))
 	root, config := unpack(t, archive)
