@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -81,6 +82,20 @@ func TestWhichOrdersCountAsAFailedMove(t *testing.T) {
 		l.orderDuring(podOf("app"), o)
 		l.at(time.Minute).orderDuring(podOf("app"), o)
 	}), 1)
+}
+
+func TestADrainThatIsCalledOffIsAFailedMove(t *testing.T) {
+	for begun, want := range map[bool]int{true: 1, false: 0} {
+		l := consolidating(t)
+		o := l.draining()
+		if o.Nodes = []operation.Node{{Name: "big-0", UID: fixture.State(oversized()).Nodes[0].UID}}; !begun {
+			o.LandedAt = time.Time{}
+		}
+		l.memory.Operations, _ = operation.Set{}.Add(o)
+		l.memory = planner.Record(l.memory, planner.RemovalFailed{Node: "big-0", Group: "big", At: fixture.Now()}, l.config)
+		expect(t, "replacements that end", len(l.decide(oversized()).EndedReplacements), 1)
+		expect(t, fmt.Sprint("failures, if it has begun: ", begun), l.memory.Shrink.Backoffs["default/ReplicaSet/app"].Failures, want)
+	}
 }
 
 func TestADeclineOfTheLoadEndsABackoff(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 // Failures are forgotten an hour after the longest backoff would end.
 const firstBackoff, longestBackoff = time.Hour, 24 * time.Hour
 
-// Backoff counts the replacements of a workload's nodes that ended in an order after all. No model of the
-// scheduler is exact, and without this the same move could be made, and undone, for ever.
+// Backoff counts the replacements of a workload's nodes that ended in an order after all, or in a drain that
+// was called off. No model of the scheduler is exact, and without this the same move could be made, and undone, for ever.
 type Backoff struct {
 	Failures int       `json:"failures"`
 	At       time.Time `json:"at"`
@@ -42,15 +42,23 @@ func (u unit) movedWorkloads() (keys []string) {
 	return slices.Compact(keys)
 }
 
-// noteOrders counts a failure for a replacement's workloads if, once it has begun to drain, a node is ordered
-// for one of them. A buffer counts even if it was not moved, since the evicted pods may have taken its room.
+// noteOrders counts a failure if a node is ordered for one of a replacement's workloads.
+// A buffer counts too, since the evicted pods may have taken its room.
 func (p *planner) noteOrders(u *underWay) {
-	if begun := !u.LandedAt.IsZero(); !begun || len(p.Growing) == 0 {
+	if len(p.Growing) == 0 {
 		return
 	}
 	if !slices.ContainsFunc(p.Spare, func(placed Placed) bool { return placed.New }) && !slices.ContainsFunc(p.Placed, func(placed Placed) bool {
 		return placed.New && placed.Pod.Urgency == demand.Needed && slices.Contains(u.Moved, backoffKey(placed.Pod.Namespace, placed.Pod.Owner))
 	}) {
+		return
+	}
+	p.noteFailure(u)
+}
+
+// noteFailure counts nothing against a replacement that has not begun to drain, since that has disturbed no pod.
+func (p *planner) noteFailure(u *underWay) {
+	if u.LandedAt.IsZero() {
 		return
 	}
 	for _, key := range u.Moved {
@@ -74,7 +82,7 @@ func (s *search) keepForBackoff(c *candidate) bool {
 		owner := s.Workloads.Owner(pod)
 		if b := s.memory.Backoffs[backoffKey(pod.Namespace, owner)]; s.State.Now.Before(b.until()) {
 			c.listed = c.listed || s.waste(c) >= reportedWaste*s.cost(c)
-			c.keep(plan.CheckNotWorthMoving, fmt.Sprintf("%d moves of %s in %s have each ended in an order for a node; the next try is after %s",
+			c.keep(plan.CheckNotWorthMoving, fmt.Sprintf("%d moves of %s in %s have failed or ended in an order for a node; the next try is after %s",
 				b.Failures, owner, pod.Namespace, b.until().UTC().Format(time.RFC3339)), remedy)
 			return true
 		}

@@ -182,7 +182,9 @@ func (p *planner) release(u *underWay) {
 }
 
 func (p *planner) end(u *underWay, failure string) {
-	p.release(u)
+	if p.release(u); failure != "" {
+		p.noteFailure(u)
+	}
 	ended := plan.EndedReplacement{Operation: string(u.ID), SavingHourly: u.Saving, Failure: failure}
 	for _, c := range u.old {
 		ended.Nodes = append(ended.Nodes, c.name())

@@ -60,6 +60,7 @@ func TestRareStories(t *testing.T) {
 		"pods that keep to one zone take the room of a pod with a volume": 200004,
 		"a set of nodes looks better than the last one, and fails":        100412,
 		"the clock jumps while a deleted node is still a spread domain":   303630,
+		"a budget stalls the same drains again and again":                 414090,
 		"evicted pods keep breaking up a buffer's room":                   100472,
 	} {
 		if v := simulate(t, seed, sabotage{}).violation; v != nil {
