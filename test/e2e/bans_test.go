@@ -83,6 +83,7 @@ func TestHostSpreadReplicasShrinkWithNoOrder(t *testing.T) {
 
 func TestADaemonSetWithAnInjectedSidecarWastesOneLaunch(t *testing.T) {
 	t.Parallel()
+	harness.NeedsKubernetes(t, "1.36")
 	c, cloud := startSlowCluster(t, 0)
 	c.Apply(sidecarInjector)
 	c.Eventually("the policy to take effect", func() error {

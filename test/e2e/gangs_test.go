@@ -37,6 +37,7 @@ func createGang(c *harness.Cluster, name string, size int, cpu string) {
 
 func TestAGangGetsAllItsNodesInOneOrderOrNone(t *testing.T) {
 	t.Parallel()
+	harness.NeedsKubernetes(t, "1.37")
 	const gates = "--feature-gates=GenericWorkload=true,TopologyAwareWorkloadScheduling=true"
 	c := harness.Start(t, harness.Options{NoScheduler: true, NoControllerManager: true, APIServerFlags: []string{gates, "--runtime-config=scheduling.k8s.io/v1beta1=true"}})
 	c.StartScheduler(gates)
