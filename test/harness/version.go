@@ -16,7 +16,8 @@ func NeedsKubernetes(t *testing.T, least string) {
 	if dir == "" {
 		return
 	}
-	running, err := version.ParseGeneric(strings.TrimPrefix(Output(t, nil, filepath.Join(dir, "kube-apiserver"), "--version"), "Kubernetes "))
+	banner := strings.TrimSpace(Output(t, nil, filepath.Join(dir, "kube-apiserver"), "--version"))
+	running, err := version.ParseGeneric(strings.TrimPrefix(banner, "Kubernetes "))
 	Must(t, err)
 	if running.LessThan(version.MustParseGeneric(least)) {
 		t.Skipf("skipped: it needs an API of Kubernetes %s, and this is %s", least, running)
